@@ -1,0 +1,147 @@
+//! A result against its reference: by row, by tile and by element.
+
+use faultline_program::{DType, HostTensor};
+use faultline_record::{Damage, Pattern};
+
+use crate::Expected;
+use crate::interpret::Origin;
+use crate::locate::{self, Row};
+
+/// The allowed error, in multiples of the honest one.
+const MULTIPLE: f64 = 4.0;
+/// One element may be this much further out than its row's root mean square.
+const OUTLIER: f64 = 4.0;
+/// WGSL, Metal and CUDA all allow their f32 division, root and exponential a few units in the last
+/// place, where the honest implementation rounds correctly.
+const F32_ROUNDINGS: f64 = 8.0;
+const TILE: usize = 16;
+/// In fewer elements than this, the honest error may be small by luck.
+const ENOUGH: usize = 32;
+
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The largest error as a share of the allowed one; `None` if that is not a number.
+    pub error_ratio: Option<f64>,
+    /// `None` if the result is right.
+    pub damage: Option<Damage>,
+}
+
+/// Sums of squares over the computed, finite elements of a region.
+#[derive(Debug, Clone, Copy, Default)]
+struct Region {
+    count: usize,
+    truth: f64,
+    honest_error: f64,
+    error: f64,
+}
+
+impl Region {
+    fn add(&mut self, truth: f64, honest: f64, actual: f64) {
+        self.count += 1;
+        self.truth += truth * truth;
+        self.honest_error += (honest - truth).powi(2);
+        self.error += (actual - truth).powi(2);
+    }
+
+    fn mean(&self, sum: f64) -> f64 {
+        sum / self.count.max(1) as f64
+    }
+
+    /// The root mean square error that this part of `whole` may have.
+    fn allowed(&self, whole: &Self, rounding: f64) -> f64 {
+        let usual = if whole.truth > 0.0 { whole.honest_error / whole.truth } else { 0.0 };
+        let pooled = if self.count < ENOUGH { whole.mean(whole.honest_error) } else { 0.0 };
+        let relative = usual.max(rounding * rounding) * self.mean(self.truth);
+        MULTIPLE * self.mean(self.honest_error).max(relative).max(pooled).sqrt()
+    }
+
+    fn ratio(&self, whole: &Self, rounding: f64) -> f64 {
+        share(self.mean(self.error).sqrt(), self.allowed(whole, rounding))
+    }
+}
+
+fn share(error: f64, allowed: f64) -> f64 {
+    if error == 0.0 { 0.0 } else { (error / allowed).min(f64::from(f32::MAX)) }
+}
+
+fn same(a: f64, b: f64) -> bool {
+    a == b || (a.is_nan() && b.is_nan())
+}
+
+impl Expected {
+    pub fn compare(&self, actual: &HostTensor) -> Comparison {
+        let values: Vec<f32> = actual.values().collect();
+        if actual.dtype != self.dtype || actual.shape != self.shape || values.len() != self.truth.len() {
+            return Comparison {
+                error_ratio: None,
+                damage: Some(Damage::new(&self.name, Pattern::Malformed)),
+            };
+        }
+        let rows = self.judge_rows(&values);
+        let measurable = rows.iter().all(|row| row.nonfinite == 0 && row.ratio < f64::from(f32::MAX));
+        Comparison {
+            error_ratio: measurable.then(|| rows.iter().map(|row| row.ratio).fold(0.0, f64::max)),
+            damage: locate::damage(&self.name, &self.shape, &rows),
+        }
+    }
+
+    fn judge_rows(&self, values: &[f32]) -> Vec<Row> {
+        let (height, width) = locate::matrix(&self.shape);
+        if values.is_empty() {
+            return Vec::new();
+        }
+        let rounding =
+            self.coarsest.unit_roundoff() * if self.coarsest == DType::F32 { F32_ROUNDINGS } else { 1.0 };
+        let (tiles_down, tiles_across) = (height.div_ceil(TILE), width.div_ceil(TILE));
+        let tile_of = |row: usize, column: usize| {
+            (row / height * tiles_down + row % height / TILE) * tiles_across + column / TILE
+        };
+        let mut rows = vec![Row::default(); values.len() / width];
+        let mut by_row = vec![Region::default(); rows.len()];
+        let mut by_tile = vec![Region::default(); rows.len() / height * tiles_down * tiles_across];
+        let mut whole = Region::default();
+        let element = |at: usize| (self.truth[at], f64::from(self.honest[at]), f64::from(values[at]));
+        let measured = |at: usize| {
+            self.origin[at] == Origin::Computed && <[f64; 3]>::from(element(at)).iter().all(|x| x.is_finite())
+        };
+
+        for at in 0..values.len() {
+            let (row, (truth, honest, actual)) = (at / width, element(at));
+            if measured(at) {
+                for region in [&mut by_row[row], &mut by_tile[tile_of(row, at % width)], &mut whole] {
+                    region.add(truth, honest, actual);
+                }
+                continue;
+            }
+            // Where the honest implementation overflows, a backend may too, or may do better.
+            let excused = self.origin[at] == Origin::Computed && truth.is_finite() && !honest.is_finite();
+            if !excused && !same(actual, truth) && !same(actual, honest) {
+                rows[row].ratio = f64::from(f32::MAX);
+                rows[row].changed_input |= self.origin[at] == Origin::Input;
+                rows[row].nonfinite += usize::from(!actual.is_finite());
+            }
+        }
+        for (index, (row, region)) in rows.iter_mut().zip(&by_row).enumerate() {
+            let allowed = region.allowed(&whole, rounding);
+            row.ratio = row.ratio.max(region.ratio(&whole, rounding));
+            row.relative_error = (region.truth > 0.0).then(|| (region.error / region.truth).sqrt());
+            for at in (index * width..(index + 1) * width).filter(|&at| measured(at)) {
+                let (truth, honest, actual) = element(at);
+                let limit =
+                    OUTLIER * allowed + MULTIPLE * (rounding * truth.abs()).max((honest - truth).abs());
+                row.ratio = row.ratio.max(share((actual - truth).abs(), limit));
+            }
+        }
+        // A wrong tile blames its rows only where none of them stands out, to keep a band's edges.
+        for (index, tile) in by_tile.iter().enumerate() {
+            let (head, strip) = (index / tiles_across / tiles_down, index / tiles_across % tiles_down);
+            let spanned = &mut rows[head * height..][strip * TILE..height.min((strip + 1) * TILE)];
+            let ratio = tile.ratio(&whole, rounding);
+            if ratio > 1.0 && !spanned.iter().any(Row::is_wrong) {
+                spanned.iter_mut().for_each(|row| row.ratio = ratio);
+            }
+        }
+        rows
+    }
+}

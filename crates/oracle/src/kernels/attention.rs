@@ -1,0 +1,46 @@
+//! Attention, a block of queries at a time, so that no whole score matrix exists.
+
+use faultline_program::DType;
+use rayon::prelude::*;
+
+use super::products::BLOCK;
+use super::{Dense, rows};
+use crate::real::Real;
+
+/// With `unfused`, the scaled queries, the scores and the weights pass through `dtype`, as they do
+/// between separate calls. A fused kernel narrows only the weights, before it normalises them.
+pub fn attend<T: Real>(args: &[Dense<T>], dtype: DType, unfused: bool) -> Vec<T> {
+    let (q, k, v) = (&args[0], &args[1], &args[2]);
+    let (queries, dim, keys, width) = (q.back(2), q.back(1), k.back(2), v.back(1));
+    let scale = T::of(1.0 / (dim as f64).sqrt());
+    let narrow = |values: &mut [T]| values.iter_mut().for_each(|x| *x = x.stored(dtype));
+    let mut out = vec![T::zero(); q.data.len() / dim * width];
+    for (head, out) in out.chunks_mut(queries * width).enumerate() {
+        let (q, k) =
+            (&q.data[head * queries * dim..][..queries * dim], &k.data[head * keys * dim..][..keys * dim]);
+        let v = &v.data[head * keys * width..][..keys * width];
+        let transposed: Vec<T> = (0..dim * keys).map(|at| k[at % keys * dim + at / keys]).collect();
+        let blocks = q.par_chunks(BLOCK * dim).zip(out.par_chunks_mut(BLOCK * width));
+        blocks.for_each_init(Vec::new, |scores, (q, out)| {
+            let mut scaled: Vec<T> = q.iter().map(|&x| x * scale).collect();
+            scores.resize(q.len() / dim * keys, T::zero());
+            if unfused {
+                narrow(&mut scaled);
+            }
+            T::matmul(&scaled, &transposed, dim, keys, scores);
+            for row in scores.chunks_mut(keys) {
+                if unfused {
+                    narrow(row);
+                    rows::softmax(row);
+                    narrow(row);
+                } else {
+                    rows::softmax(row);
+                    let largest = row.iter().copied().fold(T::zero(), T::max);
+                    row.iter_mut().for_each(|x| *x = (*x / largest).stored(dtype) * largest);
+                }
+            }
+            T::matmul(scores, v, keys, width, out);
+        });
+    }
+    out
+}

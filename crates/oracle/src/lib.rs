@@ -1,0 +1,80 @@
+//! What a program should return, and where a result departs from that.
+//!
+//! A program is evaluated twice from the same rounded inputs: in f64, for the truth, and as a plain
+//! honest implementation would, summing in f32 and rounding each op's result to its dtype. The gap
+//! between the two sets the error that a backend is allowed. No kernel here is used by a backend.
+
+mod compare;
+mod interpret;
+mod kernels;
+mod locate;
+mod real;
+
+use std::collections::BTreeMap;
+
+use faultline_program::{DType, HostTensor, Program};
+
+pub use compare::Comparison;
+
+/// What one `read` step should return.
+#[derive(Debug, Clone)]
+pub struct Expected {
+    name: String,
+    dtype: DType,
+    /// The narrowest dtype that its values passed through.
+    coarsest: DType,
+    shape: Vec<usize>,
+    truth: Vec<f64>,
+    honest: Vec<f32>,
+    origin: Vec<interpret::Origin>,
+}
+
+impl Expected {
+    /// From a reference that was computed elsewhere, and what an honest run in the narrow dtype gave.
+    /// `None` if their shapes differ.
+    pub fn from_reference(name: &str, truth: &HostTensor, honest: &HostTensor) -> Option<Self> {
+        (truth.shape == honest.shape).then(|| Self {
+            name: name.into(),
+            dtype: honest.dtype,
+            coarsest: honest.dtype,
+            shape: truth.shape.clone(),
+            truth: truth.values().map(f64::from).collect(),
+            honest: honest.values().collect(),
+            origin: truth.values().map(|_| interpret::Origin::Computed).collect(),
+        })
+    }
+
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.truth[..]) + size_of_val(&self.honest[..]) + size_of_val(&self.origin[..])
+    }
+
+    /// The f64 reference, in row-major order.
+    pub fn truth(&self) -> &[f64] {
+        &self.truth
+    }
+
+    /// What the honest implementation returns.
+    pub fn honest(&self) -> HostTensor {
+        HostTensor::from_values(self.dtype, self.shape.clone(), self.honest.iter().copied())
+    }
+}
+
+/// One entry for each `read` step of a checked program, in the order in which they are written.
+///
+/// # Panics
+/// If the program does not pass [`Program::check`], or `streams` are not its own.
+pub fn expect(program: &Program, streams: &BTreeMap<String, HostTensor>) -> Vec<Expected> {
+    let truths = interpret::run::<f64>(program, streams);
+    let honest = interpret::run::<f32>(program, streams);
+    let pair = |(truth, honest): (interpret::Output<f64>, interpret::Output<f32>)| Expected {
+        name: truth.name,
+        dtype: truth.dtype,
+        coarsest: truth.coarsest,
+        shape: truth.values.shape,
+        truth: truth.values.data,
+        honest: honest.values.data,
+        origin: truth.origin,
+    };
+    truths.into_iter().zip(honest).map(pair).collect()
+}

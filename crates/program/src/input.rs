@@ -1,0 +1,122 @@
+//! Seeded inputs. They are made once, on the host, so that every backend gets the same bits.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{DType, HostTensor, Program};
+
+/// What a new tensor holds.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Fill {
+    Normal {
+        mean: f64,
+        std: f64,
+    },
+    Uniform {
+        low: f64,
+        high: f64,
+    },
+    Constant {
+        value: f64,
+    },
+    /// What an uninitialised buffer may hold, made certain.
+    Nan,
+    /// Uninitialised. The oracle takes it for NaN, so no checked result may depend on it.
+    Empty,
+}
+
+impl Fill {
+    pub const ZEROS: Self = Self::Constant { value: 0.0 };
+    pub const ONES: Self = Self::Constant { value: 1.0 };
+
+    pub const fn normal(std: f64) -> Self {
+        Self::Normal { mean: 0.0, std }
+    }
+
+    /// The value of every element, or `None` for a seeded fill.
+    pub fn constant(self) -> Option<f32> {
+        match self {
+            Self::Constant { value } => Some(value as f32),
+            Self::Nan | Self::Empty => Some(f32::NAN),
+            Self::Normal { .. } | Self::Uniform { .. } => None,
+        }
+    }
+
+    fn element(self, stream: u64, index: usize) -> f32 {
+        let bits = mix(stream, index as u64);
+        let unit = |half: u64| ((half & 0xffff_ffff) as f64 + 0.5) / 4_294_967_296.0;
+        match self {
+            // `libm`, because the platform's own logarithm and cosine differ in their last bit.
+            Self::Normal { mean, std } => {
+                let radius = libm::sqrt(-2.0 * libm::log(unit(bits)));
+                (mean + std * radius * libm::cos(std::f64::consts::TAU * unit(bits >> 32))) as f32
+            }
+            Self::Uniform { low, high } => (low + (high - low) * unit(bits)) as f32,
+            Self::Constant { value } => value as f32,
+            Self::Nan | Self::Empty => f32::NAN,
+        }
+    }
+}
+
+/// The `index`th number of the SplitMix64 sequence that starts at `seed`. Stored seeds have to
+/// give the same inputs in every release, which the `rand` distributions do not promise.
+pub fn mix(seed: u64, index: u64) -> u64 {
+    let mut z = seed.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    z ^ (z >> 31)
+}
+
+/// A new tensor on the device.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Input {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub dtype: DType,
+    pub fill: Fill,
+    /// The seeded stream whose first elements it copies. Inputs that share one hold the same
+    /// values in memory of their own, so a large model needs only a small file.
+    pub stream: String,
+}
+
+impl Input {
+    pub fn new(name: &str, shape: &[usize], dtype: DType, fill: Fill) -> Self {
+        Self { name: name.into(), shape: shape.into(), dtype, fill, stream: name.into() }
+    }
+
+    #[must_use]
+    pub fn from_stream(self, stream: &str) -> Self {
+        Self { stream: stream.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn with_shape(&self, shape: &[usize]) -> Self {
+        Self { shape: shape.into(), ..self.clone() }
+    }
+
+    pub fn elements(&self) -> usize {
+        self.shape.iter().product()
+    }
+}
+
+impl Program {
+    /// The seeded streams that the inputs copy from, each as long as its largest reader.
+    pub fn streams(&self, seed: u64) -> BTreeMap<String, HostTensor> {
+        let mut largest: BTreeMap<String, Input> = BTreeMap::new();
+        for input in self.inputs().into_iter().filter(|input| input.fill.constant().is_none()) {
+            if largest.get(&input.stream).is_none_or(|known| known.elements() < input.elements()) {
+                largest.insert(input.stream.clone(), input);
+            }
+        }
+        let generate = |(name, input): (String, Input)| {
+            let stream = name.bytes().fold(mix(seed, 0), |state, byte| mix(state, byte.into()));
+            let values = (0..input.elements()).map(|index| input.fill.element(stream, index));
+            (name, HostTensor::from_values(input.dtype, vec![input.elements()], values))
+        };
+        largest.into_iter().map(generate).collect()
+    }
+}

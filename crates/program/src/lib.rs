@@ -1,0 +1,21 @@
+//! The step language: one description of a piece of tensor work that serves every backend and
+//! the oracle. This crate does no IO.
+
+mod builder;
+mod check;
+mod dtype;
+mod input;
+mod layout;
+mod lower;
+mod op;
+mod step;
+mod tensor;
+
+pub use builder::Builder;
+pub use check::{Estimate, ProgramError};
+pub use dtype::DType;
+pub use input::{Fill, Input, mix};
+pub use layout::{Layout, View, broadcast};
+pub use op::{Call, Form, Op};
+pub use step::{Mark, Program, Step, digest};
+pub use tensor::HostTensor;

@@ -1,0 +1,34 @@
+use half::{bf16, f16};
+
+use crate::DType;
+
+/// A contiguous tensor in host memory, as little-endian bytes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct HostTensor {
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    pub bytes: Vec<u8>,
+}
+
+impl HostTensor {
+    /// Rounds `values` to `dtype`.
+    pub fn from_values(dtype: DType, shape: Vec<usize>, values: impl IntoIterator<Item = f32>) -> Self {
+        let mut bytes = Vec::with_capacity(shape.iter().product::<usize>() * dtype.bytes());
+        for value in values {
+            match dtype {
+                DType::F32 => bytes.extend(value.to_le_bytes()),
+                DType::F16 => bytes.extend(f16::from_f32(value).to_le_bytes()),
+                DType::Bf16 => bytes.extend(bf16::from_f32(value).to_le_bytes()),
+            }
+        }
+        Self { dtype, shape, bytes }
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = f32> {
+        self.bytes.chunks_exact(self.dtype.bytes()).map(|b| match self.dtype {
+            DType::F32 => f32::from_le_bytes([b[0], b[1], b[2], b[3]]),
+            DType::F16 => f16::from_le_bytes([b[0], b[1]]).to_f32(),
+            DType::Bf16 => bf16::from_le_bytes([b[0], b[1]]).to_f32(),
+        })
+    }
+}

@@ -1,0 +1,105 @@
+use faultline_program::Mark;
+use faultline_record::{Bytes, Counters, Device};
+use serde::{Deserialize, Serialize};
+
+/// Why a worker stopped early, in the framework's own words.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(tag = "kind", content = "message", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Failure {
+    /// The device or a package is missing. The message says how to get it.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The framework lacks the op, the form or the dtype.
+    #[error("{0}")]
+    Unsupported(String),
+    /// Past a limit that the device declares.
+    #[error("{0}")]
+    TooLarge(String),
+    #[error("{0}")]
+    Oom(String),
+    #[error("the device was lost: {0}")]
+    Lost(String),
+    #[error("{0}")]
+    Error(String),
+}
+
+/// The framework's own view of its memory.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gauge {
+    pub now: Counters,
+    pub peak: Counters,
+}
+
+/// One timing sample: `calls` iterations, from one synchronisation to the next.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lap {
+    pub label: String,
+    pub warm_up: bool,
+    pub calls: u64,
+    pub wall_ns: u64,
+    pub cpu_ns: Option<u64>,
+}
+
+/// Workers report facts. They never judge.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// The process that does the work, which a launcher or a fork server may have started.
+    Hello {
+        pid: u32,
+    },
+    /// Sent by a wgpu worker before it opens one of them.
+    Adapter {
+        name: String,
+        software: bool,
+    },
+    Ready {
+        device: Box<Device>,
+        pci: Option<String>,
+    },
+    /// The step at these indices is about to run.
+    Step {
+        at: Vec<usize>,
+    },
+    Lap(Lap),
+    Sample {
+        mark: Mark,
+        gauge: Gauge,
+    },
+    /// The `read`th read step as written, counted from 0, saved this file in the job's folder.
+    Tensor {
+        read: usize,
+        file: String,
+    },
+    /// A script saved the tensors `actual`, `truth` and `honest` in this file of the job's folder.
+    Compared {
+        name: String,
+        file: String,
+    },
+    /// The dtype and layout of a tensor, such as `f32 contiguous` or `f16 strided`.
+    Inspected {
+        name: String,
+        found: String,
+    },
+    /// Asked to empty a cache, the framework has no way to.
+    NoCache,
+    Fallback {
+        message: String,
+    },
+    Capped {
+        at: Bytes,
+    },
+    Finished {
+        failure: Option<Failure>,
+    },
+    /// From a fork server, before it exits: a library has started threads.
+    CannotFork,
+    /// From a fork server: its child is gone.
+    Exited {
+        code: Option<i32>,
+        signal: Option<i32>,
+    },
+}

@@ -1,0 +1,54 @@
+use std::path::PathBuf;
+
+use faultline_program::{DType, Program};
+use faultline_record::{Backend, Bytes};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Task {
+    /// Open the device and describe it.
+    Probe,
+    /// `streams` is a safetensors file of the seeded inputs.
+    Program { program: Program, streams: PathBuf },
+    /// A program as the Python source that the torch worker runs.
+    Source { source: String, streams: PathBuf },
+    /// `dtype` is the cell's.
+    Script { path: PathBuf, dtype: Option<DType> },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Job {
+    pub backend: Backend,
+    pub task: Task,
+    /// Where the worker writes the tensors that it reads back.
+    pub folder: PathBuf,
+    /// The wgpu adapter's name; the most capable one if absent.
+    pub adapter: Option<String>,
+    pub threads: Option<u32>,
+    /// How much the framework's allocator may reserve beyond what it holds at the start.
+    pub cap: Option<Bytes>,
+    /// Python packages that must be installed, and whose versions are reported.
+    pub packages: Vec<String>,
+    /// Folders to put first on Python's `sys.path`.
+    pub paths: Vec<PathBuf>,
+    pub seed: u64,
+}
+
+impl Job {
+    pub fn new(backend: Backend, task: Task, folder: PathBuf) -> Self {
+        Self {
+            backend,
+            task,
+            folder,
+            adapter: None,
+            threads: None,
+            cap: None,
+            packages: Vec::new(),
+            paths: Vec::new(),
+            seed: 0,
+        }
+    }
+}

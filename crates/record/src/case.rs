@@ -1,0 +1,239 @@
+use std::collections::BTreeMap;
+
+use faultline_program::DType;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use crate::{Backend, Bytes, Counter, Damage, Growth, MemorySeries, Packages};
+
+/// The dtype of a cell.
+#[derive(
+    Debug, Display, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Precision {
+    F32,
+    F16,
+    Bf16,
+    /// Work without a dtype.
+    Any,
+}
+
+impl From<Option<DType>> for Precision {
+    fn from(dtype: Option<DType>) -> Self {
+        match dtype {
+            Some(DType::F32) => Self::F32,
+            Some(DType::F16) => Self::F16,
+            Some(DType::Bf16) => Self::Bf16,
+            _ => Self::Any,
+        }
+    }
+}
+
+#[derive(Debug, Display, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    /// Should show the symptom.
+    Trigger,
+    /// The nearest work that the report calls healthy.
+    Control,
+    /// The trigger with a cure applied.
+    Workaround,
+}
+
+/// What one case did.
+#[derive(Debug, Display, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Outcome {
+    Pass,
+    Wrong,
+    NonFinite,
+    Oom,
+    Creep,
+    Slow,
+    Crash,
+    Timeout,
+    Error,
+    Unsupported,
+    Skipped,
+}
+
+impl Outcome {
+    pub fn ran(self) -> bool {
+        !matches!(self, Self::Unsupported | Self::Skipped)
+    }
+
+    pub fn failed(self) -> bool {
+        self.ran() && self != Self::Pass
+    }
+}
+
+/// What is known of a case on a stack.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Expect {
+    Fail,
+    Intermittent,
+    Pass,
+}
+
+/// One case, on one backend, in one cell.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Case {
+    /// The `id` of its run.
+    #[serde(default)]
+    pub run: String,
+    pub scenario: String,
+    pub claim: String,
+    pub case: String,
+    pub role: Role,
+    pub backend: Backend,
+    #[serde(default)]
+    pub device: Option<String>,
+    /// The cell's dtype. A control may compute in f32.
+    pub dtype: Precision,
+    #[serde(default)]
+    pub packages: Packages,
+    pub outcome: Outcome,
+    #[serde(default)]
+    pub detail: String,
+    /// Of the last timed stage. Null unless the output was right.
+    #[serde(default)]
+    pub its_per_sec: Option<f64>,
+    #[serde(default)]
+    pub peak_bytes: Option<Bytes>,
+    /// The counter behind `peak_bytes`, `baseline_bytes` and `budget_bytes`.
+    #[serde(default)]
+    pub peak_source: Option<Counter>,
+    /// When the worker was ready, before its first step.
+    #[serde(default)]
+    pub baseline_bytes: Option<Bytes>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget_bytes: Option<Bytes>,
+    #[serde(default)]
+    pub seed: u64,
+    /// A hash of the work, without its seed and measured budget.
+    #[serde(default)]
+    pub program_hash: String,
+    /// How long the worker took, start-up included.
+    #[serde(default)]
+    pub seconds: Option<f64>,
+    #[serde(default)]
+    pub threads: Option<u32>,
+    /// The machine's one-minute load average.
+    #[serde(default)]
+    pub load: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<Repeats>,
+    /// The largest error as a share of the allowed one, where all values were finite.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_ratio: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub damage: Option<Damage>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timings: Vec<Timing>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<MemorySeries>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub growth: Option<Growth>,
+    /// The dtype and layout that the framework gave the inspected tensors.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inspected: BTreeMap<String, String>,
+    /// The framework's warning, if it moved work to the CPU.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workaround: Option<Workaround>,
+    #[serde(default)]
+    pub expected: Option<Expect>,
+    /// A failure that nothing expects, or a pass where a steady failure is expected.
+    #[serde(default)]
+    pub news: bool,
+}
+
+impl Case {
+    /// A case that has not run.
+    pub fn new([scenario, claim, case]: [&str; 3], role: Role, backend: Backend, dtype: Precision) -> Self {
+        Self {
+            run: String::new(),
+            scenario: scenario.into(),
+            claim: claim.into(),
+            case: case.into(),
+            role,
+            backend,
+            device: None,
+            dtype,
+            packages: Packages::new(),
+            outcome: Outcome::Skipped,
+            detail: String::new(),
+            its_per_sec: None,
+            peak_bytes: None,
+            peak_source: None,
+            baseline_bytes: None,
+            budget_bytes: None,
+            seed: 0,
+            program_hash: String::new(),
+            seconds: None,
+            threads: None,
+            load: None,
+            repeats: None,
+            error_ratio: None,
+            damage: None,
+            timings: Vec::new(),
+            memory: None,
+            growth: None,
+            inspected: BTreeMap::new(),
+            fallback: None,
+            workaround: None,
+            expected: None,
+            news: false,
+        }
+    }
+
+    /// The peak, less what the worker held before its first step.
+    pub fn peak_growth(&self) -> Option<Bytes> {
+        Some(self.peak_bytes?.above(self.baseline_bytes?))
+    }
+}
+
+/// How often repeated work went wrong.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Repeats {
+    pub failed: u32,
+    pub of: u32,
+}
+
+/// The samples of one timed stage, without its warm-up.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Timing {
+    pub label: String,
+    /// From the median sample. Null if the output was wrong, or only the warm-up ran.
+    pub its_per_sec: Option<f64>,
+    /// Wall time of one iteration, for each sample.
+    pub wall_ns: Vec<u64>,
+    /// Mean CPU time of one iteration, over all threads.
+    pub cpu_ns: Option<u64>,
+}
+
+/// What a workaround did, beside its trigger. Null is unknown.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Workaround {
+    /// The trigger failed without it.
+    pub needed: Option<bool>,
+    pub took_effect: Option<bool>,
+    /// Null where there was nothing to cure.
+    pub cured: Option<bool>,
+    /// Its time for an iteration over the trigger's.
+    pub time_ratio: Option<f64>,
+    /// Its peak growth less the trigger's.
+    pub extra_bytes: Option<i64>,
+}

@@ -1,0 +1,56 @@
+//! The result format: JSON Lines, one file for each run. `docs/results.md` describes it.
+
+mod backend;
+mod bytes;
+mod case;
+mod cell;
+mod damage;
+mod memory;
+mod rate;
+mod run;
+mod scrub;
+mod suggest;
+mod writer;
+
+pub use backend::{Backend, Framework};
+pub use bytes::Bytes;
+pub use case::{Case, Expect, Outcome, Precision, Repeats, Role, Timing, Workaround};
+pub use cell::{Cell, ClaimVerdict, Kinship, Verdict};
+pub use damage::{Band, Damage, HeatMap, Pattern};
+pub use memory::{Counter, Counters, Growth, MemorySeries, Shape};
+pub use rate::rate;
+pub use run::{Device, Fingerprint, Packages, Profile, Run};
+pub use scrub::Scrubber;
+pub use suggest::UnknownName;
+pub use writer::{WriteError, Writer};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The version of the format. Fields may be added under it; none is removed or changes meaning.
+pub const FORMAT: u32 = 1;
+
+/// One line of a results file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Line {
+    Run(Box<Run>),
+    Case(Box<Case>),
+    Verdict(Box<Cell>),
+}
+
+impl Line {
+    /// Names the run that the line belongs to.
+    pub fn set_run(&mut self, id: &str) {
+        match self {
+            Self::Run(run) => run.id = id.into(),
+            Self::Case(case) => case.run = id.into(),
+            Self::Verdict(cell) => cell.run = id.into(),
+        }
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a line has only string keys")
+    }
+}

@@ -1,0 +1,125 @@
+use std::collections::BTreeMap;
+
+use faultline_program::DType;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use crate::{Backend, Bytes, Counter, FORMAT};
+
+/// Versions by package name.
+pub type Packages = BTreeMap<String, String>;
+
+#[derive(Debug, Display, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Profile {
+    #[default]
+    Quick,
+    /// The reports' own sizes.
+    Full,
+}
+
+/// The first line of a file: what ran, and where.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Run {
+    pub format: u32,
+    pub id: String,
+    /// RFC 3339.
+    #[schemars(with = "String")]
+    pub started: Timestamp,
+    pub machine: String,
+    /// faultline's version.
+    #[serde(default)]
+    pub version: String,
+    #[serde(default)]
+    pub profile: Profile,
+    #[serde(default)]
+    pub seed: u64,
+    /// `K/N`, if the run was one shard.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<String>,
+    #[serde(default)]
+    pub fingerprint: Fingerprint,
+}
+
+impl Run {
+    pub fn new(id: String, started: Timestamp, machine: String) -> Self {
+        let version = env!("CARGO_PKG_VERSION").into();
+        Self {
+            format: FORMAT,
+            id,
+            started,
+            machine,
+            version,
+            profile: Profile::Quick,
+            seed: 0,
+            shard: None,
+            fingerprint: Fingerprint::default(),
+        }
+    }
+}
+
+/// All that may change a result, besides the program.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Fingerprint {
+    pub os: String,
+    pub cpu: String,
+    pub memory_bytes: Option<Bytes>,
+    pub devices: Vec<Device>,
+    /// Those that are set, of the environment variables known to change results.
+    pub env: BTreeMap<String, String>,
+}
+
+/// A backend that started, as its worker describes it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Device {
+    pub backend: Backend,
+    pub name: String,
+    #[serde(default)]
+    pub driver: Option<String>,
+    #[serde(default)]
+    pub packages: Packages,
+    #[serde(default)]
+    pub dtypes: Vec<DType>,
+    /// The memory counters that can be read.
+    #[serde(default)]
+    pub counters: Vec<Counter>,
+    /// Its tensors lie in the process's own memory.
+    #[serde(default)]
+    pub host_memory: bool,
+    /// A GPU in name only: it runs on the CPU.
+    #[serde(default)]
+    pub software: bool,
+    /// The most that one process may allocate on a GPU.
+    #[serde(default)]
+    pub capacity_bytes: Option<Bytes>,
+    /// The framework's allocator can be held to a budget.
+    #[serde(default)]
+    pub can_cap: bool,
+    #[serde(default)]
+    pub threads: Option<u32>,
+}
+
+impl Device {
+    pub fn new(backend: Backend, name: String) -> Self {
+        Self {
+            backend,
+            name,
+            driver: None,
+            packages: Packages::new(),
+            dtypes: Vec::new(),
+            counters: Vec::new(),
+            host_memory: false,
+            software: false,
+            capacity_bytes: None,
+            can_cap: false,
+            threads: None,
+        }
+    }
+}

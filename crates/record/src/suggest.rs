@@ -1,0 +1,20 @@
+/// A name that is not among the valid ones, with the nearest that are.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("there is no {what} `{name}`; the nearest: {}", nearest.join(", "))]
+pub struct UnknownName {
+    pub what: String,
+    pub name: String,
+    pub nearest: Vec<String>,
+}
+
+impl UnknownName {
+    pub fn new(what: &str, name: &str, valid: impl IntoIterator<Item = impl ToString>) -> Self {
+        let wanted = name.to_lowercase();
+        let likeness =
+            |other: &str| strsim::jaro_winkler(&wanted, other) + f64::from(u8::from(other.contains(&wanted)));
+        let mut nearest: Vec<String> = valid.into_iter().map(|name| name.to_string()).collect();
+        nearest.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
+        nearest.truncate(3);
+        Self { what: what.into(), name: name.into(), nearest }
+    }
+}
