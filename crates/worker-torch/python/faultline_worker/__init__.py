@@ -1,0 +1,1 @@
+"""The torch worker. It reports facts, and never judges them."""

@@ -1,0 +1,36 @@
+"""Intel's GPUs: torch's own support, or the Intel Extension for PyTorch where it is installed."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+
+import torch
+
+from .base import Caching, unavailable
+
+IPEX = "intel_extension_for_pytorch"
+
+
+class Xpu(Caching):
+    out_of_memory = (
+        "XPU out of memory",
+        "can NOT allocate memory block with size larger than 4GB",
+        "Allocation is out of device memory",
+        "OUT_OF_DEVICE_MEMORY",
+    )
+
+    def __init__(self) -> None:
+        # Importing it is what gives an old torch its `xpu` module.
+        self._ipex = importlib.import_module(IPEX) if importlib.util.find_spec(IPEX) else None
+        if not (hasattr(torch, "xpu") and torch.xpu.is_available()):
+            remedy = "install Intel's GPU driver, and `uv pip install --reinstall torch --torch-backend xpu`"
+            raise unavailable(f"torch {torch.__version__} finds no XPU device; {remedy}")
+        self.module = torch.xpu
+        self.device = torch.device("xpu", 0)
+
+    def driver(self) -> str | None:
+        return getattr(self.module.get_device_properties(0), "driver_version", None)
+
+    def packages(self) -> dict[str, str]:
+        return {"intel-extension-for-pytorch": str(self._ipex.__version__)} if self._ipex else {}

@@ -1,0 +1,65 @@
+"""One job, from its file to `finished`."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import re
+import sys
+import warnings
+from typing import Any
+
+from . import devices, script
+from .failure import Failure, classify
+from .link import Link
+
+FALLBACK = re.compile(r"fall(s|ing)? ?back.{0,40}\bCPU", re.IGNORECASE)
+
+
+def report_fallbacks(link: Link) -> None:
+    show = warnings.showwarning
+
+    def spy(message: Warning | str, *where: Any, **more: Any) -> None:
+        if FALLBACK.search(str(message)):
+            link.send("fallback", message=str(message).split(" (Triggered internally")[0])
+        show(message, *where, **more)
+
+    warnings.showwarning = spy
+    warnings.filterwarnings("default", message=f".*{FALLBACK.pattern}")
+
+
+def run_program(link: Link, job: dict[str, Any]) -> None:
+    device = devices.find(job["backend"])
+    from .runtime import Runtime
+
+    runtime = Runtime(link, job, device)
+    try:
+        runtime.start()
+        runtime.execute(job["task"].get("source", ""))
+        runtime.sample("end")
+    except Exception as error:
+        raise classify(error, device.out_of_memory, in_op=True) from error
+
+
+def serve(link: Link, path: str) -> None:
+    link.end_with_runner()
+    link.send("hello", pid=os.getpid())
+    with open(path, encoding="utf-8") as file:
+        job = json.load(file)
+    if job["paths"]:
+        sys.path[:0] = job["paths"]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*job["paths"], os.getenv("PYTHONPATH")]))
+        importlib.invalidate_caches()
+    report_fallbacks(link)
+    failure = None
+    try:
+        if job["task"]["kind"] == "script":
+            script.Script(link, job).run()
+        else:
+            run_program(link, job)
+    except Failure as stopped:
+        failure = stopped.to_json()
+    except Exception as error:
+        failure = classify(error).to_json()
+    link.send_and_wait("finished", failure=failure)

@@ -1,0 +1,120 @@
+"""What a translated program calls for each step that is not torch's own."""
+
+from __future__ import annotations
+
+import math
+import os
+import platform
+import time
+from importlib import metadata
+from typing import Any, Iterator
+
+import torch
+
+from . import tensors
+from .devices.base import Device
+from .failure import Failure
+from .link import Link
+from .timing import Clock
+
+
+def versions(packages: list[str]) -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for package in packages:
+        try:
+            found[package] = metadata.version(package)
+        except metadata.PackageNotFoundError as error:
+            remedy = f"install it, or add --with {package}==VERSION"
+            raise Failure("unavailable", f"this Python has no {package}; {remedy}") from error
+    return {**found, "torch": str(torch.__version__)}
+
+
+class Runtime:
+    def __init__(self, link: Link, job: dict[str, Any], device: Device) -> None:
+        self.device = device
+        self.synchronize = device.synchronize
+        self.clock = Clock(link, device.synchronize)
+        self._link = link
+        self._job = job
+        self._streams = tensors.load(job["task"]["streams"]) if "streams" in job["task"] else {}
+        self._variables: dict[str, Any] = {}
+        self._peak: dict[str, int] = {}
+        self._saved = 0
+
+    def start(self) -> None:
+        if self._job["threads"]:
+            torch.set_num_threads(self._job["threads"])
+        described = self.device.describe()
+        described["backend"] = self._job["backend"]
+        described["packages"] = {**versions(self._job["packages"]), **self.device.packages()}
+        self._link.send("ready", device=described, pci=self.device.pci())
+        if self._job["cap"] is not None:
+            self._link.send("capped", at=self.device.cap(self._job["cap"]))
+        self.sample("start")
+
+    def execute(self, source: str) -> None:
+        self._variables.update(torch=torch, F=torch.nn.functional, device=self.device.device, run=self)
+        # Not `inference_mode`, under which DirectML fails.
+        with torch.no_grad():
+            exec(compile(source, "<program>", "exec"), self._variables)
+
+    def at(self, path: list[int]) -> None:
+        if not self.clock.quiet:
+            self._counters()
+            self._link.send("step", at=path)
+
+    def input(self, stream: str, shape: list[int]) -> Any:
+        return self._streams[stream][: math.prod(shape)].view(shape).to(self.device.device, copy=True)
+
+    @staticmethod
+    def same(result: Any, target: Any) -> None:
+        if result is not target:
+            raise RuntimeError("the call did not return the tensor that it was to write")
+
+    @staticmethod
+    def repeat(least: int, most: int, seconds: float) -> Iterator[None]:
+        start = time.perf_counter()
+        for done in range(most):
+            if done >= least and time.perf_counter() - start >= seconds:
+                return
+            yield
+
+    def empty_cache(self) -> None:
+        if not self.device.empty_cache():
+            self._link.send("no_cache")
+
+    def _counters(self) -> dict[str, int]:
+        """Some devices keep no peak, so every reading counts toward one."""
+        now = self.device.counters()
+        for counter, value in now.items():
+            self._peak[counter] = max(value, self._peak.get(counter, 0))
+        return now
+
+    def sample(self, mark: str) -> None:
+        self.synchronize()
+        now = self._counters()
+        if self._job["task"]["kind"] != "script":
+            alive = [value for value in self._variables.values() if isinstance(value, torch.Tensor)]
+            bases = {id(base): base for base in (t if t._base is None else t._base for t in alive)}
+            now["live_tensors"] = sum(base.numel() * base.element_size() for base in bases.values())
+        gauge = {"now": now, "peak": {**self._peak, **self.device.peaks()}}
+        self._link.send_and_wait("sample", mark=mark, gauge=gauge)
+
+    def _save(self, **named: Any) -> str:
+        file = f"{self._saved}.safetensors"
+        self._saved += 1
+        tensors.save(os.path.join(self._job["folder"], file), named)
+        return file
+
+    def read(self, index: int, tensor: Any) -> None:
+        self._link.send("tensor", read=index, file=self._save(actual=tensor))
+
+    def compare(self, name: str, actual: Any, truth: Any, honest: Any) -> None:
+        if actual.dtype not in tensors.NAMES:
+            actual = actual.cpu().float()
+        file = self._save(actual=actual, truth=truth.cpu().float(), honest=honest.cpu().to(actual.dtype))
+        self._link.send("compared", name=name, file=file)
+
+    def inspect(self, name: str, tensor: Any) -> None:
+        layout = "contiguous" if tensor.is_contiguous() else "strided"
+        self._link.send("inspected", name=name, found=f"{tensors.NAMES.get(tensor.dtype)} {layout}")

@@ -1,0 +1,51 @@
+"""safetensors files, with nothing but torch: the user's environment may lack NumPy."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+from typing import Any
+
+import torch
+
+from .failure import Failure
+
+DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+def load(path: str) -> dict[str, Any]:
+    """Flat tensors, which all lie in one buffer."""
+    with open(path, "rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        data = bytearray(os.path.getsize(path) - file.tell())
+        file.readinto(data)
+    tensors = {}
+    for name, entry in header.items():
+        dtype, (start, end) = DTYPES[entry["dtype"].lower()], entry["data_offsets"]
+        flat = torch.frombuffer(memoryview(data)[start:end], dtype=dtype) if end > start else None
+        tensors[name] = torch.empty(0, dtype=dtype) if flat is None else flat
+    return tensors
+
+
+def save(path: str, tensors: dict[str, Any]) -> None:
+    hosted = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    header, sizes = {}, [0]
+    for name, tensor in hosted.items():
+        if tensor.dtype not in NAMES:
+            raise TypeError(f"the result is {tensor.dtype}")
+        sizes.append(sizes[-1] + tensor.numel() * tensor.element_size())
+        dtype = NAMES[tensor.dtype].upper()
+        header[name] = {"dtype": dtype, "shape": list(tensor.shape), "data_offsets": sizes[-2:]}
+    text = json.dumps(header).encode()
+    try:
+        with open(path, "wb") as file:
+            file.write(len(text).to_bytes(8, "little") + text)
+            for tensor in hosted.values():
+                if tensor.numel():
+                    size = tensor.numel() * tensor.element_size()
+                    file.write((ctypes.c_char * size).from_address(tensor.data_ptr()))
+    except OSError as error:
+        # A full disk says nothing about torch.
+        raise Failure("unavailable", f"cannot save a tensor: {error}") from error

@@ -1,0 +1,8 @@
+//! The torch worker: a Python package that this crate embeds, and the translation of a program
+//! into the Python that it runs. No interpreter stands between a timed loop and torch.
+
+mod install;
+mod translate;
+
+pub use install::install;
+pub use translate::translate;

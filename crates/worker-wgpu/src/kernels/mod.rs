@@ -1,0 +1,87 @@
+//! Each op's kernel. What is absent here is unsupported.
+
+mod attention;
+mod elementwise;
+mod products;
+mod rows;
+
+use faultline_program::Op;
+use faultline_protocol::Failure;
+
+pub use elementwise::fill;
+
+use crate::{Gpu, Tensor};
+
+/// The invocations in a workgroup, as in every shader's `@workgroup_size`.
+const GROUP: usize = 64;
+
+/// lavapipe silently ends an invocation's loops after 65,535 passes in all. Every kernel stays
+/// under half of that, by dispatching again.
+const LOOP_PASSES: usize = 32_768;
+
+/// How the kernels split their work. Results do not depend on it.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Tuning {
+    /// Use the kernels that have workgroup memory. Without them, attention is unfused.
+    pub tiled: bool,
+    /// Windows resets a GPU after 2 s. The slowest adapters do this much in well under one.
+    pub work_per_dispatch: usize,
+    /// The longest stretch of a sum that one dispatch takes.
+    pub terms_per_dispatch: usize,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { tiled: true, work_per_dispatch: 1 << 29, terms_per_dispatch: LOOP_PASSES / 2 }
+    }
+}
+
+pub fn call(gpu: &mut Gpu, op: &Op, args: &[&Tensor], target: Option<&Tensor>) -> Result<Tensor, Failure> {
+    let first = args[0];
+    if target.is_none() && op.is_identity(first.dtype, first.layout.is_contiguous()) {
+        return Ok(first.clone());
+    }
+    // One buffer cannot be bound both to be read and to be written.
+    if let Some(target) = target.filter(|target| args.iter().any(|arg| arg.buffer == target.buffer)) {
+        let apart = gpu.allocate(target.dtype, &target.layout.shape)?;
+        call(gpu, op, args, Some(&apart))?;
+        return call(gpu, &Op::Copy, &[&apart], Some(target));
+    }
+    let shapes: Vec<&[usize]> = args.iter().map(|arg| &arg.layout.shape[..]).collect();
+    let shape = op.result_shape(&shapes).map_err(Failure::Error)?;
+    let out = match target {
+        Some(target) => target.clone(),
+        None => gpu.allocate(op.result_dtype(first.dtype), &shape)?,
+    };
+    if out.layout.elements() == 0 {
+        return Ok(out);
+    }
+    match *op {
+        Op::Matmul => products::matmul(gpu, &out, [args[0], args[1]], 1.0, None),
+        Op::Baddbmm { beta, alpha } => {
+            products::matmul(gpu, &out, [args[1], args[2]], alpha, (beta != 0.0).then_some((beta, args[0])))
+        }
+        Op::Conv2d { padding } => products::conv2d(gpu, &out, args[0], args[1], padding),
+        Op::Softmax | Op::LayerNorm { .. } | Op::Sum | Op::SerialSum => rows::run(gpu, op, &out, args),
+        Op::Sdpa => attention::run(gpu, &out, [args[0], args[1], args[2]]),
+        _ => elementwise::run(gpu, op, &out, args),
+    }?;
+    Ok(out)
+}
+
+impl Tensor {
+    /// The size of a dimension, counted from the last, which is 1.
+    fn back(&self, dim: usize) -> usize {
+        self.layout.shape[self.layout.shape.len() - dim]
+    }
+
+    /// The dimensions before the last `dims`.
+    fn leading(&self, dims: usize) -> &[usize] {
+        &self.layout.shape[..self.layout.shape.len() - dims]
+    }
+
+    fn expanded(&self, shape: &[usize]) -> Result<Self, Failure> {
+        Ok(Self { layout: self.layout.expand(shape).map_err(Failure::Error)?, ..self.clone() })
+    }
+}
