@@ -1,0 +1,34 @@
+//! Linux's `/proc/PID/status`.
+
+use super::{field, size};
+use crate::ProcessMemory;
+
+/// `None` for a zombie, which has no memory lines.
+pub fn parse(text: &str) -> Option<ProcessMemory> {
+    let read = |key| size(field(text, key)?);
+    let resident = read("VmRSS")?;
+    Some(ProcessMemory {
+        resident,
+        peak: read("VmHWM").map_or(resident, |peak| peak.max(resident)),
+        swap: read("VmSwap"),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use faultline_record::Bytes;
+
+    use super::*;
+
+    #[test]
+    fn kilobytes_are_binary_and_a_zombie_has_none() {
+        let parsed = parse(
+            "Name:\tpython\nVmPeak:\t 9000 kB\nVmHWM:\t    4096 kB\nVmRSS:\t    2048 kB\nVmSwap:\t       0 kB\n",
+        );
+        assert_eq!(
+            parsed,
+            Some(ProcessMemory { resident: Bytes::mib(2), peak: Bytes::mib(4), swap: Some(Bytes(0)) })
+        );
+        assert_eq!(parse("Name:\tpython\nState:\tZ (zombie)\n"), None);
+    }
+}

@@ -1,0 +1,80 @@
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use faultline_record::{Bytes, Counter, Counters};
+use nvml_wrapper::Nvml;
+use nvml_wrapper::enums::device::UsedGpuMemory;
+
+use crate::formats::{drm_cards, fdinfo, kfd, status};
+use crate::{Gpu, ProcessMemory, Vendor};
+
+/// The second name is all that a driver without its development files has.
+static NVML: LazyLock<Option<Nvml>> = LazyLock::new(|| {
+    Nvml::init().or_else(|_| Nvml::builder().lib_path("libnvidia-ml.so.1".as_ref()).init()).ok()
+});
+
+fn nvidia_cards() -> impl Iterator<Item = nvml_wrapper::Device<'static>> {
+    NVML.iter().flat_map(|nvml| {
+        (0..nvml.device_count().unwrap_or(0)).filter_map(|index| nvml.device_by_index(index).ok())
+    })
+}
+
+/// `None` once the process is gone.
+pub fn process_memory(pid: u32) -> Option<ProcessMemory> {
+    status::parse(&String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/status")).ok()?))
+}
+
+pub fn gpus() -> Vec<Gpu> {
+    let describe = |card: nvml_wrapper::Device<'_>| Gpu {
+        name: card.name().ok(),
+        pci: card
+            .pci_info()
+            .ok()
+            .map(|pci| format!("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device)),
+        driver: card.nvml().sys_driver_version().ok(),
+        capacity: card.memory_info().ok().map(|memory| Bytes(memory.total)),
+        ..Gpu::new(Vendor::Nvidia)
+    };
+    let mut gpus: Vec<Gpu> = nvidia_cards().map(describe).collect();
+    let mut others = drm_cards::read(Path::new("/sys/class/drm"));
+    others.retain(|card| gpus.iter().all(|known| known.pci != card.pci));
+    gpus.extend(others);
+    gpus
+}
+
+/// What the GPU drivers hold for a process.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct DriverMeter;
+
+impl DriverMeter {
+    pub fn new() -> Self {
+        Self
+    }
+
+    pub fn read(&mut self, pid: u32) -> Counters {
+        let files = fs::read_dir(format!("/proc/{pid}/fdinfo")).into_iter().flatten().flatten();
+        let mut counters = fdinfo::parse(files.filter_map(|file| fs::read_to_string(file.path()).ok()));
+        let nvidia = |card: nvml_wrapper::Device<'_>| {
+            let processes = [card.running_compute_processes(), card.running_graphics_processes()]
+                .into_iter()
+                .flatten()
+                .flatten();
+            processes.filter(|process| process.pid == pid).find_map(|process| match process.used_gpu_memory {
+                UsedGpuMemory::Used(bytes) => Some(Bytes(bytes)),
+                UsedGpuMemory::Unavailable => None,
+            })
+        };
+        let others = [
+            kfd::read(format!("/sys/class/kfd/kfd/proc/{pid}").as_ref()),
+            nvidia_cards().filter_map(nvidia).reduce(|a, b| a + b),
+        ];
+        // Newer kernels show ROCm's buffers in fdinfo as well, so adding would count them twice.
+        for bytes in others.into_iter().flatten() {
+            let dedicated = counters.entry(Counter::DriverDedicated).or_default();
+            *dedicated = bytes.max(*dedicated);
+        }
+        counters
+    }
+}

@@ -1,0 +1,65 @@
+//! A process tree is a process group.
+
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+
+pub struct Tree(libc::pid_t);
+
+pub fn prepare(command: &mut Command) {
+    command.process_group(0);
+    let before_exec = || {
+        let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: both calls are async-signal-safe, and `none` outlives the first.
+        unsafe {
+            // Crashes are an everyday result here, and a core file of torch takes gigabytes.
+            libc::setrlimit(libc::RLIMIT_CORE, &none);
+            #[cfg(target_os = "linux")]
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+        }
+        Ok(())
+    };
+    // SAFETY: the closure neither allocates nor takes a lock.
+    unsafe { command.pre_exec(before_exec) };
+}
+
+impl Tree {
+    pub fn adopt(pid: u32) -> io::Result<Self> {
+        // Should Linux run out of memory all the same, it is to take this child first.
+        #[cfg(target_os = "linux")]
+        let _ = std::fs::write(format!("/proc/{pid}/oom_score_adj"), "1000");
+        Ok(Self(pid as libc::pid_t))
+    }
+
+    pub fn kill(&self) {
+        // SAFETY: takes no pointer.
+        unsafe { libc::killpg(self.0, libc::SIGKILL) };
+    }
+}
+
+/// Ends one process of a tree.
+pub fn kill_process(pid: u32) {
+    if let Ok(pid @ 2..) = libc::pid_t::try_from(pid) {
+        // SAFETY: takes no pointer.
+        unsafe { libc::kill(pid, libc::SIGKILL) };
+    }
+}
+
+pub fn signal(status: ExitStatus) -> Option<i32> {
+    status.signal()
+}
+
+pub fn signal_name(signal: i32) -> Option<&'static str> {
+    Some(match signal {
+        libc::SIGABRT => "SIGABRT",
+        libc::SIGBUS => "SIGBUS",
+        libc::SIGFPE => "SIGFPE",
+        libc::SIGILL => "SIGILL",
+        libc::SIGINT => "SIGINT",
+        libc::SIGKILL => "SIGKILL",
+        libc::SIGSEGV => "SIGSEGV",
+        libc::SIGTERM => "SIGTERM",
+        libc::SIGTRAP => "SIGTRAP",
+        _ => return None,
+    })
+}
