@@ -1,0 +1,85 @@
+//! The flags that mean the same in every command.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use faultline_envs::Pin;
+use faultline_program::DType;
+use faultline_record::{Backend, Bytes, UnknownName};
+use faultline_runner::{Lab, Options, Progress};
+
+#[derive(Debug, clap::Args)]
+pub struct Backends {
+    /// A backend such as torch:cpu, or a framework for all of its backends [default: all that the host has]
+    #[arg(long = "backend", value_name = "B", value_delimiter = ',', value_parser = Backend::matching)]
+    backends: Vec<Vec<Backend>>,
+}
+
+impl Backends {
+    /// Those that were named one by one.
+    pub fn required(&self) -> Vec<Backend> {
+        self.backends.iter().filter(|named| named.len() == 1).flatten().copied().collect()
+    }
+
+    /// Those that were named, and of a whole framework or of everything, those among `usual`.
+    pub fn chosen(&self, usual: &[Backend]) -> Vec<Backend> {
+        let wanted = |backend: &Backend| {
+            self.backends.is_empty() || self.backends.iter().any(|named| named.contains(backend))
+        };
+        Backend::ALL
+            .iter()
+            .copied()
+            .filter(|backend| {
+                self.required().contains(backend) || (usual.contains(backend) && wanted(backend))
+            })
+            .collect()
+    }
+}
+
+pub fn dtype(name: &str) -> Result<DType, UnknownName> {
+    DType::from_name(name.trim()).ok_or_else(|| UnknownName::new("dtype", name, DType::FLOATS))
+}
+
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds =
+        text.trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.filter(|seconds| !seconds.is_zero()).ok_or("write a number of seconds above 0".into())
+}
+
+/// What the workers run in.
+#[derive(Debug, clap::Args)]
+pub struct Stack {
+    /// Use this release of a Python package, such as torch==2.0.1
+    #[arg(long = "with", value_name = "PKG==VER")]
+    pins: Vec<Pin>,
+    /// Use this Python, or virtual environment, for torch. It is never changed
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+    /// The wgpu adapters with this in their name, or `all` [default: hardware, and software only if there is none]
+    #[arg(long, value_name = "NAME")]
+    adapter: Option<String>,
+    /// The most memory that a worker may take, such as 6GiB [default: three quarters of what is free]
+    #[arg(long, value_name = "SIZE")]
+    max_memory: Option<Bytes>,
+    /// The longest that one step may take [default: 120, and 1800 in the full profile]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+}
+
+impl Stack {
+    pub fn open(self, progress: Rc<dyn Progress>, adjust: impl FnOnce(&mut Options)) -> anyhow::Result<Lab> {
+        faultline_process::clean_up_on_interrupt();
+        let mut options = Options::new(std::env::current_exe()?);
+        (options.pins, options.python, options.adapter) = (self.pins, self.python, self.adapter);
+        (options.max_memory, options.timeout) = (self.max_memory, self.timeout);
+        adjust(&mut options);
+        Ok(Lab::open(options, progress)?)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Plain {
+    Table,
+    Json,
+}

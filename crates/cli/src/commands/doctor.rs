@@ -1,0 +1,67 @@
+use std::rc::Rc;
+
+use faultline_record::{Backend, Device};
+use faultline_report::formats::table::paragraph;
+use serde_json::json;
+
+use crate::args::{Backends, Plain, Stack};
+use crate::progress::Display;
+use crate::status::Status;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    backends: Backends,
+    #[command(flatten)]
+    stack: Stack,
+    #[arg(long, value_enum, default_value = "table")]
+    format: Plain,
+}
+
+pub fn main(args: Args) -> anyhow::Result<Status> {
+    let display = Rc::new(Display::new(false));
+    let mut lab =
+        args.stack.open(display.clone(), |options| _ = options.adapter.get_or_insert("all".into()))?;
+    let (mut text, mut any, mut missing) = (String::new(), false, false);
+    for backend in args.backends.chosen(Backend::ALL) {
+        let found = lab.targets(backend)?;
+        any |= found.is_ok();
+        missing |= found.is_err() && args.backends.required().contains(&backend);
+        text += &match (found, args.format) {
+            (Ok(targets), Plain::Table) => targets.iter().map(|target| ready(&target.device)).collect(),
+            (Err(missing), Plain::Table) => {
+                format!("{backend:<15} not ready\n{}", paragraph(4, &missing.why))
+            }
+            (found, Plain::Json) => {
+                let devices: Vec<&Device> = found.iter().flatten().map(|target| &target.device).collect();
+                let reason = found.as_ref().err().map(|missing| &missing.why);
+                format!(
+                    "{}\n",
+                    json!({"kind": "backend", "backend": backend, "ready": found.is_ok(), "reason": reason, "devices": devices})
+                )
+            }
+        };
+    }
+    display.finish();
+    crate::print(&text);
+    Ok(Status::of(missing || !any, false))
+}
+
+fn ready(device: &Device) -> String {
+    fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+        items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    }
+    let facts = [
+        ("device", device.name.clone() + if device.software { ", a software adapter" } else { "" }),
+        ("driver", list(&device.driver)),
+        ("memory", list(device.capacity_bytes)),
+        ("versions", list(device.packages.iter().map(|(package, version)| format!("{package} {version}")))),
+        ("dtypes", list(&device.dtypes)),
+        ("counters", list(&device.counters)),
+    ];
+    let facts = facts
+        .iter()
+        .filter(|(_, fact)| !fact.is_empty())
+        .map(|(name, fact)| paragraph(4, &format!("{name}: {fact}")));
+    format!("{:<15} ready\n{}", device.backend, facts.collect::<String>())
+}

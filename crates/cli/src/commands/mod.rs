@@ -1,0 +1,4 @@
+pub mod doctor;
+pub mod list;
+pub mod run;
+pub mod worker;

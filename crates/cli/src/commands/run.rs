@@ -1,0 +1,97 @@
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use faultline_program::DType;
+use faultline_record::{Profile, Verdict};
+use faultline_report::Matrix;
+use faultline_report::formats::table;
+use faultline_runner::{Request, Shard, candidates};
+
+use crate::args::{self, Backends, Plain, Stack};
+use crate::progress::Display;
+use crate::status::Status;
+
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Examples:\n  faultline run\n  faultline run get-backend --with accelerate==0.31.0\n  \
+    faultline run attention-1024/sdpa --backend torch:xpu --dtype bf16 --profile full"
+)]
+pub struct Args {
+    /// A scenario, a word of its name, or SCENARIO/CLAIM [default: all]
+    #[arg(value_name = "FILTER")]
+    filters: Vec<String>,
+    #[command(flatten)]
+    backends: Backends,
+    /// f32, f16 or bf16 [default: all]
+    #[arg(long = "dtype", value_name = "D", value_delimiter = ',', value_parser = args::dtype)]
+    dtypes: Vec<DType>,
+    #[command(flatten)]
+    stack: Stack,
+    /// `full` has the reports' own sizes, and can take hours on a CPU
+    #[arg(long, default_value = "quick", value_parser = ["quick", "full"])]
+    profile: String,
+    /// Run the Kth of N shares of the cells
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
+    /// The seed of the inputs [default: a new one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Where results are kept
+    #[arg(long, value_name = "DIR", default_value = "results")]
+    results: PathBuf,
+    /// This machine's name in the results [default: its system and a hash of its host name]
+    #[arg(long, value_name = "NAME", value_parser = machine)]
+    machine: Option<String>,
+    #[arg(long, value_enum, default_value = "table")]
+    format: Plain,
+    /// List every case under the table, as is done when one scenario runs
+    #[arg(long)]
+    details: bool,
+}
+
+/// It becomes a folder's name.
+fn machine(name: &str) -> Result<String, String> {
+    let plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.len() <= 64
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    if plain {
+        Ok(name.into())
+    } else {
+        Err("use up to 64 letters, digits, dots, hyphens and underscores".into())
+    }
+}
+
+pub fn main(args: Args) -> anyhow::Result<Status> {
+    let mut request = Request::new(crate::catalogue::select(&args.filters)?, args.results);
+    (request.backends, request.required) = (args.backends.chosen(&candidates()), args.backends.required());
+    (request.dtypes, request.shard) = (args.dtypes, args.shard);
+    request.machine = args.machine.unwrap_or(request.machine);
+    let display = Rc::new(Display::new(args.format == Plain::Json));
+    let mut lab = args.stack.open(display.clone(), |options| {
+        options.profile = if args.profile == "full" { Profile::Full } else { Profile::Quick };
+        options.seed = args.seed.unwrap_or(options.seed);
+    })?;
+    let summary = faultline_runner::run(&mut lab, &request)?;
+    display.finish();
+    let Some(file) = &summary.file else {
+        eprintln!("no cell falls to this shard");
+        return Ok(Status::AsExpected);
+    };
+    if args.format == Plain::Table {
+        crate::print(&table::render(
+            &Matrix::from_lines(summary.lines.clone()),
+            args.details || request.selections.len() == 1,
+        ));
+    }
+    eprintln!("\nseed {}; results are in {}", lab.options.seed, file.display());
+    for missing in &summary.missing {
+        eprintln!("error: {} cannot run: {}", missing.backend, missing.why);
+    }
+    // A shard may be dealt nothing but a dtype that its backend lacks.
+    let dealt_blanks = request.shard.is_some() && summary.any_started;
+    let nothing_ran = summary.cells().all(|cell| cell.verdict == Verdict::NotRun) && !dealt_blanks;
+    if nothing_ran && summary.missing.is_empty() {
+        eprintln!("error: nothing could run: {}", summary.cells().next().map_or("", |cell| &cell.reason));
+    }
+    Ok(Status::of(nothing_ran || !summary.missing.is_empty(), summary.cells().any(|cell| cell.news)))
+}

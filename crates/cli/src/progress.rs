@@ -1,0 +1,59 @@
+//! Progress goes to standard error: a bar on a terminal, and a line for each cell elsewhere.
+
+use std::io::Write;
+use std::time::Duration;
+
+use faultline_record::Line;
+use faultline_runner::Progress;
+use indicatif::{ProgressBar, ProgressStyle};
+
+pub struct Display {
+    bar: ProgressBar,
+    /// Print each recorded line as it comes.
+    json: bool,
+}
+
+impl Display {
+    pub fn new(json: bool) -> Self {
+        let style = ProgressStyle::with_template("{spinner} [{pos}/{len}] {elapsed} {prefix} {wide_msg}")
+            .expect("a valid template");
+        let bar = ProgressBar::new(0).with_style(style);
+        bar.enable_steady_tick(Duration::from_millis(250));
+        Self { bar, json }
+    }
+
+    pub fn finish(&self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
+impl Progress for Display {
+    fn note(&self, text: &str) {
+        self.bar.suspend(|| _ = writeln!(std::io::stderr(), "{text}"));
+    }
+
+    fn cell(&self, done: usize, of: usize, name: &str) {
+        if self.bar.is_hidden() {
+            self.note(&format!("[{}/{of}] {name}", done + 1));
+        }
+        self.bar.set_length(of as u64);
+        self.bar.set_position(done as u64 + 1);
+        self.bar.set_prefix(name.to_owned());
+    }
+
+    fn case(&self, name: &str) {
+        self.bar.set_message(name.to_owned());
+    }
+
+    fn line(&self, line: &Line) {
+        if self.json {
+            self.bar.suspend(|| crate::print(&(line.to_json() + "\n")));
+        }
+    }
+}

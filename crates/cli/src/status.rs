@@ -1,0 +1,30 @@
+use faultline_runner::RunError;
+
+pub const HELP: &str = "Exit status: 0 as expected; 1 news (a new failure, an unexpected pass, a regression); 2 bad usage or input; \
+    3 nothing could run, or a backend named with --backend is missing.";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    AsExpected = 0,
+    News = 1,
+    Usage = 2,
+    CannotRun = 3,
+}
+
+impl Status {
+    pub fn of(cannot_run: bool, news: bool) -> Self {
+        match (cannot_run, news) {
+            (true, _) => Self::CannotRun,
+            (_, true) => Self::News,
+            _ => Self::AsExpected,
+        }
+    }
+
+    pub fn of_error(error: &anyhow::Error) -> Self {
+        if error.downcast_ref::<RunError>().is_none_or(RunError::is_usage) {
+            Self::Usage
+        } else {
+            Self::CannotRun
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! For a terminal. It fits 100 columns where the names allow, and leads with the answer.
+
+use std::fmt::Write;
+use std::ops::RangeBounds;
+
+use faultline_record::{Role, Verdict, rate};
+use tabled::builder::Builder;
+use tabled::settings::object::Columns;
+use tabled::settings::{Alignment, Padding, Style};
+
+use crate::words::{self, or_nothing, plain};
+use crate::{Matrix, Row};
+
+const WIDTH: usize = 100;
+
+/// Aligned columns under a header, with those in `numbers` to the right.
+pub fn grid<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+    numbers: impl RangeBounds<usize>,
+) -> String {
+    let mut builder = Builder::default();
+    builder.push_record(header);
+    rows.into_iter().for_each(|row| builder.push_record(row.map(|text| plain(&text))));
+    let mut table = builder.build();
+    table
+        .with(Style::empty())
+        .with(Padding::new(0, 2, 0, 0))
+        .modify(Columns::new(numbers), Alignment::right());
+    table.to_string().lines().flat_map(|line| [line.trim_end(), "\n"]).collect()
+}
+
+/// A paragraph whose later lines hang under its first.
+pub fn paragraph(indent: usize, text: &str) -> String {
+    let (first, later) = (" ".repeat(indent), " ".repeat(if indent == 0 { 0 } else { indent + 2 }));
+    let options =
+        textwrap::Options::new(WIDTH).initial_indent(&first).subsequent_indent(&later).break_words(false);
+    textwrap::fill(&plain(text), options.word_splitter(textwrap::WordSplitter::NoHyphenation)) + "\n"
+}
+
+fn title(matrix: &Matrix, row: &Row) -> String {
+    format!("{} on {}, {}", row.cell.scenario, matrix.place(row), row.cell.dtype)
+}
+
+/// With `details`, every case follows.
+pub fn render(matrix: &Matrix, details: bool) -> String {
+    let mut text = format!("{}\n\n", words::headline(matrix));
+    text += &grid(words::COLUMNS, matrix.rows.iter().map(|row| words::columns(matrix, row)), 5..);
+    text += &format!("\n{}", paragraph(0, words::LEGEND));
+    let mut section =
+        |name: &str, body: String| _ = (!body.is_empty()).then(|| write!(text, "\n{name}\n{body}"));
+    let found = |row: &Row| {
+        let findings: String = words::findings(row).iter().map(|finding| paragraph(4, finding)).collect();
+        if findings.is_empty() { findings } else { paragraph(2, &title(matrix, row)) + &findings }
+    };
+    section("Findings", matrix.rows.iter().map(found).collect());
+    section(
+        "Not run",
+        words::not_run(matrix)
+            .iter()
+            .map(|(reason, names)| paragraph(2, &format!("{reason} ({})", names.join(", "))))
+            .collect(),
+    );
+    if details {
+        let ran = matrix.rows.iter().filter(|row| row.cell.verdict != Verdict::NotRun);
+        section("Cases", ran.map(|row| paragraph(2, &title(matrix, row)) + &cases(row)).collect());
+    }
+    let mut devices: Vec<String> = Vec::new();
+    for row in &matrix.rows {
+        let own = row.run.fingerprint.devices.iter().filter(|device| {
+            device.backend == row.cell.backend && Some(&device.name) == row.cell.device.as_ref()
+        });
+        devices.extend(
+            own.map(|device| paragraph(2, &format!("{}: {}", matrix.place(row), words::device(device)))),
+        );
+    }
+    devices.sort();
+    devices.dedup();
+    section("Devices", devices.concat());
+    text
+}
+
+fn cases(row: &Row) -> String {
+    let line = |case: &faultline_record::Case| {
+        let figures =
+            format!("{} it/s, peak {}", or_nothing(case.its_per_sec.map(rate)), or_nothing(case.peak_bytes));
+        let what = match &case.workaround {
+            Some(did) => words::workaround(case, did),
+            None => format!("{} `{}`: {}", case.role, case.case, case.outcome),
+        };
+        let detail = if case.detail.is_empty() || (case.role == Role::Workaround && case.growth.is_none()) {
+            String::new()
+        } else {
+            format!("; {}", case.detail)
+        };
+        paragraph(4, &format!("{}: {what}; {figures}{detail}", case.claim))
+    };
+    row.cases.iter().filter(|case| case.outcome.ran()).map(line).collect()
+}

@@ -1,0 +1,97 @@
+//! The table behind every format: a verdict for each cell, with its cases.
+
+use std::sync::Arc;
+
+use faultline_record::{Backend, Case, Cell, Line, Precision, Role, Run};
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Row {
+    pub run: Arc<Run>,
+    pub cell: Cell,
+    pub cases: Vec<Case>,
+    /// Its run is too old to speak for today.
+    pub stale: bool,
+}
+
+impl Row {
+    pub fn trigger(&self, claim: &str) -> Option<&Case> {
+        self.cases.iter().find(|case| case.claim == claim && case.role == Role::Trigger)
+    }
+
+    /// The trigger that the row's figures are of.
+    pub fn lead(&self) -> Option<&Case> {
+        self.trigger(self.cell.lead_claim.as_ref()?)
+    }
+
+    /// Whether its device is a GPU in name only.
+    pub fn is_software(&self) -> bool {
+        let mut devices = self.run.fingerprint.devices.iter();
+        devices.any(|device| {
+            device.software
+                && device.backend == self.cell.backend
+                && Some(&device.name) == self.cell.device.as_ref()
+        })
+    }
+
+    pub(crate) fn order(&self) -> (&str, &str, Backend, &Option<String>, Precision) {
+        (&self.cell.scenario, &self.run.machine, self.cell.backend, &self.cell.device, self.cell.dtype)
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Matrix {
+    /// By scenario, machine, backend, device and dtype.
+    pub rows: Vec<Row>,
+}
+
+impl Matrix {
+    pub fn new(mut rows: Vec<Row>) -> Self {
+        rows.sort_by(|a, b| a.order().cmp(&b.order()));
+        Self { rows }
+    }
+
+    /// From lines in the order in which a run writes them. Cases that no verdict follows are left out.
+    pub fn from_lines(lines: impl IntoIterator<Item = Line>) -> Self {
+        let (mut run, mut pending, mut rows) = (None, Vec::new(), Vec::new());
+        for line in lines {
+            match (line, &run) {
+                (Line::Run(next), _) => (run, pending) = (Some(Arc::new(*next)), Vec::new()),
+                (Line::Case(case), _) => pending.push(*case),
+                (Line::Verdict(cell), Some(run)) => {
+                    let own = |case: &mut Case| {
+                        (&case.scenario, case.backend, case.dtype)
+                            == (&cell.scenario, cell.backend, cell.dtype)
+                            && (cell.device.is_none() || case.device == cell.device)
+                    };
+                    let cases = pending.extract_if(.., own).collect();
+                    rows.push(Row { run: run.clone(), cell: *cell, cases, stale: false });
+                }
+                _ => {}
+            }
+        }
+        Self::new(rows)
+    }
+
+    pub fn has_several_machines(&self) -> bool {
+        self.rows.iter().any(|row| row.run.machine != self.rows[0].run.machine)
+    }
+
+    /// The backend, and what else it takes to tell the row from the others of its scenario and dtype.
+    pub fn place(&self, row: &Row) -> String {
+        let is_twin = |other: &Row| {
+            (&other.run.machine, other.cell.backend) == (&row.run.machine, row.cell.backend)
+                && other.cell.device.is_some()
+                && other.cell.device != row.cell.device
+        };
+        let device = row
+            .cell
+            .device
+            .as_ref()
+            .filter(|_| self.rows.iter().any(is_twin))
+            .map(|device| format!(" {device}"));
+        let machine = self.has_several_machines().then(|| format!("{} ", row.run.machine));
+        format!("{}{}{}", machine.unwrap_or_default(), row.cell.backend, device.unwrap_or_default())
+    }
+}

@@ -1,0 +1,165 @@
+//! How a figure or a finding reads, the same in every format.
+
+use faultline_record::{Bytes, Case, Device, Kinship, Verdict, Workaround, rate};
+
+use crate::{Matrix, Row};
+
+pub const NOTHING: &str = "-";
+
+/// One line, without the characters that steer a terminal or reverse text.
+pub fn plain(text: &str) -> String {
+    let steers = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    text.chars().map(|c| if steers(c) { ' ' } else { c }).collect()
+}
+
+pub fn or_nothing(value: Option<impl ToString>) -> String {
+    value.map_or(NOTHING.into(), |value| value.to_string())
+}
+
+pub fn verdict(row: &Row) -> String {
+    match (row.stale, row.cell.news) {
+        (true, _) => format!("stale: {}", row.cell.verdict),
+        (_, true) => format!("{} !", row.cell.verdict),
+        _ => row.cell.verdict.to_string(),
+    }
+}
+
+pub fn kinship(row: &Row) -> String {
+    match (row.cell.verdict, row.cell.kinship) {
+        (Verdict::NotRun, _) => NOTHING.into(),
+        (_, Kinship::Original) if row.cell.unproven => "original, unproven".into(),
+        (_, kinship) => kinship.to_string(),
+    }
+}
+
+pub const COLUMNS: [&str; 8] =
+    ["scenario", "backend", "dtype", "verdict", "kinship", "it/s", "peak", "failed"];
+
+/// A row under [`COLUMNS`].
+pub fn columns(matrix: &Matrix, row: &Row) -> [String; 8] {
+    let cell = &row.cell;
+    let place = matrix.place(row) + if row.is_software() { " (software)" } else { "" };
+    let repeats = row.lead().and_then(|case| case.repeats).map(|runs| format!("{}/{}", runs.failed, runs.of));
+    [
+        cell.scenario.clone(),
+        place,
+        cell.dtype.to_string(),
+        verdict(row),
+        kinship(row),
+        or_nothing(cell.its_per_sec.map(rate)),
+        or_nothing(cell.peak_bytes),
+        or_nothing(repeats),
+    ]
+}
+
+pub fn device(device: &Device) -> String {
+    let packages = device.packages.iter().map(|(package, version)| format!("{package} {version}"));
+    let name = device.name.clone() + if device.software { ", a software adapter" } else { "" };
+    [name].into_iter().chain(device.driver.clone()).chain(packages).collect::<Vec<_>>().join(", ")
+}
+
+pub fn signed(bytes: i64) -> String {
+    format!("{}{}", if bytes < 0 { "-" } else { "+" }, Bytes(bytes.unsigned_abs()))
+}
+
+pub fn yes_or_no(answer: Option<bool>) -> &'static str {
+    answer.map_or(NOTHING, |answer| if answer { "yes" } else { "no" })
+}
+
+pub fn workaround(case: &Case, did: &Workaround) -> String {
+    let mut parts = vec![match (did.needed, did.cured) {
+        _ if !case.outcome.ran() => format!("did not run ({})", case.detail),
+        (_, Some(true)) => "cures it".into(),
+        (_, Some(false)) => format!("does not cure it ({})", case.detail),
+        _ if case.outcome.failed() => format!("fails itself ({})", case.detail),
+        (Some(false), _) => "is not needed".into(),
+        _ => "works".into(),
+    }];
+    parts.extend(did.took_effect.map(|effect| if effect { "took effect" } else { "had no effect" }.into()));
+    parts.extend(did.time_ratio.map(|ratio| format!("{ratio:.2}x the time")));
+    parts.extend(did.extra_bytes.map(|bytes| format!("{} at the peak", signed(bytes))));
+    format!("workaround `{}` {}", case.case, parts.join(", "))
+}
+
+/// What a reader has to be told of a row: each claim that is not clean, and each piece of news.
+pub fn findings(row: &Row) -> Vec<String> {
+    let mut findings = Vec::new();
+    for claim in &row.cell.claims {
+        let cases = || row.cases.iter().filter(|case| case.claim == claim.claim);
+        let cures = cases()
+            .filter(|case| case.news || claim.verdict == Verdict::Reproduced)
+            .filter_map(|case| Some(workaround(case, case.workaround.as_ref()?)));
+        if matches!(claim.verdict, Verdict::Reproduced | Verdict::Inconclusive)
+            || cases().any(|case| case.news)
+        {
+            let news = if cases().any(|case| case.news) { "NEWS: " } else { "" };
+            let reason = Some(claim.reason.clone()).filter(|reason| !reason.is_empty());
+            let known =
+                claim.known.as_ref().filter(|known| !known.is_empty()).map(|known| format!("Known: {known}"));
+            let sentences: Vec<String> =
+                reason.into_iter().chain(known).chain(cures.map(|cure| format!("The {cure}"))).collect();
+            findings.push(format!("{news}{} is {}: {}.", claim.claim, claim.verdict, sentences.join(". ")));
+        }
+    }
+    if row.cell.claims.is_empty() && matches!(row.cell.verdict, Verdict::Reproduced | Verdict::Inconclusive) {
+        findings.push(row.cell.reason.clone());
+    }
+    findings
+}
+
+/// Each reason for which something did not run, with what it stopped.
+pub fn not_run(matrix: &Matrix) -> Vec<(String, Vec<String>)> {
+    let mut reasons: Vec<(String, Vec<String>)> = Vec::new();
+    for row in &matrix.rows {
+        let claims = row
+            .cell
+            .claims
+            .iter()
+            .filter(|claim| claim.verdict == Verdict::NotRun && claim.reason != "not selected");
+        let alike = row.cell.verdict == Verdict::NotRun
+            && claims.clone().all(|claim| claim.reason == row.cell.reason);
+        let stopped: Vec<_> = if alike {
+            vec![(&row.cell.reason, &row.cell.scenario)]
+        } else {
+            claims.map(|claim| (&claim.reason, &claim.claim)).collect()
+        };
+        for (reason, name) in stopped {
+            let reason = format!("{}: {reason}", matrix.place(row));
+            let at = reasons.iter().position(|(known, _)| *known == reason).unwrap_or_else(|| {
+                reasons.push((reason, Vec::new()));
+                reasons.len() - 1
+            });
+            if !reasons[at].1.contains(name) {
+                reasons[at].1.push(name.clone());
+            }
+        }
+    }
+    reasons
+}
+
+pub fn headline(matrix: &Matrix) -> String {
+    let count = |test: &dyn Fn(&Row) -> bool| matrix.rows.iter().filter(|row| test(row)).count();
+    let verdicts = [Verdict::Reproduced, Verdict::Inconclusive, Verdict::NotReproduced, Verdict::NotRun];
+    let counts = verdicts
+        .map(|verdict| (count(&|row| !row.stale && row.cell.verdict == verdict), verdict.to_string()))
+        .into_iter()
+        .chain([(count(&|row| row.stale), "stale".into())]);
+    let counts: Vec<String> =
+        counts.filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    let news = match count(&|row| row.cell.news) {
+        0 => "No news".into(),
+        news => format!("News in {news}, marked !"),
+    };
+    format!(
+        "{} {}: {}. {news}.",
+        matrix.rows.len(),
+        if matrix.rows.len() == 1 { "cell" } else { "cells" },
+        counts.join(", ")
+    )
+}
+
+pub const LEGEND: &str = "it/s and peak are those of the trigger that decided the verdict, and `failed` counts its wrong results among its \
+    runs. A clean analogue does not mean that the original is fixed, and nor does a clean trigger that is unproven.";

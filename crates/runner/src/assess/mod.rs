@@ -1,0 +1,102 @@
+//! From what was seen of a job to its outcome.
+
+mod memory;
+mod values;
+
+use faultline_protocol::Failure;
+use faultline_record::{Case, Counter, Device, Outcome, Pattern, Shape};
+use faultline_scenario::Measure;
+
+pub use memory::growth;
+pub use values::Values;
+
+use crate::limits::Limits;
+use crate::observed::{Ending, Observed};
+
+/// A script's way to say that it cannot run here.
+const UNSUPPORTED: i32 = 77;
+
+/// Fills in what was measured, whatever the outcome.
+pub fn figures(seen: &Observed, device: &Device, line: &mut Case) {
+    line.peak_source = memory::counters(device).into_iter().find(|counter| seen.peaks.contains_key(counter));
+    line.peak_bytes = line.peak_source.map(|counter| seen.peaks[&counter]);
+    line.baseline_bytes = line.peak_source.and_then(|counter| seen.baseline.get(&counter).copied());
+    (line.budget_bytes, line.seconds) = (seen.budget, Some((seen.seconds * 1e3).round() / 1e3));
+    line.threads = seen.device.as_ref().and_then(|device| device.threads);
+    line.timings = faultline_judge::timings(&seen.laps);
+    (line.inspected, line.fallback) = (seen.inspected.clone(), seen.fallback.clone());
+    let mut series = seen.series.clone();
+    // A counter that never left 0 is not known to count.
+    series.counters.retain(|counter, _| seen.peaks.contains_key(counter) || *counter == Counter::ProcessSwap);
+    line.memory = Some(series).filter(|series| !series.mark.is_empty());
+}
+
+pub fn outcome(
+    seen: &Observed,
+    values: Values,
+    step: Option<String>,
+    (measure, limits): (Measure, Limits),
+    line: &mut Case,
+) {
+    (line.error_ratio, line.repeats) = (values.error_ratio, values.repeats);
+    let runs = line.repeats.filter(|repeats| repeats.of > 1);
+    let stopped = stopped(seen, step, limits, line);
+    (line.outcome, line.detail) = match (&values.damage, stopped, &line.growth) {
+        // What was read before a crash still counts.
+        (Some(damage), ..) => {
+            let outcome =
+                if damage.pattern == Pattern::NonFinite { Outcome::NonFinite } else { Outcome::Wrong };
+            (
+                outcome,
+                damage.to_string()
+                    + &runs
+                        .map(|runs| format!(", in {} of {} runs", runs.failed, runs.of))
+                        .unwrap_or_default(),
+            )
+        }
+        (_, Some(stopped), _) => stopped,
+        _ if values.unread.is_some() => (Outcome::Skipped, values.unread.unwrap_or_default()),
+        (.., Some(growth)) if growth.is_creep() => (Outcome::Creep, growth.to_string()),
+        (.., Some(growth)) if growth.shape == Shape::Unknown => (Outcome::Skipped, growth.to_string()),
+        (.., Some(growth)) => (Outcome::Pass, growth.to_string()),
+        _ if measure != Measure::Values => (Outcome::Pass, memory::summary(seen, line)),
+        _ => (Outcome::Pass, runs.map(|runs| format!("right in all {} runs", runs.of)).unwrap_or_default()),
+    };
+    line.damage = values.damage;
+    if line.damage.is_some() {
+        line.timings.iter_mut().for_each(|timing| timing.its_per_sec = None);
+    } else if matches!(line.outcome, Outcome::Pass | Outcome::Creep) {
+        line.its_per_sec = line.timings.last().and_then(|timing| timing.its_per_sec);
+    }
+}
+
+/// The outcome of a job that did not reach its end.
+fn stopped(seen: &Observed, step: Option<String>, limits: Limits, line: &Case) -> Option<(Outcome, String)> {
+    let at = step.map(|step| format!(" at {step}")).unwrap_or_default();
+    let last_words = seen.last_words().map(|words| format!(": {words}")).unwrap_or_default();
+    Some(match &seen.ending {
+        Ending::Finished => return None,
+        Ending::Failed(Failure::Unsupported(why)) => (Outcome::Unsupported, why.clone()),
+        Ending::Failed(Failure::Unavailable(why) | Failure::TooLarge(why)) => (Outcome::Skipped, why.clone()),
+        Ending::Failed(failure @ Failure::Oom(_)) => (Outcome::Oom, format!("{failure}{at}")),
+        Ending::Failed(failure @ Failure::Lost(_)) => (Outcome::Crash, format!("{failure}{at}")),
+        Ending::Failed(failure) => (Outcome::Error, format!("{failure}{at}")),
+        Ending::Died(exit) if !seen.started => {
+            (Outcome::Skipped, format!("the worker did not start, and ended with {exit}{last_words}"))
+        }
+        Ending::Died(exit) if exit.code == Some(UNSUPPORTED) => {
+            (Outcome::Unsupported, format!("the script exited with {UNSUPPORTED}"))
+        }
+        Ending::Died(exit) if exit.is_crash() || !at.is_empty() => {
+            (Outcome::Crash, format!("{exit}{at}{last_words}"))
+        }
+        Ending::Died(exit) => (Outcome::Error, format!("{exit}{last_words}")),
+        Ending::Hung(after) => (
+            Outcome::Timeout,
+            format!("no end after {} s{at}; --timeout changes the limit", after.as_secs_f64()),
+        ),
+        Ending::OverBudget => (Outcome::Oom, format!("over its budget{at}; {}", memory::summary(seen, line))),
+        Ending::OverCap(cap) => (Outcome::Oom, format!("stopped at {cap}{at}, far more than the work needs")),
+        Ending::OverHost => (Outcome::Skipped, format!("stopped for memory{at}; {}", limits.host_words())),
+    })
+}

@@ -1,0 +1,96 @@
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use faultline_envs::{EnvError, Envs, Python};
+use faultline_process::Scratch;
+use faultline_record::{Case, Scrubber};
+use tempfile::TempDir;
+
+use crate::references::References;
+use crate::workers::Server;
+use crate::{Options, Progress, RunError};
+
+/// Everything that cases share: environments, fork servers, references and scratch space.
+pub struct Lab {
+    pub options: Options,
+    pub envs: Envs,
+    pub(crate) progress: Rc<dyn Progress>,
+    pub(crate) scrubber: Scrubber,
+    pub(crate) servers: Vec<Server>,
+    pub(crate) cannot_fork: bool,
+    pub(crate) references: References,
+    /// Work that has been done in this run, by its target and hash. Cells share their f32 controls.
+    pub(crate) done: HashMap<String, Case>,
+    pub(crate) torch_worker: PathBuf,
+    scratch: Scratch,
+}
+
+impl Lab {
+    pub fn open(options: Options, progress: Rc<dyn Progress>) -> Result<Self, RunError> {
+        let failed = |cause| RunError::Scratch { path: options.cache.clone(), cause };
+        let scratch = Scratch::new_in(&options.cache.join("scratch")).map_err(failed)?;
+        let torch_worker = faultline_worker_torch::install(&options.cache.join("workers")).map_err(failed)?;
+        let listener = progress.clone();
+        let envs = Envs::new(options.cache.clone(), move |text| listener.note(text));
+        let (scrubber, references) = (Scrubber::of_this_process(), References::default());
+        let lab = Self {
+            options,
+            envs,
+            progress,
+            scrubber,
+            servers: Vec::new(),
+            cannot_fork: false,
+            references,
+            done: HashMap::new(),
+            torch_worker,
+            scratch,
+        };
+        lab.check_python().and_then(|()| lab.check_pins()).map(|()| lab)
+    }
+
+    fn check_python(&self) -> Result<(), RunError> {
+        match &self.options.python {
+            Some(path) if Python::own(path).is_none() => Err(RunError::Usage(format!(
+                "there is no Python at {}; give --python an interpreter, or the folder of a virtual environment",
+                path.display()
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_pins(&self) -> Result<(), RunError> {
+        let pins = &self.options.pins;
+        for pin in pins {
+            let refuse = |why: String| Err(RunError::Usage(format!("--with {pin}: {why}")));
+            if let Some(other) =
+                pins.iter().find(|other| other.package == pin.package && other.version != pin.version)
+            {
+                return refuse(format!("{other} is asked for too; run once for each"));
+            }
+            if pin.package.starts_with("candle") || pin.package == "wgpu" {
+                return refuse("--with takes Python packages. candle and wgpu are linked in: change their versions in Cargo.toml".into());
+            }
+            if self.options.python.is_some() && Envs::is_base(pin) {
+                return refuse(
+                    "--python brings its own torch, and is never changed; leave out one of the two".into(),
+                );
+            }
+            match self.envs.check(pin) {
+                Err(error @ (EnvError::NoPackage(_) | EnvError::NoRelease(_))) => return Err(error.into()),
+                // With no index to ask, the cache may have the release all the same.
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn folder(&self) -> Result<TempDir, RunError> {
+        tempfile::tempdir_in(self.scratch.path()).map_err(self.scratch_error())
+    }
+
+    pub(crate) fn scratch_error(&self) -> impl Fn(std::io::Error) -> RunError + use<> {
+        let path = self.options.cache.clone();
+        move |cause| RunError::Scratch { path: path.clone(), cause }
+    }
+}

@@ -1,0 +1,25 @@
+//! Plans a run, starts and supervises its workers, has their facts judged, and records the answers.
+//! It links no framework: every backend is another process.
+
+mod assess;
+mod case;
+mod cell;
+mod error;
+mod lab;
+mod limits;
+mod observed;
+mod options;
+mod plan;
+mod references;
+mod run;
+mod supervise;
+mod targets;
+mod workaround;
+mod workers;
+
+pub use error::RunError;
+pub use lab::Lab;
+pub use options::{Options, Progress, Silent, fresh_seed};
+pub use plan::{Request, Selection, Shard};
+pub use run::{Summary, run};
+pub use targets::{Missing, Target, candidates};

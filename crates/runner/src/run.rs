@@ -1,0 +1,143 @@
+//! A whole run, from its request to its file.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use faultline_program::DType;
+use faultline_record::{Backend, Cell, ClaimVerdict, Device, Line, Run, Verdict, Writer};
+use faultline_scenario::{Scenario, Setting, cell_verdict};
+use jiff::{Timestamp, Unit};
+
+use crate::{Lab, Missing, Request, RunError, Target, fresh_seed};
+
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Summary {
+    /// All that was recorded. An empty shard records nothing.
+    pub lines: Vec<Line>,
+    pub file: Option<PathBuf>,
+    /// The required backends that did not start.
+    pub missing: Vec<Missing>,
+    /// Some backend did.
+    pub any_started: bool,
+}
+
+impl Summary {
+    pub fn cells(&self) -> impl Iterator<Item = &Cell> {
+        self.lines.iter().filter_map(|line| if let Line::Verdict(cell) = line { Some(&**cell) } else { None })
+    }
+}
+
+pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
+    let mut cells = request.cells();
+    if cells.is_empty() {
+        return Err(RunError::Usage(nothing_to_run(request)));
+    }
+    let everywhere = cells.clone();
+    cells.retain(|&(selection, dtype, backend)| {
+        request.shard.is_none_or(|shard| shard.has_cell(&selection.scenario.name, backend, dtype.into()))
+    });
+    if cells.is_empty() {
+        return Ok(Summary::default());
+    }
+    Writer::prepare(&request.results, &request.machine)?;
+    let mut summary = Summary::default();
+    let mut found: BTreeMap<Backend, Result<Vec<Target>, Missing>> = BTreeMap::new();
+    // A required backend is tried even if no scenario is for it, so that its absence is reported.
+    let idle = |backend: &Backend| {
+        request.required.contains(backend) && everywhere.iter().all(|cell| cell.2 != *backend)
+    };
+    for &backend in request
+        .backends
+        .iter()
+        .filter(|backend| idle(backend) || cells.iter().any(|cell| cell.2 == **backend))
+    {
+        lab.progress.case(&format!("starting {backend}"));
+        let targets = lab.targets(backend)?;
+        summary
+            .missing
+            .extend(targets.as_ref().err().filter(|_| request.required.contains(&backend)).cloned());
+        summary.any_started |= targets.is_ok();
+        found.insert(backend, targets);
+    }
+
+    let run = describe(
+        lab,
+        request,
+        found.values().flatten().flatten().map(|target| target.device.clone()).collect(),
+    );
+    let mut writer = Writer::create(&request.results, &run)?;
+    summary.file = Some(writer.path().into());
+    let (id, progress) = (run.id.clone(), lab.progress.clone());
+    let mut record = |mut line: Line| {
+        line.set_run(&id);
+        writer.append(&line)?;
+        progress.line(&line);
+        summary.lines.push(line);
+        Ok(())
+    };
+    record(Line::Run(Box::new(run)))?;
+    for (done, &(selection, dtype, backend)) in cells.iter().enumerate() {
+        let scenario = &selection.scenario;
+        lab.progress.cell(
+            done,
+            cells.len(),
+            &format!("{} {backend} {}", scenario.name, faultline_record::Precision::from(dtype)),
+        );
+        let targets = match &found[&backend] {
+            Ok(targets) => &targets[..],
+            Err(missing) => {
+                record(not_run(lab, scenario, &Device::new(backend, String::new()), dtype, &missing.why))?;
+                continue;
+            }
+        };
+        for target in targets {
+            let equipped = match dtype.filter(|dtype| !target.device.dtypes.contains(dtype)) {
+                Some(dtype) => Err(format!("{backend} has no {dtype} on this device")),
+                None => lab.with_packages(target, &scenario.packages)?,
+            };
+            match equipped {
+                Ok(target) => drop(lab.cell(selection, &target, dtype, &mut record)?),
+                Err(why) => record(not_run(lab, scenario, &target.device, dtype, &why))?,
+            }
+        }
+    }
+    Ok(summary)
+}
+
+fn nothing_to_run(request: &Request) -> String {
+    let offer = |scenario: &Scenario| {
+        let list = |names: Vec<String>, otherwise: &str| {
+            if names.is_empty() { otherwise.into() } else { names.join(", ") }
+        };
+        let backends =
+            list(scenario.runs_on.backends().iter().map(Backend::to_string).collect(), "every backend");
+        format!(
+            "{} runs on {backends}, in {}",
+            scenario.name,
+            list(scenario.dtypes.iter().map(DType::to_string).collect(), "any dtype")
+        )
+    };
+    let offers: Vec<String> =
+        request.selections.iter().take(3).map(|selection| offer(&selection.scenario)).collect();
+    format!("no cell has that backend and dtype: {}", offers.join("; "))
+}
+
+fn describe(lab: &Lab, request: &Request, devices: Vec<Device>) -> Run {
+    let started = Timestamp::now().round(Unit::Millisecond).unwrap_or_default();
+    let id = format!("{}-{:08x}", started.strftime("%Y%m%dT%H%M%SZ"), fresh_seed());
+    let mut run = Run::new(id, started, request.machine.clone());
+    (run.profile, run.seed, run.shard) =
+        (lab.options.profile, lab.options.seed, request.shard.map(|shard| shard.to_string()));
+    run.fingerprint = faultline_meter::fingerprint();
+    run.fingerprint.env.values_mut().for_each(|value| *value = lab.scrubber.clean(value));
+    run.fingerprint.devices = devices;
+    run
+}
+
+fn not_run(lab: &Lab, scenario: &Scenario, device: &Device, dtype: Option<DType>, why: &str) -> Line {
+    let claims = scenario.claims(Setting::new(dtype, lab.options.profile, scenario.kinship(device)));
+    let verdicts =
+        claims.iter().map(|claim| ClaimVerdict::new(&claim.name, Verdict::NotRun, why.into())).collect();
+    Line::Verdict(Box::new(cell_verdict(scenario, device, dtype.into(), verdicts, &[])))
+}

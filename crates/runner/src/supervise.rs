@@ -1,0 +1,223 @@
+//! Follows one worker: takes its events, meters it from outside, and ends it at a limit.
+
+use std::time::{Duration, Instant};
+
+use faultline_meter::{DriverMeter, process_memory};
+use faultline_process::{Child, Exit, Received};
+use faultline_program::Mark;
+use faultline_protocol::{Event, Failure};
+use faultline_record::{Bytes, Counter, Counters};
+
+use crate::limits::Limits;
+use crate::observed::{Ending, MOST_EVENTS, Observed};
+use crate::workers::await_exit;
+
+/// The kernel keeps the peak, so polling only has to be quick enough to protect the host.
+const POLL: Duration = Duration::from_millis(10);
+/// For what costs a millisecond or more: the GPU drivers' counters, and the process table.
+const SLOW_POLL: Duration = Duration::from_millis(200);
+const LEAVING: Duration = Duration::from_secs(10);
+
+pub enum Link<'a> {
+    Own(&'a mut Child),
+    /// The worker is a child of this fork server.
+    Forked(&'a mut Child),
+}
+
+struct Supervisor<'a> {
+    child: &'a mut Child,
+    forked: bool,
+    script: bool,
+    limits: Limits,
+    observed: Observed,
+    pid: Option<u32>,
+    /// What a script has started counts toward its memory.
+    descendants: Vec<u32>,
+    driver: Option<DriverMeter>,
+    ready: Option<Instant>,
+    gone: bool,
+    /// A script said that it has finished. Its exit may still fail.
+    leaving: bool,
+}
+
+pub fn supervise(link: Link<'_>, script: bool, limits: Limits) -> Observed {
+    let (child, forked) = match link {
+        Link::Own(child) => (child, false),
+        Link::Forked(child) => (child, true),
+    };
+    let observed = Observed::default();
+    let mut supervisor = Supervisor {
+        child,
+        forked,
+        script,
+        limits,
+        observed,
+        pid: None,
+        descendants: Vec::new(),
+        driver: None,
+        ready: None,
+        gone: false,
+        leaving: false,
+    };
+    let ending = supervisor.follow();
+    supervisor.end();
+    Observed { ending, errors: supervisor.child.take_errors(), ..supervisor.observed }
+}
+
+impl Supervisor<'_> {
+    fn follow(&mut self) -> Ending {
+        let start = Instant::now();
+        let (mut heard, mut polled, mut polled_slowly) = (start, start, start);
+        loop {
+            let ending = match self.child.receive(POLL) {
+                Received::Line(line) => serde_json::from_str(&line).ok().and_then(|event| {
+                    heard = Instant::now();
+                    self.take(event)
+                }),
+                Received::Silence => None,
+                Received::Ended(exit) => Some(self.exited(exit)),
+            };
+            if let Some(ending) = ending {
+                return ending;
+            }
+            if polled.elapsed() >= POLL {
+                let slowly = polled_slowly.elapsed() >= SLOW_POLL;
+                polled = Instant::now();
+                polled_slowly = if slowly { polled } else { polled_slowly };
+                self.meter(slowly);
+                if let Some(ending) = self.over_a_limit() {
+                    return ending;
+                }
+            }
+            let working = self.ready.is_some() || (self.script && self.pid.is_some());
+            let patience = if working { self.limits.silence } else { self.limits.start_up() };
+            if heard.elapsed() > patience || start.elapsed() > self.limits.whole() {
+                return Ending::Hung(if heard.elapsed() > patience { patience } else { self.limits.whole() });
+            }
+        }
+    }
+
+    fn take(&mut self, event: Event) -> Option<Ending> {
+        let seen = &mut self.observed;
+        match event {
+            Event::Hello { pid } if self.pid.is_none() => (self.pid, seen.started) = (Some(pid), true),
+            Event::Adapter { name, software } => seen.adapters.push((name, software)),
+            Event::Ready { device, pci } => {
+                self.driver = (!device.host_memory).then(DriverMeter::new);
+                (seen.device, seen.pci, self.ready) = (Some(*device), pci, Some(Instant::now()));
+            }
+            Event::Step { at } => seen.step = Some(at),
+            Event::Lap(lap) if seen.laps.len() < MOST_EVENTS => seen.laps.push(lap),
+            Event::Tensor { read, file } if seen.tensors.len() < MOST_EVENTS => {
+                seen.tensors.push((read, file))
+            }
+            Event::Compared { name, file } if seen.compared.len() < MOST_EVENTS => {
+                seen.compared.push((name, file))
+            }
+            Event::Inspected { name, found } => _ = seen.inspected.insert(name, found),
+            Event::NoCache => seen.no_cache = true,
+            Event::Fallback { message } => _ = seen.fallback.get_or_insert(message),
+            Event::Capped { at } => seen.budget = Some(at),
+            Event::Sample { mark, gauge } => {
+                let mut reading = self.meter(self.driver.is_some());
+                reading.extend(gauge.now);
+                if let (Mark::Start, Some(allowance), Some(&resident)) =
+                    (mark, self.limits.allowance, reading.get(&Counter::ProcessResident))
+                {
+                    self.observed.budget = Some(resident + allowance);
+                }
+                self.observed.raise_peaks(&gauge.peak);
+                self.observed.sample(
+                    self.ready.map_or(0, |ready| ready.elapsed().as_millis() as u64),
+                    mark,
+                    reading,
+                );
+                self.child.send("");
+            }
+            Event::Finished { failure } => return self.finished(failure),
+            Event::Exited { code, signal } if self.forked => return Some(self.exited(Exit { code, signal })),
+            _ => {}
+        }
+        None
+    }
+
+    fn finished(&mut self, failure: Option<Failure>) -> Option<Ending> {
+        // The last chance to read the high-water mark, which may show a spike that no poll saw.
+        self.meter(self.driver.is_some());
+        let ending = self.over_budget().or(failure.map(Ending::Failed));
+        self.leaving = self.script && ending.is_none();
+        if self.leaving {
+            self.child.send("");
+            return None;
+        }
+        ending.or(Some(Ending::Finished))
+    }
+
+    fn exited(&mut self, exit: Exit) -> Ending {
+        self.gone = true;
+        match exit.code {
+            Some(0) if self.script && self.pid.is_some() => Ending::Finished,
+            _ => self.over_budget().unwrap_or(Ending::Died(exit)),
+        }
+    }
+
+    fn meter(&mut self, slowly: bool) -> Counters {
+        let Some(pid) = self.pid else { return Counters::new() };
+        let mut reading = Counters::new();
+        if slowly && self.script {
+            self.descendants = faultline_meter::descendants(pid);
+        }
+        if let Some(mut memory) = process_memory(pid) {
+            memory.resident = self
+                .descendants
+                .iter()
+                .filter_map(|&pid| process_memory(pid))
+                .fold(memory.resident, |sum, more| sum + more.resident);
+            self.observed.raise_peaks(&[(Counter::ProcessResident, memory.peak)].into());
+            reading = memory.counters();
+        }
+        if let Some(driver) = self.driver.as_mut().filter(|_| slowly) {
+            reading.extend(driver.read(pid));
+        }
+        self.observed.raise_peaks(&reading);
+        reading
+    }
+
+    fn peak(&self) -> Bytes {
+        self.observed.peaks.get(&Counter::ProcessResident).copied().unwrap_or_default()
+    }
+
+    fn over_budget(&self) -> Option<Ending> {
+        self.limits
+            .allowance
+            .and(self.observed.budget)
+            .filter(|&budget| self.peak() > budget)
+            .map(|_| Ending::OverBudget)
+    }
+
+    fn over_a_limit(&self) -> Option<Ending> {
+        // What a driver takes from the system for a GPU is the host's memory too.
+        let taken =
+            self.peak().max(self.observed.peaks.get(&Counter::DriverShared).copied().unwrap_or_default());
+        let over_cap = (self.peak() > self.limits.cap).then_some(Ending::OverCap(self.limits.cap));
+        self.over_budget().or(over_cap).or((taken > self.limits.host).then_some(Ending::OverHost))
+    }
+
+    /// Leaves no process of this job, and a fork server only if it is ready for the next.
+    fn end(&mut self) {
+        let Some(pid) = self.pid.filter(|_| self.forked) else { return self.child.kill() };
+        if self.script && !self.gone {
+            self.descendants = faultline_meter::descendants(pid);
+        }
+        self.descendants
+            .iter()
+            .filter(|&&pid| process_memory(pid).is_some())
+            .for_each(|&pid| faultline_process::kill_process(pid));
+        if !self.gone {
+            faultline_process::kill_process(pid);
+            if !await_exit(self.child, LEAVING) {
+                self.child.kill();
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Starting the process for a job. Every job gets a new one.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use duct::Expression;
+use faultline_process::{Child, Received};
+use faultline_protocol::{Event, Failure, Job};
+
+use crate::limits::Limits;
+use crate::observed::{Ending, Observed};
+use crate::supervise::{Link, supervise};
+use crate::{Lab, RunError, Target};
+
+/// An idle server holds a few hundred megabytes.
+const KEPT_SERVERS: usize = 2;
+
+/// All that a worker's process is started with.
+#[derive(Debug, Clone, PartialEq)]
+struct Launch {
+    program: PathBuf,
+    argument: OsString,
+    /// `None` removes the variable.
+    env: BTreeMap<String, Option<OsString>>,
+}
+
+impl Launch {
+    fn command(&self, job: Option<&PathBuf>) -> Expression {
+        let command =
+            duct::cmd(&self.program, [self.argument.clone()].into_iter().chain(job.map(OsString::from)));
+        self.env.iter().fold(command, |command, (name, value)| match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        })
+    }
+}
+
+/// A Python that has imported torch, and forks for each job.
+pub struct Server {
+    launch: Launch,
+    child: Child,
+}
+
+impl Lab {
+    /// Runs `job` to its end. With `warm`, its process may be a fork of one that has imported torch.
+    pub(crate) fn attempt(
+        &mut self,
+        target: &Target,
+        mut job: Job,
+        env: &BTreeMap<String, String>,
+        warm: bool,
+        limits: Limits,
+    ) -> Result<Observed, RunError> {
+        let launch = self.launch(target, &mut job, env);
+        let (path, start) = (job.folder.join("job.json"), Instant::now());
+        serde_json::to_vec(&job)
+            .map_err(Into::into)
+            .and_then(|text| std::fs::write(&path, text))
+            .map_err(self.scratch_error())?;
+        let script = matches!(job.task, faultline_protocol::Task::Script { .. });
+        let forks = warm && target.python.is_some() && cfg!(target_os = "linux") && !self.cannot_fork;
+        let mut observed = None;
+        if forks && let Some(mut server) = self.server(&launch) {
+            server.child.take_errors();
+            server.child.send(&path.to_string_lossy());
+            let seen = supervise(Link::Forked(&mut server.child), script, limits);
+            // A server that died before it forked is no verdict on the job.
+            self.cannot_fork = !seen.started && matches!(seen.ending, Ending::Died(_));
+            observed = (!self.cannot_fork).then_some(seen);
+            if server.child.is_alive() {
+                self.servers.insert(0, server);
+                self.servers.truncate(KEPT_SERVERS);
+            }
+        }
+        let mut observed = observed.unwrap_or_else(|| match Child::spawn(&launch.command(Some(&path))) {
+            Ok(mut child) => supervise(Link::Own(&mut child), script, limits),
+            Err(cause) => Observed {
+                ending: Ending::Failed(Failure::Unavailable(format!(
+                    "cannot start {}: {cause}",
+                    launch.program.display()
+                ))),
+                ..Observed::default()
+            },
+        });
+        observed.seconds = start.elapsed().as_secs_f64();
+        faultline_process::stop_if_interrupted();
+        Ok(observed)
+    }
+
+    fn server(&mut self, launch: &Launch) -> Option<Server> {
+        self.servers.retain_mut(|server| server.child.is_alive());
+        match self.servers.iter().position(|server| server.launch == *launch) {
+            Some(at) => Some(self.servers.remove(at)),
+            None => Some(Server { child: Child::spawn(&launch.command(None)).ok()?, launch: launch.clone() }),
+        }
+    }
+
+    fn launch(&self, target: &Target, job: &mut Job, case_env: &BTreeMap<String, String>) -> Launch {
+        let mut env = BTreeMap::new();
+        let mut set = |name: &str, value: Option<OsString>| env.insert(name.to_owned(), value);
+        job.adapter.clone_from(&target.adapter);
+        job.packages.clone_from(&target.packages);
+        job.seed = self.options.seed;
+        let (program, argument) = match &target.python {
+            Some(python) => {
+                // Without bytecode, every import of torch takes seconds longer. The user's own
+                // environment is not ours to write it into.
+                set("PYTHONDONTWRITEBYTECODE", (!python.is_managed()).then(|| "1".into()));
+                set("PYTHONUTF8", Some("1".into()));
+                if python.is_managed() {
+                    set("PYTHONHOME", None);
+                }
+                match &target.overlay {
+                    Some(overlay) if overlay.shadows => {
+                        let inherited = std::env::var_os("PYTHONPATH").filter(|paths| !paths.is_empty());
+                        let paths = [overlay.folder().to_owned()]
+                            .into_iter()
+                            .chain(inherited.iter().flat_map(std::env::split_paths));
+                        set("PYTHONPATH", std::env::join_paths(paths).ok());
+                    }
+                    Some(overlay) => job.paths.push(overlay.folder().into()),
+                    None => {}
+                }
+                (python.executable.clone(), self.torch_worker.clone().into())
+            }
+            None => {
+                // candle captures a backtrace for each error when this is set.
+                set("RUST_BACKTRACE", None);
+                for name in ["RAYON_NUM_THREADS", "CANDLE_NUM_THREADS", "LP_NUM_THREADS"] {
+                    job.threads.map(|threads| set(name, Some(threads.to_string().into())));
+                }
+                (self.options.executable.clone(), "worker".into())
+            }
+        };
+        env.extend(case_env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
+        Launch { program, argument, env }
+    }
+}
+
+/// Reads a fork server's output until it says that its child is gone; `false` if it does not.
+pub fn await_exit(server: &mut Child, patience: Duration) -> bool {
+    let start = Instant::now();
+    while start.elapsed() < patience {
+        match server.receive(Duration::from_millis(20)) {
+            Received::Line(line) if matches!(serde_json::from_str(&line), Ok(Event::Exited { .. })) => {
+                return true;
+            }
+            Received::Ended(_) => return false,
+            _ => {}
+        }
+    }
+    false
+}

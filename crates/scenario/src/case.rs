@@ -1,0 +1,124 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use faultline_program::Program;
+
+use crate::Stack;
+
+/// A Python file. It fails by exiting with anything but 0, and 77 means `unsupported`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Script {
+    pub source: String,
+    /// Where the user keeps it, so that it finds the files beside it.
+    pub path: Option<PathBuf>,
+    /// It does not matter to it that torch has been imported before it starts, which saves seconds.
+    pub warm: bool,
+}
+
+impl Script {
+    pub fn new(source: &str) -> Self {
+        Self { source: source.into(), path: None, warm: false }
+    }
+
+    #[must_use]
+    pub fn warm(self) -> Self {
+        Self { warm: true, ..self }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Work {
+    Program(Program),
+    Script(Script),
+}
+
+impl From<Program> for Work {
+    fn from(program: Program) -> Self {
+        Self::Program(program)
+    }
+}
+
+impl From<Script> for Work {
+    fn from(script: Script) -> Self {
+        Self::Script(script)
+    }
+}
+
+/// How to tell that a workaround took effect. A patch that never fires looks like one that is not needed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Proof {
+    /// The inspected tensor has this dtype or layout: `f32`, `contiguous`.
+    Inspected { tensor: String, is: String },
+    /// This tensor was read back, and was right.
+    Read(String),
+    /// Emptying the cache lowered the memory held.
+    Released,
+    /// Memory grew by less than in the trigger.
+    LessGrowth,
+}
+
+impl Proof {
+    pub fn inspected(tensor: &str, is: &str) -> Self {
+        Self::Inspected { tensor: tensor.into(), is: is.into() }
+    }
+}
+
+/// One piece of work.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Case {
+    pub name: String,
+    pub work: Work,
+    pub env: BTreeMap<String, String>,
+    pub threads: Option<u32>,
+    pub proof: Option<Proof>,
+    /// Where a control or a workaround makes sense. It is left out elsewhere.
+    pub only: Stack,
+}
+
+impl Case {
+    pub fn new(name: &str, work: impl Into<Work>) -> Self {
+        Self {
+            name: name.into(),
+            work: work.into(),
+            env: BTreeMap::new(),
+            threads: None,
+            proof: None,
+            only: Stack::default(),
+        }
+    }
+
+    #[must_use]
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    #[must_use]
+    pub fn proof(self, proof: Proof) -> Self {
+        Self { proof: Some(proof), ..self }
+    }
+
+    #[must_use]
+    pub fn only(self, only: Stack) -> Self {
+        Self { only, ..self }
+    }
+
+    /// Names the work, whatever its seed, its name and its budget.
+    pub fn hash(&self) -> String {
+        let work = match &self.work {
+            Work::Program(program) => program.hash(),
+            Work::Script(script) => faultline_program::digest(script.source.replace("\r\n", "\n").as_bytes()),
+        };
+        if self.env.is_empty() && self.threads.is_none() {
+            return work;
+        }
+        let env: Vec<String> = self.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        faultline_program::digest(
+            format!("{work}\0{}\0{}", env.join("\0"), self.threads.unwrap_or(0)).as_bytes(),
+        )
+    }
+}

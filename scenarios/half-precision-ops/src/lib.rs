@@ -1,0 +1,41 @@
+#![doc = include_str!("../README.md")]
+
+mod permuted;
+mod stale;
+mod widened;
+
+use faultline_scenario::program::{Builder, DType};
+use faultline_scenario::{Backend, Expectation, Outcome, Scenario, Stack};
+
+/// The report names wrong pictures, and a shader compiler that aborts.
+const SYMPTOMS: [Outcome; 3] = [Outcome::Wrong, Outcome::NonFinite, Outcome::Crash];
+
+pub fn scenario() -> Scenario {
+    let mps = || Stack::on(&[Backend::TorchMps]);
+    let cpu = |range| Stack::on(&[Backend::TorchCpu]).with("torch", range);
+    let small = ["baddbmm-in-place", "baddbmm-out"];
+    Scenario::new(
+        "half-precision-ops",
+        "In f16, layer_norm, lerp, permuted views and reused buffers go wrong without four workarounds",
+        "https://github.com/invoke-ai/InvokeAI/pull/3641",
+        |setting| [widened::claims(setting), permuted::claims(setting), stale::claims(setting)].concat(),
+    )
+    .reported_on("Apple silicon, torch 2.0.1", mps())
+    .expect(
+        Expectation::may_fail(mps().with("torch", "<2.2"), "the workarounds were written for torch 2.0.1")
+            .dtypes(&[DType::F16]),
+    )
+    .expect(
+        Expectation::fails(
+            cpu(">=1.13.1,<2.1"),
+            "torch before 2.1 multiplies a small buffer's old contents by 0",
+        )
+        .claims(&small),
+    )
+    .expect(Expectation::passes(cpu(">=2.1"), "fixed in torch 2.1.0").claims(&small))
+}
+
+/// Times `work`, and has its result `out` judged.
+fn time_and_check(p: &mut Builder, work: impl FnOnce(&mut Builder)) {
+    p.bench("op", 0.04, work).read("out");
+}
