@@ -65,10 +65,6 @@ pub fn signed(bytes: i64) -> String {
     format!("{}{}", if bytes < 0 { "-" } else { "+" }, Bytes(bytes.unsigned_abs()))
 }
 
-pub fn yes_or_no(answer: Option<bool>) -> &'static str {
-    answer.map_or(NOTHING, |answer| if answer { "yes" } else { "no" })
-}
-
 pub fn workaround(case: &Case, did: &Workaround) -> String {
     let mut parts = vec![match (did.needed, did.cured) {
         _ if !case.outcome.ran() => format!("did not run ({})", case.detail),

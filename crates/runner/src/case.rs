@@ -65,11 +65,7 @@ impl Lab {
         let device = &target.device;
         let mut limits = Limits::new(&self.options, Some(device), Some(estimate));
         if let Some(dtype) = dtypes(&program).find(|dtype| !device.dtypes.contains(dtype)) {
-            return stop(
-                line,
-                Outcome::Unsupported,
-                format!("{} has no {dtype} on this device", device.backend),
-            );
+            return stop(line, Outcome::Unsupported, format!("it has no {dtype} on this device"));
         }
         if let Some(why) = limits.refuse(device, estimate) {
             return stop(line, Outcome::Skipped, why);
@@ -87,7 +83,8 @@ impl Lab {
         let seen = self.attempt(target, job, &case.env, true, limits)?;
         // Only now, so that the reference never competes with the worker for the cores.
         let expected = (!seen.tensors.is_empty()).then(|| self.references.of(&program, self.options.seed));
-        let values = Values::of_program(&seen, folder, expected.as_deref().unwrap_or_default());
+        let mut values = Values::of_program(&seen, folder, expected.as_deref().unwrap_or_default());
+        values.repeats = values.repeats.filter(|_| repeats_a_read(&program));
         let step = seen.step.as_ref().and_then(|path| lowered.describe(path));
         self.conclude(target, &seen, values, step, (terms, limits), line);
         Ok(())
@@ -141,4 +138,9 @@ fn dtypes(program: &Program) -> impl Iterator<Item = DType> {
         Step::Call(faultline_program::Call { op: faultline_program::Op::Cast { dtype }, .. }) => Some(*dtype),
         _ => None,
     })
+}
+
+fn repeats_a_read(program: &Program) -> bool {
+    let loops = program.flatten().filter(|step| matches!(step, Step::Repeat { .. }));
+    loops.flat_map(Step::flatten).any(|step| matches!(step, Step::Read { .. }))
 }

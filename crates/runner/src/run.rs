@@ -93,7 +93,7 @@ pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
         };
         for target in targets {
             let equipped = match dtype.filter(|dtype| !target.device.dtypes.contains(dtype)) {
-                Some(dtype) => Err(format!("{backend} has no {dtype} on this device")),
+                Some(dtype) => Err(format!("it has no {dtype} on this device")),
                 None => lab.with_packages(target, &scenario.packages)?,
             };
             match equipped {

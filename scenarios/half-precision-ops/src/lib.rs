@@ -22,13 +22,28 @@ pub fn scenario() -> Scenario {
     )
     .reported_on("Apple silicon, torch 2.0.1", mps())
     .expect(
+        Expectation::fails(
+            mps().with("torch", "==2.0.*"),
+            "https://github.com/pytorch/pytorch/issues/96113, fixed in torch 2.1.0",
+        )
+        .claims(&["layer-norm-affine"])
+        .dtypes(&[DType::F16]),
+    )
+    .expect(
+        Expectation::may_fail(
+            mps().with("torch", "<2.14"),
+            "https://github.com/pytorch/pytorch/issues/187521",
+        )
+        .claims(&["baddbmm"]),
+    )
+    .expect(
         Expectation::may_fail(mps().with("torch", "<2.2"), "the workarounds were written for torch 2.0.1")
             .dtypes(&[DType::F16]),
     )
     .expect(
         Expectation::fails(
             cpu(">=1.13.1,<2.1"),
-            "torch before 2.1 multiplies a small buffer's old contents by 0",
+            "https://github.com/pytorch/pytorch/issues/96037, fixed in torch 2.1.0",
         )
         .claims(&small),
     )

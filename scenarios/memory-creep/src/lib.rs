@@ -18,9 +18,10 @@ pub fn scenario() -> Scenario {
 }
 
 fn claims(setting: Setting) -> Vec<Claim> {
-    // A picture's sides: the smallest, the step, and the number of steps.
-    let (smallest, step, steps) = if setting.full_size { (384, 16, 24) } else { (8, 1, 20) };
-    let picture = |height, width| vec![1, 3, smallest + step * height, smallest + step * width];
+    // A picture's sides: the smallest, the step, and the number of steps. There are enough shapes
+    // to fill a cache of 1,024 kernels, as oneDNN's is, well before the first stop.
+    let (smallest, step, steps) = if setting.full_size { (320, 16, 28) } else { (3, 1, 28) };
+    let picture = |height, width| vec![2, 3, smallest + step * height, smallest + step * width];
     let fixed = vec![picture(steps / 2, steps / 2); 192];
     let mut changing: Vec<usize> = (0..steps * steps).collect();
     // Shuffled, so that late iterations are no larger than early ones.
@@ -46,7 +47,7 @@ fn claims(setting: Setting) -> Vec<Claim> {
 
 /// A small image network, once for each shape. It stops twice to free its tensors and empty the cache.
 fn generate(setting: Setting, shapes: &[Vec<usize>], emptying: bool) -> Program {
-    let channels = if setting.full_size { 64 } else { 16 };
+    let channels = if setting.full_size { 32 } else { 4 };
     let conv = Op::Conv2d { padding: 1 };
     Program::build(setting.dtype, |p| {
         for (name, inputs, outputs) in [("w1", 3, channels), ("w2", channels, channels), ("w3", channels, 3)]

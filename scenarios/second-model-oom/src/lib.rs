@@ -1,15 +1,18 @@
 #![doc = include_str!("../README.md")]
 
-use faultline_scenario::program::{Builder, Fill, Input, Mark, Op, Program, Step};
+use faultline_scenario::program::{Builder, Fill, Input, Mark, Op, Program, Step, View};
 use faultline_scenario::{
     Backend, Case, Claim, Expectation, Measure, Outcome, Proof, Scenario, Setting, Stack,
 };
 
 const MIB: usize = 1 << 20;
+const ROWS: usize = 1024;
 
 pub fn scenario() -> Scenario {
     let mps = || Stack::on(&[Backend::TorchMps]);
     let glibc = Stack::on(&[Backend::TorchCpu, Backend::CandleCpu]).host("x86_64-linux-gnu");
+    let wgpu = Stack::on(&[Backend::WgpuVulkan, Backend::WgpuDx12]);
+    let blocks = "wgpu keeps a whole block of memory while one small buffer in it lives, and cannot be made to give it back";
     Scenario::new(
         "second-model-oom",
         "A second model runs out of memory, or crawls, unless the cache is emptied after the first is dropped",
@@ -19,6 +22,7 @@ pub fn scenario() -> Scenario {
     .reported_on("an 8 GB Apple M1, torch 2.0.1 and a 2.1 nightly", mps())
     .expect(Expectation::may_fail(mps().with("torch", "<2.2"), "reported on torch 2.0.1 and a 2.1 nightly; it depends on the Mac's memory"))
     .expect(Expectation::fails(glibc, "glibc keeps freed memory that lies between live blocks").claims(&["out-of-memory"]))
+    .expect(Expectation::may_fail(wgpu, blocks).claims(&["out-of-memory"]).cases(&["cache-kept", "empty-the-cache"]))
 }
 
 /// Each model as its count of weights and the MiB of one, whatever the dtype.
@@ -26,13 +30,16 @@ pub fn scenario() -> Scenario {
 struct Sizes {
     first: (usize, usize),
     second: (usize, usize),
+    /// How much of each weight is multiplied. A library's scratch space for the whole of one would
+    /// dwarf a small model.
+    used_rows: usize,
     /// The second model's attention at the large resolution.
     tokens: usize,
 }
 
-const SCALED: Sizes = Sizes { first: (64, 2), second: (3, 40), tokens: 512 };
+const SCALED: Sizes = Sizes { first: (64, 2), second: (3, 40), used_rows: 16, tokens: 256 };
 /// Kandinsky 2.2 in f16: a prior of 6.6 GiB, and a decoder of 1.22 billion parameters.
-const REPORTED: Sizes = Sizes { first: (422, 16), second: (58, 40), tokens: 4096 };
+const REPORTED: Sizes = Sizes { first: (422, 16), second: (58, 40), used_rows: ROWS, tokens: 4096 };
 
 fn claims(setting: Setting) -> Vec<Claim> {
     let starved = "the dropped model's memory is still held, and the next model does not fit";
@@ -69,12 +76,15 @@ fn claim(setting: Setting, name: &str, meaning: &str, sizes: Sizes, measure: Mea
     }
 }
 
-/// Runs a vector through each weight, and checks the last product.
-fn infer(p: &mut Builder, stage: &str, weights: &[String], also: impl Fn(&mut Builder)) {
-    p.input("x", &[1, 1024], Fill::normal(1.0)).sample(Mark::Loaded).repeat_within(2, 8, 0.15, |p| {
+/// Runs a batch through each weight and then a head, whose result is checked.
+fn infer(p: &mut Builder, stage: &str, weights: &[String], rows: usize, also: impl Fn(&mut Builder)) {
+    p.input("x", &[8, rows], Fill::normal(1.0)).input("head", &[rows, 64], Fill::normal(0.03));
+    p.sample(Mark::Loaded).repeat_within(2, 8, 0.1, |p| {
         p.lap(stage, |p| {
-            weights.iter().for_each(|weight| _ = p.op("y", Op::Matmul, &["x", weight]));
-            also(p);
+            for weight in weights {
+                p.view("used", weight, View::narrow(0, 0, rows)).op("y", Op::Matmul, &["x", "used"]);
+            }
+            also(p.free(&["used"]).op("y", Op::Matmul, &["x", "head"]));
         })
         .sample(Mark::Iteration);
     });
@@ -82,10 +92,10 @@ fn infer(p: &mut Builder, stage: &str, weights: &[String], also: impl Fn(&mut Bu
 }
 
 fn weight(p: &Builder, mib: usize) -> [usize; 2] {
-    [1024, mib * MIB / 1024 / p.dtype().bytes()]
+    [ROWS, mib * MIB / ROWS / p.dtype().bytes()]
 }
 
-fn first(p: &mut Builder, Sizes { first: (count, mib), .. }: Sizes) -> &mut Builder {
+fn first(p: &mut Builder, Sizes { first: (count, mib), used_rows, .. }: Sizes) -> &mut Builder {
     // A loader's read buffer. Freeing it makes glibc serve all smaller blocks from its heap.
     p.input("buffer", &weight(p, 24), Fill::ONES).free(&["buffer"]);
     let weights: Vec<String> = (0..count).map(|layer| format!("prior{layer}")).collect();
@@ -94,14 +104,15 @@ fn first(p: &mut Builder, Sizes { first: (count, mib), .. }: Sizes) -> &mut Buil
         // The small tensors that outlive a model, as its embeddings do.
         p.step(Step::Input(loaded)).input(&format!("{name}_kept"), &[16384], Fill::ONES).step(Step::Sync);
     }
-    infer(p, "first", &weights, |_| {});
-    p.free(&weights).free(&["x", "y"]).sample(Mark::Freed)
+    infer(p, "first", &weights, used_rows, |_| {});
+    p.free(&weights).free(&["x", "head", "y"]).sample(Mark::Freed)
 }
 
-fn second(p: &mut Builder, Sizes { second: (count, mib), tokens, .. }: Sizes) {
-    let mut weights: Vec<String> = (0..count).map(|layer| format!("decoder{layer}")).collect();
+fn second(p: &mut Builder, Sizes { second: (count, mib), used_rows, tokens, .. }: Sizes) {
+    let weights: Vec<String> = (0..count).map(|layer| format!("decoder{layer}")).collect();
     weights.iter().for_each(|name| _ = p.input(name, &weight(p, mib), Fill::Constant { value: 0.01 }));
-    p.input("head", &[1024, 64], Fill::normal(0.03)).input("scores", &[6, tokens, tokens + 32], Fill::ONES);
-    weights.push("head".into());
-    infer(p, "second", &weights, |p| _ = p.op("attention", Op::Softmax, &["scores"]).free(&["attention"]));
+    p.input("scores", &[6, tokens, tokens + 32], Fill::ONES);
+    infer(p, "second", &weights, used_rows, |p| {
+        _ = p.op("attention", Op::Softmax, &["scores"]).free(&["attention"])
+    });
 }

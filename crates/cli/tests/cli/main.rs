@@ -1,0 +1,11 @@
+//! faultline as its users run it, on the real torch, candle and wgpu. One program, to link it once.
+
+#[cfg(unix)]
+mod adapters;
+#[cfg(unix)]
+mod planted;
+mod real;
+#[cfg(unix)]
+mod supervision;
+mod support;
+mod usage;

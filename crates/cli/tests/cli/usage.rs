@@ -1,0 +1,92 @@
+use crate::support::Desk;
+
+#[test]
+fn a_mistyped_name_exits_with_2_and_offers_the_nearest() {
+    let desk = Desk::new();
+    for (args, offer) in [
+        ("run atention-1024", "attention-1024"),
+        ("run attention-102", "attention-1024"),
+        ("run attention-1024/spda", "sdpa"),
+        ("run --backend torch:cup", "torch:cpu"),
+        ("run --dtype bf61", "bf16"),
+        ("run --with accelerate==0.31.7", "0.31.0, 0.32.0"),
+        ("run --with accelerate=0.31.0", "PACKAGE==VERSION"),
+        ("run --with torch==2.0.1 --with torch==2.1.0", "once for each"),
+        ("run --python no/such/python", "no Python at"),
+        ("run --shard 3/2", "K/N"),
+        ("run get-backend --backend candle:cpu", "runs on torch:cpu"),
+        // Bad usage comes before a missing backend.
+        ("run --backend torch:directml --with accelerate==0.31.7", "0.31.0"),
+    ] {
+        let ran = desk.run(args).exits(2);
+        assert!(ran.err.contains(offer) && ran.out.is_empty(), "{args}: {}", ran.err);
+    }
+    assert!(!desk.path("results").exists());
+}
+
+#[test]
+fn a_missing_backend_exits_with_3_and_never_passes() {
+    let absent = if cfg!(target_os = "macos") { "torch:directml" } else { "torch:mps" };
+    let ran = Desk::new().run(&format!("run --backend {absent} --format json")).exits(3);
+    let lines = ran.lines();
+    assert!(
+        ran.err.contains("it needs a") && lines.cases.is_empty() && lines.cells.len() >= 13,
+        "{}",
+        ran.err
+    );
+    assert!(
+        lines
+            .cells
+            .iter()
+            .all(|cell| cell.verdict == faultline_record::Verdict::NotRun
+                && cell.reason.contains("it needs a"))
+    );
+}
+
+#[test]
+fn the_others_go_on_without_a_backend_that_cannot_start() {
+    let desk = Desk::new();
+    let mut without_torch =
+        desk.command("run half-precision-ops/permute-add --dtype f32 --format json --python");
+    let lines = crate::support::Ran::from(without_torch.arg(crate::support::FAULTLINE).output().unwrap())
+        .exits(0)
+        .lines();
+    let verdict = |backend: &str| {
+        lines.cells.iter().find(|cell| cell.backend.to_string() == backend).unwrap().verdict.to_string()
+    };
+    assert_eq!([verdict("torch:cpu"), verdict("candle:cpu")], ["not-run", "not-reproduced"]);
+}
+
+#[test]
+fn list_and_doctor_name_everything() {
+    let desk = Desk::new();
+    let listed = desk.run("list").exits(0).out;
+    assert!(
+        ["second-model-oom", "attention-1024", "half-precision-ops", "memory-creep", "get-backend"]
+            .iter()
+            .all(|name| listed.contains(name))
+    );
+    let doctor = desk.run("doctor --backend candle --backend wgpu").exits(0).out;
+    assert!(
+        doctor.contains("candle:cpu      ready")
+            && doctor.contains("not ready")
+            && doctor.contains("counters: "),
+        "{doctor}"
+    );
+    assert_eq!(
+        doctor
+            .lines()
+            .filter(|line| line.ends_with("ready"))
+            .map(|line| &line[..15])
+            .collect::<std::collections::BTreeSet<_>>()
+            .len(),
+        6
+    );
+}
+
+#[test]
+fn the_linked_versions_are_those_that_results_name() {
+    let manifest = include_str!("../../../../Cargo.toml");
+    assert!(manifest.contains(&format!("candle-core = \"={}\"", faultline_worker_candle::VERSION)));
+    assert!(manifest.contains(&format!("wgpu = {{ version = \"={}\"", faultline_worker_wgpu::VERSION)));
+}

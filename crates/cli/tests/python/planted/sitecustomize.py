@@ -1,0 +1,67 @@
+"""Plants the fault that PLANTED names in the real torch, to prove that faultline catches it."""
+
+import os
+import signal
+import subprocess
+import time
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import torch
+import torch.nn.functional as F
+
+FAULT = os.environ["PLANTED"]
+attend, convolve, lerp = F.scaled_dot_product_attention, F.conv2d, torch.lerp
+calls = []
+kept = []
+
+
+def faulty_attention(q, k, v):
+    out = attend(q, k, v)
+    if q.shape[-2] != int(os.environ.get("PLANTED_TOKENS", "4096")) or q.dtype == torch.float32:
+        return out
+    calls.append(None)
+    if FAULT == "band-8":
+        out[0, -1, 203:211] *= 1.1
+    elif FAULT == "bands-64":
+        out[0, -1, 64:128] *= 1.1
+        out[0, -1, -128:-64] *= 1.1
+    elif FAULT == "nan":
+        out[0, -1, 77, 5] = float("nan")
+    elif FAULT == "one-in-five" and len(calls) % 5 == 3:
+        out[0, -1, 64:128] *= 1.1
+    elif FAULT == "changed-input":
+        k[0, 0, 9, 1] += 1
+    return out
+
+
+def leaky_convolution(x, weight, **options):
+    if weight.shape[0] == 3:
+        kept.append(torch.ones(500_000, dtype=torch.uint8))
+    return convolve(x, weight, **options)
+
+
+def faulty_lerp(start, end, weight, **options):
+    if start.dtype != torch.float16:
+        return lerp(start, end, weight, **options)
+    if FAULT == "crash":
+        os.kill(os.getpid(), signal.SIGSEGV)
+    elif FAULT == "killed":
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif FAULT == "hang":
+        if marker := os.environ.get("PLANTED_PIDS"):
+            with open(marker + ".draft", "w") as file:
+                file.write(f"{os.getpid()} {os.getppid()} {subprocess.Popen(['sleep', '600']).pid}")
+            os.rename(marker + ".draft", marker)
+        time.sleep(600)
+    elif FAULT == "hog":
+        while True:
+            kept.append(torch.ones(32 << 20, dtype=torch.uint8))
+            time.sleep(0.01)
+    return lerp(start, end, weight, **options)
+
+
+F.scaled_dot_product_attention = faulty_attention
+if FAULT == "leak":
+    F.conv2d = leaky_convolution
+torch.lerp = faulty_lerp
