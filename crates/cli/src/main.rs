@@ -5,13 +5,14 @@ mod catalogue;
 mod commands;
 mod progress;
 mod status;
+mod stored;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{doctor, list, run, worker};
+use crate::commands::{check, compare, doctor, list, report, run, site, worker};
 use crate::status::Status;
 
 /// Tries reported ML-backend bugs on real PyTorch, candle and wgpu.
@@ -30,6 +31,16 @@ enum Command {
     List(list::Args),
     /// Say which backends are ready, and how to mend the others
     Doctor(doctor::Args),
+    /// Print the latest verdict of every cell in the recorded results
+    Report(report::Args),
+    /// Put two runs, machines, backends or package versions side by side
+    Compare(compare::Args),
+    /// Find changed verdicts, and steps in it/s and peak memory; exit with 1 if any alerts
+    Check(check::Args),
+    /// Write the results as a static site
+    Site(site::Args),
+    /// Print the JSON Schema of a line of results
+    Schema,
     #[command(hide = true)]
     Worker(worker::Args),
 }
@@ -44,6 +55,14 @@ fn main() -> ExitCode {
         Command::Run(args) => run::main(args),
         Command::List(args) => list::main(&args),
         Command::Doctor(args) => doctor::main(args),
+        Command::Report(args) => report::main(&args),
+        Command::Compare(args) => compare::main(&args),
+        Command::Check(args) => check::main(&args),
+        Command::Site(args) => site::main(&args),
+        Command::Schema => {
+            print(&format!("{:#}\n", faultline_record::schema()));
+            Ok(Status::AsExpected)
+        }
         Command::Worker(args) => worker::main(&args),
     };
     let status = done.unwrap_or_else(|error| {

@@ -4,6 +4,9 @@ use strum::Display;
 
 use crate::{Backend, Bytes, Precision};
 
+/// The reason of a claim that a filter left out.
+pub const NOT_SELECTED: &str = "not selected";
+
 /// In order of precedence: a cell takes the first that any of its claims has.
 #[derive(
     Debug, Display, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,

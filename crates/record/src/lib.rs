@@ -7,6 +7,7 @@ mod cell;
 mod damage;
 mod memory;
 mod rate;
+mod reader;
 mod run;
 mod scrub;
 mod suggest;
@@ -15,10 +16,11 @@ mod writer;
 pub use backend::{Backend, Framework};
 pub use bytes::Bytes;
 pub use case::{Case, Expect, Outcome, Precision, Repeats, Role, Timing, Workaround};
-pub use cell::{Cell, ClaimVerdict, Kinship, Verdict};
+pub use cell::{Cell, ClaimVerdict, Kinship, NOT_SELECTED, Verdict};
 pub use damage::{Band, Damage, HeatMap, Pattern};
 pub use memory::{Counter, Counters, Growth, MemorySeries, Shape};
 pub use rate::rate;
+pub use reader::{Problem, decoded, read_lines};
 pub use run::{Device, Fingerprint, Packages, Profile, Run};
 pub use scrub::Scrubber;
 pub use suggest::UnknownName;
@@ -40,7 +42,24 @@ pub enum Line {
     Verdict(Box<Cell>),
 }
 
+/// The JSON Schema of a line.
+pub fn schema() -> serde_json::Value {
+    schemars::schema_for!(Line).into()
+}
+
 impl Line {
+    /// `None` for a kind of line that this release does not know.
+    pub fn parse(text: &[u8]) -> serde_json::Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Kind {
+            kind: String,
+        }
+        let is_unknown = |Kind { kind }| !["run", "case", "verdict"].contains(&&*kind);
+        serde_json::from_slice(text).map(Some).or_else(|error| {
+            if serde_json::from_slice(text).is_ok_and(is_unknown) { Ok(None) } else { Err(error) }
+        })
+    }
+
     /// Names the run that the line belongs to.
     pub fn set_run(&mut self, id: &str) {
         match self {

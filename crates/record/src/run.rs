@@ -11,7 +11,7 @@ use crate::{Backend, Bytes, Counter, FORMAT};
 /// Versions by package name.
 pub type Packages = BTreeMap<String, String>;
 
-#[derive(Debug, Display, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Display, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Profile {

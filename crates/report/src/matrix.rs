@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use faultline_record::{Backend, Case, Cell, Line, Precision, Role, Run};
+use faultline_record::{Backend, Case, Cell, Device, Line, Precision, Role, Run};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -24,14 +24,15 @@ impl Row {
         self.trigger(self.cell.lead_claim.as_ref()?)
     }
 
+    pub fn device(&self) -> Option<&Device> {
+        self.run.fingerprint.devices.iter().find(|device| {
+            device.backend == self.cell.backend && Some(&device.name) == self.cell.device.as_ref()
+        })
+    }
+
     /// Whether its device is a GPU in name only.
     pub fn is_software(&self) -> bool {
-        let mut devices = self.run.fingerprint.devices.iter();
-        devices.any(|device| {
-            device.software
-                && device.backend == self.cell.backend
-                && Some(&device.name) == self.cell.device.as_ref()
-        })
+        self.device().is_some_and(|device| device.software)
     }
 
     pub(crate) fn order(&self) -> (&str, &str, Backend, &Option<String>, Precision) {

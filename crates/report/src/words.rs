@@ -1,5 +1,7 @@
 //! How a figure or a finding reads, the same in every format.
 
+use std::collections::BTreeSet;
+
 use faultline_record::{Bytes, Case, Device, Kinship, Verdict, Workaround, rate};
 
 use crate::{Matrix, Row};
@@ -55,7 +57,7 @@ pub fn columns(matrix: &Matrix, row: &Row) -> [String; 8] {
     ]
 }
 
-pub fn device(device: &Device) -> String {
+fn device(device: &Device) -> String {
     let packages = device.packages.iter().map(|(package, version)| format!("{package} {version}"));
     let name = device.name.clone() + if device.software { ", a software adapter" } else { "" };
     [name].into_iter().chain(device.driver.clone()).chain(packages).collect::<Vec<_>>().join(", ")
@@ -110,11 +112,9 @@ pub fn findings(row: &Row) -> Vec<String> {
 pub fn not_run(matrix: &Matrix) -> Vec<(String, Vec<String>)> {
     let mut reasons: Vec<(String, Vec<String>)> = Vec::new();
     for row in &matrix.rows {
-        let claims = row
-            .cell
-            .claims
-            .iter()
-            .filter(|claim| claim.verdict == Verdict::NotRun && claim.reason != "not selected");
+        let claims = row.cell.claims.iter().filter(|claim| {
+            claim.verdict == Verdict::NotRun && claim.reason != faultline_record::NOT_SELECTED
+        });
         let alike = row.cell.verdict == Verdict::NotRun
             && claims.clone().all(|claim| claim.reason == row.cell.reason);
         let stopped: Vec<_> = if alike {
@@ -159,3 +159,27 @@ pub fn headline(matrix: &Matrix) -> String {
 
 pub const LEGEND: &str = "it/s and peak are those of the trigger that decided the verdict, and `failed` counts its wrong results among its \
     runs. A clean analogue does not mean that the original is fixed, and nor does a clean trigger that is unproven.";
+
+pub fn title(matrix: &Matrix, row: &Row) -> String {
+    format!("{} on {}, {}", row.cell.scenario, matrix.place(row), row.cell.dtype)
+}
+
+/// Each place, with the device and the versions that its rows ran on.
+pub fn devices(matrix: &Matrix) -> BTreeSet<(String, String)> {
+    let of_row = |row: &Row| {
+        let mut own = row.device()?.clone();
+        // A scenario may have had packages of its own.
+        own.packages.extend(row.lead().into_iter().flat_map(|lead| lead.packages.clone()));
+        Some((matrix.place(row), own))
+    };
+    let all: Vec<(String, Device)> = matrix.rows.iter().filter_map(of_row).collect();
+    let covers = |more: &Device, less: &Device| {
+        more.name == less.name
+            && more.packages.len() > less.packages.len()
+            && less.packages.iter().all(|(name, version)| more.packages.get(name) == Some(version))
+    };
+    let fullest = all.iter().filter(|(place, own)| {
+        !all.iter().any(|(other_place, other)| other_place == place && covers(other, own))
+    });
+    fullest.map(|(place, own)| (place.clone(), device(own))).collect()
+}

@@ -20,6 +20,6 @@ mod workers;
 pub use error::RunError;
 pub use lab::Lab;
 pub use options::{Options, Progress, Silent, fresh_seed};
-pub use plan::{Request, Selection, Shard};
+pub use plan::{Request, Selection, Shard, matching_names};
 pub use run::{Summary, run};
 pub use targets::{Missing, Target, candidates};

@@ -8,6 +8,25 @@ use faultline_program::DType;
 use faultline_record::{Backend, Precision, UnknownName};
 use faultline_scenario::Scenario;
 
+fn usual_spelling(name: &str) -> String {
+    name.trim().to_lowercase().replace('_', "-")
+}
+
+/// The scenario of this name, or else those that have it among their words.
+pub fn matching_names<'a>(
+    filter: &str,
+    names: impl Iterator<Item = &'a str> + Clone,
+) -> Result<Vec<&'a str>, UnknownName> {
+    let wanted = usual_spelling(filter);
+    let exact = names.clone().any(|name| name == wanted);
+    // Whole words only, so that a name with a letter missing is still a mistake.
+    let named = |name: &&str| {
+        if exact { *name == wanted } else { format!("-{name}-").contains(&format!("-{wanted}-")) }
+    };
+    let found: Vec<&str> = names.clone().filter(named).collect();
+    if found.is_empty() { Err(UnknownName::new("scenario", filter, names)) } else { Ok(found) }
+}
+
 /// A scenario, with all its claims or some.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -30,33 +49,17 @@ impl Selection {
 
     /// The scenarios that a filter names: `NAME`, a part of a name, or `NAME/CLAIM`.
     pub fn matching(filter: &str, scenarios: &[Scenario]) -> Result<Vec<Self>, UnknownName> {
-        let filter = filter.trim().to_lowercase().replace('_', "-");
-        let (name, claim) = filter.split_once('/').unwrap_or((&filter, ""));
-        let exact = scenarios.iter().any(|scenario| scenario.name == name);
-        // Whole words only, so that a name with a letter missing is still a mistake.
-        let named = |scenario: &&Scenario| {
-            if exact {
-                scenario.name == name
-            } else {
-                format!("-{}-", scenario.name).contains(&format!("-{name}-"))
-            }
-        };
-        let claims: Vec<String> = [claim.to_owned()].into_iter().filter(|claim| !claim.is_empty()).collect();
-        let mut found: Vec<Self> = scenarios
-            .iter()
-            .filter(named)
-            .map(|scenario| Self { scenario: scenario.clone(), claims: claims.clone() })
-            .collect();
+        let (name, claim) = filter.split_once('/').unwrap_or((filter, ""));
+        let named = matching_names(name, scenarios.iter().map(|scenario| &*scenario.name))?;
+        let claims: Vec<String> =
+            [usual_spelling(claim)].into_iter().filter(|claim| !claim.is_empty()).collect();
+        let select = |scenario: &Scenario| Self { scenario: scenario.clone(), claims: claims.clone() };
+        let mut found: Vec<Self> =
+            scenarios.iter().filter(|scenario| named.contains(&&*scenario.name)).map(select).collect();
         let names = |found: &Self| found.scenario.all_claims().into_iter().map(|claim| claim.name);
-        let Some(first) = found.first().cloned() else {
-            return Err(UnknownName::new("scenario", name, scenarios.iter().map(|scenario| &scenario.name)));
-        };
-        found.retain(|found| claim.is_empty() || names(found).any(|name| found.has(&name)));
-        if found.is_empty() {
-            Err(UnknownName::new(&format!("claim of {}", first.scenario.name), claim, names(&first)))
-        } else {
-            Ok(found)
-        }
+        let unknown = UnknownName::new(&format!("claim of {}", named[0]), claim, names(&found[0]));
+        found.retain(|found| names(found).any(|name| found.has(&name)));
+        if found.is_empty() { Err(unknown) } else { Ok(found) }
     }
 
     /// Joins the selections of one scenario, and keeps their order.

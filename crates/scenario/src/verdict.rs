@@ -11,7 +11,7 @@ fn what_happened(case: &Case) -> String {
 /// `cases` are those of `claim` in one cell.
 pub fn claim_verdict(scenario: &Scenario, claim: &Claim, cases: &[Case], device: &Device) -> ClaimVerdict {
     let Some(trigger) = cases.iter().find(|case| case.role == Role::Trigger) else {
-        return ClaimVerdict::new(&claim.name, Verdict::NotRun, "not selected".into());
+        return ClaimVerdict::new(&claim.name, Verdict::NotRun, faultline_record::NOT_SELECTED.into());
     };
     let mut controls = cases.iter().filter(|case| case.role == Role::Control);
     let fallback = controls.clone().chain([trigger]).find_map(|case| case.fallback.as_ref());

@@ -99,10 +99,12 @@ fn first(p: &mut Builder, Sizes { first: (count, mib), used_rows, .. }: Sizes) -
     // A loader's read buffer. Freeing it makes glibc serve all smaller blocks from its heap.
     p.input("buffer", &weight(p, 24), Fill::ONES).free(&["buffer"]);
     let weights: Vec<String> = (0..count).map(|layer| format!("prior{layer}")).collect();
+    // The small tensors that outlive a model, as its embeddings do. Together they have to be more
+    // than the gaps that a process starts with can take, or they would not lie between the weights.
+    let kept = [MIB / 8 / p.dtype().bytes()];
     for name in &weights {
         let loaded = Input::new(name, &weight(p, mib), p.dtype(), Fill::normal(0.03)).from_stream("prior");
-        // The small tensors that outlive a model, as its embeddings do.
-        p.step(Step::Input(loaded)).input(&format!("{name}_kept"), &[16384], Fill::ONES).step(Step::Sync);
+        p.step(Step::Input(loaded)).input(&format!("{name}_kept"), &kept, Fill::ONES).step(Step::Sync);
     }
     infer(p, "first", &weights, used_rows, |_| {});
     p.free(&weights).free(&["x", "head", "y"]).sample(Mark::Freed)

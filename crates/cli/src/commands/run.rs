@@ -4,12 +4,12 @@ use std::rc::Rc;
 use faultline_program::DType;
 use faultline_record::{Profile, Verdict};
 use faultline_report::Matrix;
-use faultline_report::formats::table;
 use faultline_runner::{Request, Shard, candidates};
 
-use crate::args::{self, Backends, Plain, Stack};
+use crate::args::{self, Backends, Stack};
 use crate::progress::Display;
 use crate::status::Status;
+use crate::stored::Format;
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = machine)]
     machine: Option<String>,
     #[arg(long, value_enum, default_value = "table")]
-    format: Plain,
+    format: Format,
     /// List every case under the table, as is done when one scenario runs
     #[arg(long)]
     details: bool,
@@ -66,7 +66,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     (request.backends, request.required) = (args.backends.chosen(&candidates()), args.backends.required());
     (request.dtypes, request.shard) = (args.dtypes, args.shard);
     request.machine = args.machine.unwrap_or(request.machine);
-    let display = Rc::new(Display::new(args.format == Plain::Json));
+    let display = Rc::new(Display::new(args.format == Format::Json));
     let mut lab = args.stack.open(display.clone(), |options| {
         options.profile = if args.profile == "full" { Profile::Full } else { Profile::Quick };
         options.seed = args.seed.unwrap_or(options.seed);
@@ -77,8 +77,8 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         eprintln!("no cell falls to this shard");
         return Ok(Status::AsExpected);
     };
-    if args.format == Plain::Table {
-        crate::print(&table::render(
+    if args.format != Format::Json {
+        crate::print(&args.format.render(
             &Matrix::from_lines(summary.lines.clone()),
             args.details || request.selections.len() == 1,
         ));

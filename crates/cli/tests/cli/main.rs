@@ -5,6 +5,8 @@ mod adapters;
 #[cfg(unix)]
 mod planted;
 mod real;
+mod site;
+mod stored;
 #[cfg(unix)]
 mod supervision;
 mod support;

@@ -8,7 +8,8 @@ use tabled::builder::Builder;
 use tabled::settings::object::Columns;
 use tabled::settings::{Alignment, Padding, Style};
 
-use crate::words::{self, or_nothing, plain};
+use crate::changes::Findings;
+use crate::words::{self, or_nothing, plain, title};
 use crate::{Matrix, Row};
 
 const WIDTH: usize = 100;
@@ -38,10 +39,6 @@ pub fn paragraph(indent: usize, text: &str) -> String {
     textwrap::fill(&plain(text), options.word_splitter(textwrap::WordSplitter::NoHyphenation)) + "\n"
 }
 
-fn title(matrix: &Matrix, row: &Row) -> String {
-    format!("{} on {}, {}", row.cell.scenario, matrix.place(row), row.cell.dtype)
-}
-
 /// With `details`, every case follows.
 pub fn render(matrix: &Matrix, details: bool) -> String {
     let mut text = format!("{}\n\n", words::headline(matrix));
@@ -65,18 +62,13 @@ pub fn render(matrix: &Matrix, details: bool) -> String {
         let ran = matrix.rows.iter().filter(|row| row.cell.verdict != Verdict::NotRun);
         section("Cases", ran.map(|row| paragraph(2, &title(matrix, row)) + &cases(row)).collect());
     }
-    let mut devices: Vec<String> = Vec::new();
-    for row in &matrix.rows {
-        let own = row.run.fingerprint.devices.iter().filter(|device| {
-            device.backend == row.cell.backend && Some(&device.name) == row.cell.device.as_ref()
-        });
-        devices.extend(
-            own.map(|device| paragraph(2, &format!("{}: {}", matrix.place(row), words::device(device)))),
-        );
-    }
-    devices.sort();
-    devices.dedup();
-    section("Devices", devices.concat());
+    section(
+        "Devices",
+        words::devices(matrix)
+            .iter()
+            .map(|(place, device)| paragraph(2, &format!("{place}: {device}")))
+            .collect(),
+    );
     text
 }
 
@@ -96,4 +88,19 @@ fn cases(row: &Row) -> String {
         paragraph(4, &format!("{}: {what}; {figures}{detail}", case.claim))
     };
     row.cases.iter().filter(|case| case.outcome.ran()).map(line).collect()
+}
+
+pub fn changes(findings: &Findings) -> String {
+    let open = findings.changes.iter().filter(|change| !change.accepted);
+    let told = open.map(|change| {
+        format!(
+            "\n{}: {}\n{}",
+            change.change,
+            plain(&change.subject()),
+            paragraph(2, &format!("{} (id {})", change.story(), change.id))
+        )
+    });
+    let hint = (findings.alerts() > 0)
+        .then(|| "\n`faultline check --accept ID` stops a change from alerting.\n".into());
+    [paragraph(0, &findings.summary())].into_iter().chain(told).chain(hint).collect()
 }

@@ -1,0 +1,55 @@
+use anyhow::Context;
+use faultline_record::UnknownName;
+use faultline_report::changes::{Accepted, Findings};
+use faultline_report::formats::{json, markdown, table};
+
+use crate::status::Status;
+use crate::stored::{Stored, warn};
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Examples:\n  faultline check\n  faultline check --accept 3fa2b1c49d\n  faultline check --accept all"
+)]
+pub struct Args {
+    #[command(flatten)]
+    stored: Stored,
+    /// Stop these changes from alerting, by their ids or `all`. It is noted in accepted.txt among the results
+    #[arg(long, value_name = "ID", num_args = 0.., default_missing_value = "all")]
+    accept: Vec<String>,
+    #[arg(long, value_enum, default_value = "table")]
+    format: Format,
+}
+
+pub fn main(args: &Args) -> anyhow::Result<Status> {
+    let (mut history, results) = (args.stored.load()?, &args.stored.results);
+    let mut findings = Findings::of(&history, &Accepted::load(results, &mut Vec::new()));
+    if !args.accept.is_empty() {
+        let ids = || findings.changes.iter().map(|change| &*change.id).chain(["all"]);
+        if let Some(unknown) = args.accept.iter().find(|id| ids().all(|known| known != *id)) {
+            return Err(UnknownName::new("change", unknown, ids()).into());
+        }
+        let chosen = findings.changes.iter().filter(|change| {
+            !change.accepted && args.accept.iter().any(|id| id == "all" || *id == change.id)
+        });
+        Accepted::add(results, chosen).with_context(|| {
+            format!("cannot note that in {}; it has to be a folder that you may write", results.display())
+        })?;
+    }
+    let accepted = Accepted::load(results, &mut history.problems);
+    findings.accept(&accepted);
+    warn(&history.problems);
+    crate::print(&match args.format {
+        Format::Table => table::changes(&findings),
+        Format::Markdown => markdown::changes(&findings),
+        Format::Json => json::changes(&findings),
+    });
+    Ok(Status::of(false, findings.alerts() > 0))
+}

@@ -1,0 +1,70 @@
+//! Reading some runs again, whole.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use faultline_record::{Line, Problem, Run, read_lines};
+use jiff::Timestamp;
+
+use super::{History, Recorded};
+use crate::Matrix;
+
+impl History {
+    /// The newest verdict of each machine's cells. Those from before `fresh_since` are stale.
+    pub fn latest(&mut self, fresh_since: Timestamp) -> Matrix {
+        // Without the device, so that a backend that has stopped starting replaces its old rows.
+        let mut newest = HashMap::new();
+        for run in &self.runs {
+            newest.extend(run.cells.iter().map(|cell| {
+                ((&*run.machine, &*cell.place.scenario, cell.place.backend, cell.place.dtype), run)
+            }));
+        }
+        let (mut matrix, problems) = whole(newest.values().copied());
+        matrix.rows.retain(|row| {
+            newest
+                .get(&(&row.run.machine, &row.cell.scenario, row.cell.backend, row.cell.dtype))
+                .is_some_and(|run| run.id == row.run.id)
+        });
+        matrix.rows.iter_mut().for_each(|row| row.stale = row.run.started < fresh_since);
+        for problem in problems {
+            if !self.problems.iter().any(|known| {
+                known.path == problem.path && known.line.is_none_or(|line| Some(line) == problem.line)
+            }) {
+                self.problems.push(problem);
+            }
+        }
+        matrix
+    }
+
+    /// Every cell of these runs, with all their samples.
+    pub(crate) fn whole<'a>(runs: impl IntoIterator<Item = &'a Recorded>) -> Matrix {
+        whole(runs).0
+    }
+}
+
+fn whole<'a>(runs: impl IntoIterator<Item = &'a Recorded>) -> (Matrix, Vec<Problem>) {
+    let mut by_file: BTreeMap<&Path, BTreeMap<usize, &Recorded>> = BTreeMap::new();
+    for run in runs {
+        by_file.entry(&run.file).or_default().insert(*run.lines.start(), run);
+    }
+    let (mut lines, mut problems) = (Vec::new(), Vec::new());
+    for (file, runs) in by_file {
+        let read = read_lines(file, |number, text| {
+            let Some((&first, run)) =
+                runs.range(..=number).next_back().filter(|(_, run)| run.lines.contains(&number))
+            else {
+                return;
+            };
+            if number == first {
+                // Stands for the run's own line if that is lost.
+                lines.push(Line::Run(Box::new(Run::new(run.id.clone(), run.started, run.machine.clone()))));
+            }
+            match Line::parse(text) {
+                Ok(line) => lines.extend(line),
+                Err(error) => problems.push(Problem::of_json(file, number, &error)),
+            }
+        });
+        problems.extend(read.err().map(|cause| Problem::new(file, None, format!("cannot be read: {cause}"))));
+    }
+    (Matrix::from_lines(lines), problems)
+}

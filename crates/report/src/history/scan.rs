@@ -1,0 +1,225 @@
+//! One pass over a file that keeps a few bytes of each line, and shares the names between lines.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+use std::path::Path;
+use std::sync::Arc;
+
+use faultline_record::{
+    Backend, Bytes, Expect, FORMAT, Fingerprint, NOT_SELECTED, Outcome, Packages, Precision, Problem, Role,
+    Run, Verdict, read_lines,
+};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::Error;
+
+use super::{CasePoint, CellPoint, Place, Recorded, Work};
+
+/// Of one file. The rest are counted.
+const NAMED_PROBLEMS: usize = 10;
+
+/// The fields that are followed, of any kind of line. The samples are skipped without being parsed.
+#[derive(Deserialize)]
+struct Brief<'a> {
+    #[serde(borrow)]
+    kind: Cow<'a, str>,
+    #[serde(borrow, default)]
+    run: Cow<'a, str>,
+    format: Option<u32>,
+    scenario: Option<String>,
+    claim: Option<String>,
+    case: Option<String>,
+    role: Option<Role>,
+    backend: Option<Backend>,
+    device: Option<String>,
+    dtype: Option<Precision>,
+    #[serde(default)]
+    packages: Packages,
+    outcome: Option<Outcome>,
+    expected: Option<Expect>,
+    its_per_sec: Option<f64>,
+    peak_bytes: Option<Bytes>,
+    #[serde(default)]
+    program_hash: String,
+    verdict: Option<Verdict>,
+    #[serde(default)]
+    claims: Vec<BriefClaim>,
+    #[serde(default)]
+    news: bool,
+}
+
+#[derive(Deserialize)]
+struct BriefClaim {
+    claim: String,
+    verdict: Verdict,
+    #[serde(default)]
+    reason: String,
+}
+
+#[derive(Deserialize)]
+struct Kind {
+    kind: String,
+}
+
+#[derive(Default)]
+pub struct Shared {
+    works: HashSet<Arc<Work>>,
+    places: HashSet<Arc<Place>>,
+    packages: HashSet<Arc<Packages>>,
+    claims: HashSet<Arc<[(String, Verdict)]>>,
+    /// Each machine's last.
+    fingerprints: HashMap<String, Arc<Fingerprint>>,
+}
+
+fn share<T: Hash + Eq + ?Sized>(
+    known: &mut HashSet<Arc<T>>,
+    value: impl std::borrow::Borrow<T> + Into<Arc<T>>,
+) -> Arc<T> {
+    if let Some(shared) = known.get(value.borrow()) {
+        return shared.clone();
+    }
+    let shared = value.into();
+    known.insert(shared.clone());
+    shared
+}
+
+struct Scan<'a> {
+    file: Arc<Path>,
+    shared: &'a mut Shared,
+    runs: Vec<Recorded>,
+    /// The lines belong to a run in a format that this release does not know.
+    foreign: bool,
+}
+
+pub fn file(path: &Path, shared: &mut Shared) -> (Vec<Recorded>, Vec<Problem>) {
+    let mut scan = Scan { file: path.into(), shared, runs: Vec::new(), foreign: false };
+    let (mut problems, mut count) = (Vec::new(), 0);
+    let read = read_lines(path, |number, text| {
+        if let Err(problem) = scan.line(number, text) {
+            count += 1;
+            problems.extend((count <= NAMED_PROBLEMS).then_some(problem));
+        }
+    });
+    problems.extend(
+        (count > NAMED_PROBLEMS)
+            .then(|| Problem::new(path, None, format!("{} more lines are skipped", count - NAMED_PROBLEMS))),
+    );
+    problems.extend(read.err().map(|cause| Problem::new(path, None, format!("cannot be read: {cause}"))));
+    (scan.runs, problems)
+}
+
+impl Scan<'_> {
+    fn line(&mut self, number: usize, text: &[u8]) -> Result<(), Problem> {
+        let file = self.file.clone();
+        let damaged = |error| Problem::of_json(&file, number, &error);
+        let followed = |kind: &str| ["run", "case", "verdict"].contains(&kind);
+        let line: Brief<'_> = match serde_json::from_slice(text) {
+            Ok(line) => line,
+            // Other kinds of line may use these fields' names in their own way.
+            Err(_)
+                if self.foreign
+                    || serde_json::from_slice(text).is_ok_and(|Kind { kind }| !followed(&kind)) =>
+            {
+                return Ok(());
+            }
+            Err(error) => return Err(damaged(error)),
+        };
+        if line.kind == "run" {
+            self.foreign = line.format.is_some_and(|format| format > FORMAT);
+            if self.foreign {
+                return Err(Problem::new(
+                    &file,
+                    Some(number),
+                    "this run is in a newer format, and is skipped; update faultline to read it",
+                ));
+            }
+            self.begin(serde_json::from_slice(text).map_err(damaged)?, number);
+        } else if followed(&line.kind) && !self.foreign {
+            self.adopt(&line.run, number);
+            self.point(line, number).map_err(damaged)?;
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, run: Run, number: usize) {
+        let known = self.shared.fingerprints.entry(run.machine.clone()).or_default();
+        if **known != run.fingerprint {
+            *known = Arc::new(run.fingerprint);
+        }
+        let Run { id, started, machine, version, profile, .. } = run;
+        let (fingerprint, file) = (known.clone(), self.file.clone());
+        self.runs.push(Recorded {
+            id,
+            started,
+            machine,
+            version,
+            profile,
+            fingerprint,
+            cases: Vec::new(),
+            cells: Vec::new(),
+            file,
+            lines: number..=number,
+        });
+    }
+
+    /// Where a file's first line is lost, its run's id still gives the time, and its folder the machine.
+    fn adopt(&mut self, id: &str, number: usize) {
+        let started = || id.split('-').next()?.parse::<Timestamp>().ok();
+        if let Some(started) = self.runs.is_empty().then(started).flatten() {
+            let machine =
+                self.file.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into();
+            self.begin(Run::new(id.into(), started, machine), number);
+        }
+    }
+
+    fn point(&mut self, line: Brief<'_>, number: usize) -> serde_json::Result<()> {
+        fn need<T>(value: Option<T>, field: &'static str) -> serde_json::Result<T> {
+            value.ok_or_else(|| Error::missing_field(field))
+        }
+        let run = self.runs.last_mut().ok_or_else(|| Error::custom("no run line comes before it"))?;
+        let place = Place {
+            scenario: need(line.scenario, "scenario")?,
+            backend: need(line.backend, "backend")?,
+            device: line.device,
+            dtype: need(line.dtype, "dtype")?,
+        };
+        if line.kind == "case" {
+            let work = Work {
+                place,
+                claim: need(line.claim, "claim")?,
+                case: need(line.case, "case")?,
+                role: need(line.role, "role")?,
+                program_hash: line.program_hash,
+            };
+            let (work, packages) =
+                (share(&mut self.shared.works, work), share(&mut self.shared.packages, line.packages));
+            let its_per_sec = line.its_per_sec.filter(|&rate| rate > 0.0);
+            run.cases.push(CasePoint {
+                work,
+                packages,
+                outcome: need(line.outcome, "outcome")?,
+                expected: line.expected,
+                its_per_sec,
+                peak_bytes: line.peak_bytes.filter(|peak| peak.0 > 0),
+            });
+        } else {
+            let whole = (String::new(), need(line.verdict, "verdict")?);
+            let unnamed = line.claims.is_empty().then_some(whole);
+            let claims: Vec<_> = line
+                .claims
+                .into_iter()
+                .filter(|claim| claim.reason != NOT_SELECTED)
+                .map(|claim| (claim.claim, claim.verdict))
+                .chain(unnamed)
+                .collect();
+            run.cells.push(CellPoint {
+                place: share(&mut self.shared.places, place),
+                claims: share(&mut self.shared.claims, claims),
+                news: line.news,
+            });
+        }
+        run.lines = *run.lines.start()..=number;
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! The front page: the news, and a matrix for each machine.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{Site, chip, day, page, scenarios};
+use crate::changes::Change;
+use crate::{Matrix, Row, words};
+
+pub fn news<'a>(changes: impl Iterator<Item = &'a Change>) -> Vec<Value> {
+    let item = |change: &Change| {
+        json!({
+            "kind": change.change, "alerts": change.alerts(), "subject": words::plain(&change.subject()), "story": words::plain(&change.story()),
+            "link": page(&change.scenario), "id": change.id, "day": day(change.started),
+        })
+    };
+    changes.filter(|change| !change.accepted).map(item).collect()
+}
+
+fn machine(all: &Matrix, name: &str) -> Value {
+    let own = Matrix::new(all.rows.iter().filter(|row| row.run.machine == name).cloned().collect());
+    let columns: BTreeSet<_> = own.rows.iter().map(|row| (row.cell.backend, own.place(row))).collect();
+    let heading = |place: &String| json!({"name": place, "software": own.rows.iter().any(|row| own.place(row) == *place && row.is_software())});
+    let scenario = |rows: &[Row]| {
+        let line = |dtype| {
+            let cell = |(_, place): &(_, String)| {
+                rows.iter().find(|row| row.cell.dtype == dtype && own.place(row) == *place).map(chip)
+            };
+            json!({"dtype": dtype, "cells": columns.iter().map(cell).collect::<Vec<_>>()})
+        };
+        let dtypes: BTreeSet<_> = rows.iter().map(|row| row.cell.dtype).collect();
+        json!({"name": rows[0].cell.scenario, "link": page(&rows[0].cell.scenario), "lines": dtypes.into_iter().map(line).collect::<Vec<_>>()})
+    };
+    json!({
+        "name": name, "last": own.rows.iter().map(|row| row.run.started).max().map(day), "devices": words::devices(&own),
+        "columns": columns.iter().map(|(_, place)| heading(place)).collect::<Vec<_>>(), "scenarios": scenarios(&own).map(scenario).collect::<Vec<_>>(),
+    })
+}
+
+pub fn context(site: &Site<'_>) -> Value {
+    let machines: BTreeSet<&str> = site.matrix.rows.iter().map(|row| &*row.run.machine).collect();
+    json!({
+        "headline": words::headline(site.matrix), "summary": site.findings.summary(), "news": news(site.findings.changes.iter()),
+        "machines": machines.into_iter().map(|name| machine(site.matrix, name)).collect::<Vec<_>>(), "problems": site.history.problems.len(),
+    })
+}

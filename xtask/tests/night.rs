@@ -1,0 +1,129 @@
+//! A night, rehearsed with the commands that the workflow has.
+#![cfg(target_os = "linux")]
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+const WORKFLOW: &str = include_str!("../../.github/workflows/nightly.yml");
+const XTASK: &str = env!("CARGO_BIN_EXE_xtask");
+
+/// The `run:` lines of a job, as xtask's arguments.
+fn commands(job: &str) -> Vec<&'static str> {
+    let lines = WORKFLOW
+        .lines()
+        .skip_while(|line| *line != format!("  {job}:"))
+        .skip(1)
+        .take_while(|line| line.is_empty() || line.starts_with("   "));
+    lines
+        .filter_map(|line| line.trim().trim_start_matches("- ").strip_prefix("run: "))
+        .map(|line| line.strip_prefix("cargo xtask ").expect("no logic in YAML"))
+        .collect()
+}
+
+fn xtask(folder: &Path, args: &str, variables: &[(&str, &str)]) -> String {
+    let command = duct::cmd(XTASK, args.split(' '))
+        .dir(folder)
+        .env("FAULTLINE_PROGRAM", Path::new(XTASK).with_file_name("faultline"));
+    let command = command.env("FAULTLINE_NIGHT_FLAGS", "half-precision-ops/baddbmm-out half-precision-ops/permute-add narrow-sums/sum get-backend/batch-size");
+    let command = command.env_remove("GITHUB_OUTPUT").env_remove("GITHUB_STEP_SUMMARY");
+    variables
+        .iter()
+        .fold(command, |command, (name, value)| command.env(name, value))
+        .read()
+        .unwrap_or_else(|error| panic!("{args}: {error}"))
+}
+
+fn files(results: &Path) -> Vec<PathBuf> {
+    fs::read_dir(results)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .flat_map(|machine| fs::read_dir(machine.path()).unwrap())
+        .map(|file| file.unwrap().path())
+        .collect()
+}
+
+/// Every case and cell, without its measurements. None may be there twice.
+fn answers(results: &Path) -> BTreeSet<String> {
+    let mut answers = BTreeSet::new();
+    for file in files(results) {
+        for line in fs::read_to_string(&file)
+            .unwrap()
+            .lines()
+            .skip(1)
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        {
+            let fields = [
+                "kind",
+                "scenario",
+                "backend",
+                "dtype",
+                "claim",
+                "case",
+                "program_hash",
+                "outcome",
+                "verdict",
+            ]
+            .map(|field| line[field].to_string());
+            assert!(answers.insert(format!("{:?} {fields:?}", file.parent().unwrap().file_name())));
+        }
+    }
+    answers
+}
+
+#[test]
+fn two_shards_make_the_whole_run_and_are_published() {
+    let root = tempfile::tempdir().unwrap();
+    let folder = |name: &str| {
+        fs::create_dir_all(root.path().join(name)).unwrap();
+        root.path().join(name)
+    };
+    let git = |folder: &Path, args: &str| {
+        duct::cmd(
+            "git",
+            ["-c", "user.name=test", "-c", "user.email=test@example.org"].into_iter().chain(args.split(' ')),
+        )
+        .dir(folder)
+        .read()
+        .unwrap()
+    };
+    let (origin, publisher) = (folder("origin"), folder("publisher"));
+    git(&origin, "init --quiet --bare");
+    git(&publisher, "clone --quiet ../origin .");
+    git(&publisher, "commit --quiet --allow-empty --message start");
+    git(&publisher, "push --quiet --set-upstream origin HEAD");
+
+    let planned = xtask(root.path(), commands("plan")[0], &[("FAULTLINE_RUNNERS", "cpu=2")]);
+    let jobs: Vec<Value> =
+        serde_json::from_str(planned.lines().next().unwrap().strip_prefix("jobs=").unwrap()).unwrap();
+    assert_eq!(jobs.len(), 2);
+    for job in &jobs {
+        let runner = folder(&format!("runner-{}", job["index"]));
+        xtask(
+            &runner,
+            commands("run")[0],
+            &[("KIND", job["kind"].as_str().unwrap()), ("SHARD", job["shard"].as_str().unwrap())],
+        );
+        assert!(!answers(&runner.join("target/night")).is_empty());
+        // What the artifact actions do.
+        duct::cmd!("cp", "-r", runner.join("target"), &publisher).run().unwrap();
+    }
+    let whole = folder("whole");
+    xtask(&whole, commands("run")[0], &[("KIND", "cpu"), ("SHARD", "1/1")]);
+
+    let mut printed = String::new();
+    for command in commands("publish") {
+        printed += &xtask(&publisher, command, &[]);
+    }
+    assert_eq!(answers(&publisher.join("results")), answers(&whole.join("target/night")));
+    assert!(
+        printed.contains("| half-precision-ops | cpu-reported torch:cpu | f32 | reproduced |")
+            && printed.contains("0 alerts in 4 runs"),
+        "{printed}"
+    );
+    assert_eq!(git(&origin, "show --name-only --format= HEAD").lines().count(), 4);
+    assert!(fs::read_to_string(publisher.join("site/index.html")).unwrap().contains("cpu-reported"));
+}
