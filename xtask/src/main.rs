@@ -1,10 +1,12 @@
 //! The project's chores.
 //!
 //! - `cargo xtask test` runs the tests, and `cargo xtask bench` the benchmarks.
+//! - `cargo xtask corpus [NAME]...` checks exported scripts on their bad and good releases.
 //! - `cargo xtask night STEP` is one step of the nightly workflow.
 //! - Any other command goes to faultline, built with what this host can use.
 
 mod build;
+mod corpus;
 mod night;
 
 use std::process::{Command, ExitCode};
@@ -42,6 +44,7 @@ fn main() -> ExitCode {
                     .args(args.iter().skip(2)),
             )
         }),
+        Some("corpus") => corpus::check(&args[1..]).map(|()| ExitCode::SUCCESS),
         Some("night") => night::step(args.get(1).and_then(|step| step.to_str()).unwrap_or_default())
             .map(|()| ExitCode::SUCCESS),
         _ => build::faultline().and_then(|faultline| hand_over(Command::new(faultline).args(&args))),

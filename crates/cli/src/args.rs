@@ -17,6 +17,10 @@ pub struct Backends {
 }
 
 impl Backends {
+    pub fn is_empty(&self) -> bool {
+        self.backends.is_empty()
+    }
+
     /// Those that were named one by one.
     pub fn required(&self) -> Vec<Backend> {
         self.backends.iter().filter(|named| named.len() == 1).flatten().copied().collect()
@@ -81,5 +85,13 @@ impl Stack {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Plain {
     Table,
+    Json,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Readable {
+    Table,
+    #[value(alias = "md")]
+    Markdown,
     Json,
 }

@@ -1,9 +1,14 @@
-//! The scenarios that there are.
+//! The scenarios that there are: those built in, and the user's own under `scenarios/`.
 
+use std::path::Path;
+
+use anyhow::bail;
 use faultline_runner::Selection;
 use faultline_scenario::Scenario;
 
-pub fn all() -> Vec<Scenario> {
+pub const FOLDER: &str = "scenarios";
+
+fn crates() -> Vec<Scenario> {
     vec![
         faultline_second_model_oom::scenario(),
         faultline_attention_1024::scenario(),
@@ -15,17 +20,95 @@ pub fn all() -> Vec<Scenario> {
     ]
 }
 
-/// What the filters name; with none, everything.
-pub fn select(filters: &[String]) -> anyhow::Result<Vec<Selection>> {
-    let scenarios = all();
-    if filters.is_empty() {
-        return Ok(scenarios.into_iter().map(Selection::from).collect());
+pub fn built_in() -> Vec<Scenario> {
+    [crates(), faultline_corpus::scenarios()].concat()
+}
+
+/// With `strict`, a file that does not load is an error, and otherwise a warning.
+pub fn all(strict: bool) -> anyhow::Result<Vec<Scenario>> {
+    let mut scenarios = built_in();
+    for (path, loaded) in faultline_casefile::discover(FOLDER.as_ref()) {
+        match loaded {
+            Ok(own) if own.draft => {}
+            Ok(own) if scenarios.iter().all(|known| known.name != own.name) => scenarios.push(own),
+            Ok(own) if strict => bail!(
+                "{}: there is another scenario `{}`; give this one another `name`",
+                path.display(),
+                own.name
+            ),
+            Err(error) if strict => return Err(error.into()),
+            Ok(own) => eprintln!("warning: {}: there is another scenario `{}`", path.display(), own.name),
+            Err(error) => eprintln!("warning: {error}"),
+        }
     }
-    let found = filters
-        .iter()
-        .map(|filter| Selection::matching(filter, &scenarios))
-        .collect::<Result<Vec<_>, _>>()?;
-    Ok(Selection::merge(found.concat()))
+    Ok(scenarios)
+}
+
+/// What the filters and files name; with none, everything.
+pub fn select(filters: &[String]) -> anyhow::Result<Vec<Selection>> {
+    if filters.is_empty() {
+        return Ok(all(true)?.into_iter().map(Selection::from).collect());
+    }
+    let is_file = |filter: &String| faultline_casefile::is_case_file(filter.as_ref());
+    let scenarios = if filters.iter().all(is_file) { Vec::new() } else { all(false)? };
+    let (mut found, mut sources) = (Vec::new(), std::collections::HashMap::new());
+    for filter in filters {
+        let draft = ["toml", "py"]
+            .map(|extension| Path::new(FOLDER).join(format!("{filter}.{extension}")))
+            .into_iter()
+            .find(|path| path.is_file());
+        let matched = match is_file(filter).then(|| faultline_casefile::load(filter.as_ref())) {
+            Some(scenario) => vec![Selection::from(scenario?)],
+            None => match (Selection::matching(filter, &scenarios), draft) {
+                (Err(_), Some(path)) => bail!(
+                    "{0} is a draft or does not load, so it runs only as a file: name {0}",
+                    path.display()
+                ),
+                (matched, _) => matched?,
+            },
+        };
+        // Two scenarios of one name would be taken for one.
+        let source = Path::new(filter).canonicalize().ok().filter(|_| is_file(filter));
+        if let Some(twin) = matched.iter().find(|selection| {
+            *sources.entry(selection.scenario.name.clone()).or_insert(source.clone()) != source
+        }) {
+            bail!(
+                "two of these are called `{}`; run them one at a time, or give one another `name`",
+                twin.scenario.name
+            );
+        }
+        found.extend(matched);
+    }
+    Ok(Selection::merge(found))
+}
+
+pub fn select_one(filter: &str) -> anyhow::Result<Selection> {
+    match <[Selection; 1]>::try_from(select(&[filter.into()])?) {
+        Ok([one]) => Ok(one),
+        Err(several) => bail!(
+            "`{filter}` names several; choose one of: {}",
+            several.iter().map(|one| &*one.scenario.name).collect::<Vec<_>>().join(", ")
+        ),
+    }
+}
+
+/// A plain run installs nothing for the corpus that the first scenarios do not need anyway.
+pub fn spare_installs(selections: &mut [Selection], pinned: &[String]) {
+    let (corpus, usual) = (
+        faultline_corpus::scenarios(),
+        crates().into_iter().flat_map(|scenario| scenario.packages).collect::<Vec<_>>(),
+    );
+    for selection in selections
+        .iter_mut()
+        .filter(|selection| corpus.iter().any(|known| known.name == selection.scenario.name))
+    {
+        let extra = selection
+            .scenario
+            .packages
+            .iter()
+            .find(|package| !usual.contains(package) && !pinned.contains(package));
+        selection.held_back = extra.map(|package| format!("it needs {package}, which is installed only for a scenario that is named, or in the full profile"));
+    }
 }
 
 #[cfg(test)]
@@ -37,7 +120,7 @@ mod tests {
 
     #[test]
     fn every_program_is_valid_in_every_setting() {
-        for scenario in all() {
+        for scenario in built_in() {
             for (&dtype, profile) in
                 scenario.dtypes.iter().flat_map(|dtype| [(dtype, Profile::Quick), (dtype, Profile::Full)])
             {
@@ -61,7 +144,7 @@ mod tests {
 
     #[test]
     fn every_expectation_names_claims_and_cases_that_exist() {
-        for scenario in all() {
+        for scenario in built_in() {
             let claims = scenario.all_claims();
             for known in &scenario.expectations {
                 assert!(

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{check, compare, doctor, list, report, run, site, worker};
+use crate::commands::{bisect, check, compare, doctor, envs, export, list, new, report, run, site, worker};
 use crate::status::Status;
 
 /// Tries reported ML-backend bugs on real PyTorch, candle and wgpu.
@@ -39,6 +39,14 @@ enum Command {
     Check(check::Args),
     /// Write the results as a static site
     Site(site::Args),
+    /// Draft a scenario, from a GitHub issue or from nothing
+    New(new::Args),
+    /// Find the releases of a Python package in which a bug came and went
+    Bisect(bisect::Args),
+    /// Write a standalone reproduction, and a report to paste upstream
+    Export(export::Args),
+    /// List or prune the cached Python environments
+    Envs(envs::Args),
     /// Print the JSON Schema of a line of results
     Schema,
     #[command(hide = true)]
@@ -59,6 +67,10 @@ fn main() -> ExitCode {
         Command::Compare(args) => compare::main(&args),
         Command::Check(args) => check::main(&args),
         Command::Site(args) => site::main(&args),
+        Command::New(args) => new::main(&args),
+        Command::Bisect(args) => bisect::main(args),
+        Command::Export(args) => export::main(args),
+        Command::Envs(args) => envs::main(&args),
         Command::Schema => {
             print(&format!("{:#}\n", faultline_record::schema()));
             Ok(Status::AsExpected)
@@ -66,7 +78,7 @@ fn main() -> ExitCode {
         Command::Worker(args) => worker::main(&args),
     };
     let status = done.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        eprintln!("error: {}", faultline_report::plain(&format!("{error:#}")));
         Status::of_error(&error)
     });
     ExitCode::from(status as u8)

@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use jiff::{SignedDuration, Timestamp};
+
 use crate::store::{Lease, digest};
 use crate::{EnvError, Envs, Pin, Python, uv};
 
@@ -20,34 +22,78 @@ impl Overlay {
     }
 }
 
-/// Prints torch's version without the seconds that importing it takes.
-const TORCH_VERSION: &str = "import importlib.metadata as m; print(m.version('torch'))";
+/// Prints a package's version without the seconds that importing it takes.
+const VERSION: &str = "import importlib.metadata as m, sys; print(m.version(sys.argv[1]))";
+/// Their releases of years ago have no wheels for today's Python, and today's mostly serve.
+const COMPILED: [&str; 5] = ["numpy", "pillow", "psutil", "pyyaml", "regex"];
+
+fn pip(python: &Python, args: &[&str]) -> Vec<OsString> {
+    ["pip"]
+        .iter()
+        .chain(args)
+        .map(OsString::from)
+        .chain(["--python".into(), python.executable.clone().into()])
+        .collect()
+}
+
+fn failed(what: &str) -> impl Fn(String) -> EnvError {
+    |why| EnvError::Install { what: what.into(), why }
+}
 
 impl Envs {
+    /// The user's own environment may have changed since the last run, so nothing is remembered of it.
+    fn about(
+        &self,
+        python: &Python,
+        question: &str,
+        ask: impl FnOnce() -> Result<String, EnvError>,
+    ) -> Result<String, EnvError> {
+        if python.is_managed() {
+            self.remembered(&[&python.executable.to_string_lossy(), question], |_| true, ask)
+        } else {
+            ask()
+        }
+    }
+
+    /// The version of `package` in the environment itself.
+    fn installed(&self, python: &Python, package: &str) -> Option<String> {
+        let ask = || {
+            Ok(uv::run(&duct::cmd!(&python.executable, "-B", "-c", VERSION, package), "")
+                .ok()
+                .and_then(|mut output| output.lines.pop())
+                .unwrap_or_default())
+        };
+        self.about(python, &format!("version of {package}"), ask).ok().filter(|version| !version.is_empty())
+    }
+
+    /// Exactly these releases, one to a line, and none of their dependencies.
+    fn lay(&self, python: &Python, pins: &str, shadows: bool) -> Result<Overlay, EnvError> {
+        let what = pins.replace('\n', " ");
+        let lease = self.lease(
+            &format!("envs/overlay-{}", digest(&[&python.executable.to_string_lossy(), pins])),
+            |folder| {
+                let args = pip(python, &["install", "-r", "-", "--no-deps"])
+                    .into_iter()
+                    .chain(["--target".into(), folder.into()]);
+                uv::run(&self.uv(args)?, pins).map_err(failed(&what))?;
+                Ok(what.clone())
+            },
+        )?;
+        Ok(Overlay { lease, shadows })
+    }
+
     /// What `python` lacks of `requirements` and their dependencies; `None` if it lacks nothing.
     /// Its torch is never replaced.
     pub fn overlay(&self, python: &Python, requirements: &[String]) -> Result<Option<Overlay>, EnvError> {
         let what = requirements.join(" ");
-        let failed = |why| EnvError::Install { what: what.clone(), why };
-        let install = |more: &[&str]| {
-            let args = ["pip", "install", "-r", "-"].iter().chain(more).map(OsString::from);
-            args.chain(["--python".into(), python.executable.clone().into()]).collect::<Vec<_>>()
-        };
-        let plan = || {
-            let torch = uv::run(&duct::cmd!(&python.executable, "-B", "-c", TORCH_VERSION), "")
-                .map(|output| output.lines)
-                .unwrap_or_default();
-            let held = torch.last().map(|version| format!("torch=={version}"));
+        let plan = self.about(python, &what, || {
+            (self.tell)(&format!("getting {what}"));
+            let held = self.installed(python, "torch").map(|version| format!("torch=={version}"));
             let wanted: Vec<String> = requirements.iter().cloned().chain(held).collect();
-            Ok(uv::run(&self.uv(install(&["--dry-run"]))?, &wanted.join("\n")).map_err(failed)?.errors)
-        };
-        let interpreter = python.executable.to_string_lossy();
-        // The user's own environment may have changed since the last run.
-        let plan = if python.is_managed() {
-            self.remembered(&[&interpreter, &what], |_| true, plan)?
-        } else {
-            plan()?
-        };
+            Ok(uv::run(&self.uv(pip(python, &["install", "-r", "-", "--dry-run"]))?, &wanted.join("\n"))
+                .map_err(failed(&what))?
+                .errors)
+        })?;
         let changes = |sign: &str| {
             plan.lines()
                 .filter_map(|line| line.trim().strip_prefix(sign)?.parse::<Pin>().ok())
@@ -55,20 +101,57 @@ impl Envs {
                 .collect::<Vec<_>>()
         };
         let added = changes("+ ").join("\n");
-        if added.is_empty() {
-            return Ok(None);
-        }
-        let name = format!("envs/overlay-{}", digest(&[&interpreter, &added]));
-        if !self.is_built(&name) {
-            (self.tell)(&format!("installing {what}"));
-        }
-        let lease = self.lease(&name, |folder| {
-            let args = install(&["--no-deps", "--compile-bytecode"])
+        (!added.is_empty()).then(|| self.lay(python, &added, !changes("- ").is_empty())).transpose()
+    }
+
+    /// One release alone, which takes a fraction of a second.
+    pub fn release(&self, python: &Python, pin: &Pin) -> Result<Overlay, EnvError> {
+        self.lay(python, &pin.to_string(), self.installed(python, &pin.package).is_some())
+    }
+
+    /// What a release would have brought with it on the day that it came out, apart from torch.
+    /// With `compiled` that includes NumPy and the like, where they install.
+    pub fn companions(
+        &self,
+        python: &Python,
+        pin: &Pin,
+        uploaded: Timestamp,
+        compiled: bool,
+    ) -> Result<Overlay, EnvError> {
+        let what = format!("what {pin} came with");
+        let day = format!(
+            "--exclude-newer={}",
+            uploaded.checked_add(SignedDuration::from_hours(24)).unwrap_or(uploaded)
+        );
+        let resolve = |left_out: &[&str]| {
+            self.about(python, &format!("{what} without {left_out:?}"), || {
+                // A requirement that holds on no system is how uv is told to leave a package out.
+                let never: String = left_out
+                    .iter()
+                    .chain(&["torch"])
+                    .map(|package| format!("{package}; sys_platform == 'never'\n"))
+                    .collect();
+                let overrides = self.root.join(format!("without-{}.txt", digest(&[&never])));
+                crate::store::replace(&overrides, &never).map_err(crate::error::at(&self.root))?;
+                let args = pip(
+                    python,
+                    &["compile", "-", "--quiet", "--no-header", "--no-annotate", "--only-binary=:all:", &day],
+                )
                 .into_iter()
-                .chain(["--target".into(), folder.into()]);
-            uv::run(&self.uv(args)?, &added).map_err(failed)?;
-            Ok(added.replace('\n', " "))
-        })?;
-        Ok(Some(Overlay { lease, shadows: !changes("- ").is_empty() }))
+                .chain(["--override".into(), overrides.into()]);
+                // Old packages take `pkg_resources` for granted.
+                let output =
+                    uv::run(&self.uv(args)?, &format!("{pin}\nsetuptools")).map_err(failed(&what))?;
+                Ok(output
+                    .lines
+                    .iter()
+                    .filter(|line| line.parse::<Pin>().is_ok_and(|other| other.package != pin.package))
+                    .cloned()
+                    .collect::<Vec<_>>()
+                    .join("\n"))
+            })
+        };
+        let pins = if compiled { resolve(&[]).or_else(|_| resolve(&COMPILED)) } else { resolve(&COMPILED) }?;
+        self.lay(python, &pins, compiled)
     }
 }

@@ -11,7 +11,7 @@ use crate::error::at;
 use crate::{EnvError, Envs};
 
 /// Written last, so a folder without it is the remains of a build. Its time is that of the last use.
-const READY: &str = "faultline-ready";
+pub const READY: &str = "faultline-ready";
 /// How long an answer of the index is trusted. A nightly run always asks again.
 const FRESH: Duration = Duration::from_secs(12 * 3600);
 
@@ -28,10 +28,6 @@ pub fn digest(parts: &[&str]) -> String {
 }
 
 impl Envs {
-    pub(crate) fn is_built(&self, name: &str) -> bool {
-        self.root.join(name).join(READY).exists()
-    }
-
     /// The folder `name`, which `build` fills, and describes, if no one has.
     pub(crate) fn lease(
         &self,
@@ -91,7 +87,7 @@ impl Envs {
 }
 
 /// Writes a file whole or not at all.
-fn replace(path: &Path, text: &str) -> std::io::Result<()> {
+pub fn replace(path: &Path, text: &str) -> std::io::Result<()> {
     let draft = path.with_extension(std::process::id().to_string());
     fs::write(&draft, text).and_then(|()| fs::rename(&draft, path))
 }

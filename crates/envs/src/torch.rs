@@ -85,6 +85,7 @@ impl Envs {
             chosen.version,
             digest(&[&source, &requirements.join(" ")])
         );
+        let is_new = !self.root.join(&name).exists();
         let lease = self.lease(&name, |folder| {
             (self.tell)(&format!("installing {chosen}; this is done once, and can take minutes and 5 GB"));
             let failed = |why| EnvError::Install { what: chosen.to_string(), why };
@@ -103,6 +104,9 @@ impl Envs {
             uv::run(&from_source(self.uv(install)?, &source), &requirements.join("\n")).map_err(failed)?;
             Ok(format!("{chosen} ({source} wheels)"))
         })?;
+        if is_new {
+            self.keep_under_cap();
+        }
         Ok(Python { executable: uv::in_venv(&lease.folder, "python"), lease: Some(lease) })
     }
 

@@ -70,6 +70,35 @@ fn same(a: f64, b: f64) -> bool {
 }
 
 impl Expected {
+    fn rounding(&self) -> f64 {
+        self.coarsest.unit_roundoff() * if self.coarsest == DType::F32 { F32_ROUNDINGS } else { 1.0 }
+    }
+
+    /// An absolute and a relative tolerance, within whose sum every element of a right result lies.
+    /// It is for a check that has to be simple: [`Self::compare`] sees more.
+    pub fn tolerance(&self) -> (f64, f64) {
+        let (mut rows, mut whole, mut worst) = (Vec::new(), Region::default(), 0.0_f64);
+        let width = locate::matrix(&self.shape).1.max(1);
+        for (truth, honest) in self.truth.chunks(width).zip(self.honest.chunks(width)) {
+            let mut row = Region::default();
+            for (&truth, honest) in truth
+                .iter()
+                .zip(honest.iter().map(|&honest| f64::from(honest)))
+                .filter(|(truth, honest)| truth.is_finite() && honest.is_finite())
+            {
+                [&mut row, &mut whole].into_iter().for_each(|region| region.add(truth, honest, honest));
+                worst = worst.max((honest - truth).abs());
+            }
+            rows.push(row);
+        }
+        let allowed = rows.iter().map(|row| row.allowed(&whole, self.rounding())).fold(0.0, f64::max);
+        if self.origin.contains(&Origin::Computed) {
+            (allowed.max(MULTIPLE * worst), OUTLIER * self.rounding())
+        } else {
+            (0.0, 0.0)
+        }
+    }
+
     pub fn compare(&self, actual: &HostTensor) -> Comparison {
         let values: Vec<f32> = actual.values().collect();
         if actual.dtype != self.dtype || actual.shape != self.shape || values.len() != self.truth.len() {
@@ -91,8 +120,7 @@ impl Expected {
         if values.is_empty() {
             return Vec::new();
         }
-        let rounding =
-            self.coarsest.unit_roundoff() * if self.coarsest == DType::F32 { F32_ROUNDINGS } else { 1.0 };
+        let rounding = self.rounding();
         let (tiles_down, tiles_across) = (height.div_ceil(TILE), width.div_ceil(TILE));
         let tile_of = |row: usize, column: usize| {
             (row / height * tiles_down + row % height / TILE) * tiles_across + column / TILE

@@ -97,7 +97,7 @@ pub fn run<T: Real>(program: &Program, streams: &BTreeMap<String, HostTensor>) -
 }
 
 /// The steps that a read depends on. A loop's passes are all alike, so its last stands for all.
-fn needed(program: &Program) -> Vec<&Step> {
+pub fn needed(program: &Program) -> Vec<&Step> {
     let mut wanted: HashSet<&String> = HashSet::new();
     let mut steps: Vec<&Step> = program.flatten().collect();
     let mut read_later = false;

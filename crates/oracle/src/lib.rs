@@ -12,7 +12,7 @@ mod real;
 
 use std::collections::BTreeMap;
 
-use faultline_program::{DType, HostTensor, Program};
+use faultline_program::{DType, HostTensor, Program, Step};
 
 pub use compare::Comparison;
 
@@ -77,4 +77,16 @@ pub fn expect(program: &Program, streams: &BTreeMap<String, HostTensor>) -> Vec<
         origin: truth.origin,
     };
     truths.into_iter().zip(honest).map(pair).collect()
+}
+
+/// About the most memory that [`expect`] takes for a checked program.
+pub fn bytes_needed(program: &Program) -> u64 {
+    /// An f64 and a copy of it, the honest value and the origin, for each 2 bytes of a narrow tensor.
+    const WIDER: u64 = 12;
+    let leaves = interpret::needed(program).into_iter().filter_map(|step| match step {
+        Step::Each { input, shapes, .. } => shapes.last().map(|shape| Step::Input(input.with_shape(shape))),
+        Step::Free { .. } => None,
+        step => Some(step.clone()),
+    });
+    Program { steps: leaves.collect() }.check().map_or(0, |estimate| estimate.tensors.saturating_mul(WIDER))
 }

@@ -31,9 +31,9 @@ fn plant(expected: &Expected, fault: impl Fn(usize, f32) -> f32) -> Option<Damag
 fn kernels_give_values_worked_out_by_hand() {
     let outputs = expected(DType::F32, |p| {
         p.input("ones", &[1, 1, 3, 3], Fill::ONES)
-            .op("conv", Op::Conv2d { padding: 1 }, &["ones", "ones"])
+            .op("conv", Op::Conv2d { padding: 1, stride: 1 }, &["ones", "ones"])
             .read("conv");
-        p.op("sum", Op::Sum, &["conv"]).read("sum").op("soft", Op::Softmax, &["ones"]).read("soft");
+        p.op("sum", Op::SUM, &["conv"]).read("sum").op("soft", Op::Softmax, &["ones"]).read("soft");
         p.op("square", Op::Matmul, &["conv", "conv"]).read("square");
         p.op("norm", Op::LayerNorm { eps: 0.0, weight: false, bias: false }, &["sum"]).read("norm");
     });
@@ -105,7 +105,7 @@ fn a_tile_or_an_element_does_not_hide_in_a_long_row() {
 #[test]
 fn a_sum_kept_in_the_narrow_type_is_wrong() {
     let expected =
-        expected(DType::F16, |p| _ = p.input("x", &[4096], Fill::ONES).op("y", Op::Sum, &["x"]).read("y"))
+        expected(DType::F16, |p| _ = p.input("x", &[4096], Fill::ONES).op("y", Op::SUM, &["x"]).read("y"))
             .remove(0);
     assert_eq!(expected.truth(), [4096.0]);
     assert_eq!(plant(&expected, |_, _| 2048.0).unwrap().worst_error, Some(0.5));

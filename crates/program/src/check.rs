@@ -21,6 +21,8 @@ pub struct ProgramError {
 #[non_exhaustive]
 pub struct Estimate {
     /// The most bytes that its tensors take at one time.
+    pub tensors: u64,
+    /// With the scratch space that its ops certainly need.
     pub least: u64,
     /// With the scratch space of the hungriest honest kernels, such as unfused attention.
     pub most: u64,
@@ -57,7 +59,7 @@ pub(crate) struct Tensor {
 #[derive(Default)]
 pub(crate) struct Checker {
     tensors: HashMap<String, Tensor>,
-    streams: HashMap<String, (DType, Fill)>,
+    streams: HashMap<String, (DType, Fill, Vec<usize>)>,
     live: Rc<Cell<u64>>,
     estimate: Estimate,
 }
@@ -114,11 +116,16 @@ impl Checker {
     }
 
     fn input(&mut self, input: &Input) -> Result<(), String> {
-        let kind = (input.dtype, input.fill);
+        // A window depends on the shape, so one stream cannot serve two.
+        let shaped = if matches!(input.fill, Fill::Window { .. }) { input.shape.clone() } else { Vec::new() };
+        let kind = (input.dtype, input.fill, shaped);
         if input.fill.constant().is_none()
-            && *self.streams.entry(input.stream.clone()).or_insert(kind) != kind
+            && *self.streams.entry(input.stream.clone()).or_insert(kind.clone()) != kind
         {
-            return Err(format!("the stream `{}` has another dtype or fill elsewhere", input.stream));
+            return Err(format!(
+                "`{}` is made with another dtype or fill elsewhere; give it a name of its own",
+                input.stream
+            ));
         }
         self.allocate(&input.name, &input.shape, input.dtype, (0, 0))
     }
@@ -160,6 +167,7 @@ impl Checker {
     ) -> Result<(), String> {
         let bytes = (elements(shape)? * dtype.bytes()) as u64;
         self.live.set(self.live.get() + bytes);
+        self.estimate.tensors = self.estimate.tensors.max(self.live.get());
         self.estimate.least = self.estimate.least.max(self.live.get().saturating_add(needed));
         self.estimate.most = self.estimate.most.max(self.live.get().saturating_add(possible));
         let storage = Rc::new(Storage { bytes, live: self.live.clone() });
@@ -181,7 +189,9 @@ fn elements(shape: &[usize]) -> Result<usize, String> {
 fn scratch(op: &Op, shapes: &[&[usize]], dtype: DType) -> (u64, u64) {
     let size = |factors: &[usize]| factors.iter().fold(1_u64, |n, &factor| n.saturating_mul(factor as u64));
     match (op, shapes) {
-        (Op::Sdpa, &[&[batch, heads, queries, _], k, _]) => (0, size(&[batch, heads, queries, k[2], 3, 4])),
+        (Op::Sdpa | Op::MaskedSdpa, &[&[batch, heads, queries, _], k, ..]) => {
+            (0, size(&[batch, heads, queries, k[2], 3, 4]))
+        }
         (Op::BmmAttention { slice }, &[&[heads, queries, _], k, _]) => {
             let scores = size(&[slice.map_or(heads, |slice| slice.min(heads)), queries, k[1], dtype.bytes()]);
             (scores.saturating_mul(2), scores.saturating_mul(3))

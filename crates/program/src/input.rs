@@ -22,6 +22,20 @@ pub enum Fill {
     Constant {
         value: f64,
     },
+    Infinite {
+        negative: bool,
+    },
+    /// `start`, and `step` more in each element than in the one before.
+    Ramp {
+        start: f64,
+        step: f64,
+    },
+    /// An attention mask: 0 from `before` columns left of the diagonal to `after` columns right of
+    /// it, and minus infinity elsewhere.
+    Window {
+        before: usize,
+        after: usize,
+    },
     /// What an uninitialised buffer may hold, made certain.
     Nan,
     /// Uninitialised. The oracle takes it for NaN, so no checked result may depend on it.
@@ -36,16 +50,17 @@ impl Fill {
         Self::Normal { mean: 0.0, std }
     }
 
-    /// The value of every element, or `None` for a seeded fill.
+    /// The value of every element, or `None` for a fill that comes from a stream.
     pub fn constant(self) -> Option<f32> {
         match self {
             Self::Constant { value } => Some(value as f32),
             Self::Nan | Self::Empty => Some(f32::NAN),
-            Self::Normal { .. } | Self::Uniform { .. } => None,
+            Self::Infinite { negative } => Some(if negative { f32::NEG_INFINITY } else { f32::INFINITY }),
+            Self::Normal { .. } | Self::Uniform { .. } | Self::Ramp { .. } | Self::Window { .. } => None,
         }
     }
 
-    fn element(self, stream: u64, index: usize) -> f32 {
+    fn element(self, stream: u64, index: usize, shape: &[usize]) -> f32 {
         let bits = mix(stream, index as u64);
         let unit = |half: u64| ((half & 0xffff_ffff) as f64 + 0.5) / 4_294_967_296.0;
         match self {
@@ -55,8 +70,17 @@ impl Fill {
                 (mean + std * radius * libm::cos(std::f64::consts::TAU * unit(bits >> 32))) as f32
             }
             Self::Uniform { low, high } => (low + (high - low) * unit(bits)) as f32,
-            Self::Constant { value } => value as f32,
-            Self::Nan | Self::Empty => f32::NAN,
+            Self::Ramp { start, step } => (start + step * index as f64) as f32,
+            Self::Window { before, after } => {
+                let back = |dim: usize| shape.len().checked_sub(dim).map_or(1, |dim| shape[dim]);
+                let (row, column) = (index / back(1) % back(2), index % back(1));
+                if (row.saturating_sub(before)..=row.saturating_add(after)).contains(&column) {
+                    0.0
+                } else {
+                    f32::NEG_INFINITY
+                }
+            }
+            _ => self.constant().unwrap_or(f32::NAN),
         }
     }
 }
@@ -98,6 +122,11 @@ impl Input {
         Self { shape: shape.into(), ..self.clone() }
     }
 
+    /// Where its stream's random numbers start, in a run with this seed.
+    pub fn stream_seed(&self, seed: u64) -> u64 {
+        self.stream.bytes().fold(mix(seed, 0), |state, byte| mix(state, byte.into()))
+    }
+
     pub fn elements(&self) -> usize {
         self.shape.iter().product()
     }
@@ -113,8 +142,8 @@ impl Program {
             }
         }
         let generate = |(name, input): (String, Input)| {
-            let stream = name.bytes().fold(mix(seed, 0), |state, byte| mix(state, byte.into()));
-            let values = (0..input.elements()).map(|index| input.fill.element(stream, index));
+            let stream = input.stream_seed(seed);
+            let values = (0..input.elements()).map(|index| input.fill.element(stream, index, &input.shape));
             (name, HostTensor::from_values(input.dtype, vec![input.elements()], values))
         };
         largest.into_iter().map(generate).collect()

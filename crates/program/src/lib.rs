@@ -8,6 +8,7 @@ mod input;
 mod layout;
 mod lower;
 mod op;
+mod shapes;
 mod step;
 mod tensor;
 

@@ -1,26 +1,43 @@
-//! The ops, and the shape and dtype that each returns.
+//! The ops, and the ways to call them.
 
 use serde::{Deserialize, Serialize};
-use strum::IntoStaticStr;
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
-use crate::{DType, broadcast};
+use crate::DType;
 
-/// Ops carry PyTorch's names and meaning.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, IntoStaticStr)]
+/// Ops carry PyTorch's names and meaning. An op with `dims` drops them, and with none, the last.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, IntoStaticStr, EnumIter)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Op {
     Add,
+    Sub,
     Mul,
+    Div,
     /// `mul` by a number.
     Scale {
         factor: f64,
     },
-    Silu,
     /// Start, end and, where `weight` is `None`, a tensor of weights.
     Lerp {
         weight: Option<f64>,
+    },
+    Exp,
+    Log,
+    #[serde(rename = "log1p")]
+    #[strum(serialize = "log1p")]
+    Log1p,
+    Sqrt,
+    Tanh,
+    Sigmoid,
+    Relu,
+    Silu,
+    /// The exact one.
+    Gelu,
+    Elu,
+    Softshrink {
+        lambd: f64,
     },
     Cast {
         dtype: DType,
@@ -30,34 +47,85 @@ pub enum Op {
     Copy,
     /// Of two tensors with the same leading dimensions.
     Matmul,
+    /// Of two vectors.
+    Dot,
     /// `beta * input + alpha * (a @ b)`. With `beta = 0` the input must be ignored, NaN included.
     Baddbmm {
         beta: f64,
         alpha: f64,
     },
-    /// Input and weight, stride 1.
+    /// Input and weight.
     Conv2d {
         padding: usize,
+        #[serde(default = "one", skip_serializing_if = "is_one")]
+        stride: usize,
     },
     /// Over the last dimension.
     Softmax,
+    /// Over the last dimension.
+    LogSoftmax,
+    /// Over the last dimension.
+    Cumsum,
     /// Over the last dimension. The input, then the weight and the bias if they are flagged.
     LayerNorm {
         eps: f64,
         weight: bool,
         bias: bool,
     },
-    /// Over the last dimension, which is dropped.
-    Sum,
-    /// `Sum` as one loop of one shader invocation.
+    /// Without weight or bias.
+    GroupNorm {
+        groups: usize,
+        eps: f64,
+    },
+    Sum {
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        dims: Vec<usize>,
+    },
+    Mean {
+        dims: Vec<usize>,
+    },
+    /// `linalg.vector_norm`.
+    Norm {
+        ord: f64,
+        dims: Vec<usize>,
+    },
+    /// A sum over the last dimension, as one loop of one shader invocation.
     SerialSum,
+    /// The stride is the kernel's size.
+    AvgPool2d {
+        kernel: usize,
+    },
+    /// The stride is the kernel's size.
+    AvgPool3d {
+        kernel: usize,
+    },
+    AdaptiveAvgPool2d {
+        size: Vec<usize>,
+    },
+    AdaptiveAvgPool3d {
+        size: Vec<usize>,
+    },
+    /// `interpolate` in its nearest mode, on `[batch, channels, height, width]`.
+    Interpolate {
+        size: Vec<usize>,
+    },
     /// The framework's fused attention, on `[batch, heads, tokens, dim]`.
     Sdpa,
+    /// `Sdpa` with a fourth tensor, `[queries, keys]`, that is added to the scores.
+    MaskedSdpa,
     /// Attention as `matmul`, `softmax`, `matmul` on `[heads, tokens, dim]`, `slice` heads at a
     /// time. Workers get those steps. It is an op so that the oracle never holds a score matrix.
     BmmAttention {
         slice: Option<usize>,
     },
+}
+
+fn one() -> usize {
+    1
+}
+
+fn is_one(number: &usize) -> bool {
+    *number == 1
 }
 
 /// How an op is called.
@@ -92,17 +160,55 @@ pub struct Call {
     pub form: Form,
 }
 
+impl Call {
+    pub fn new(out: String, op: Op, args: Vec<String>, form: Form) -> Self {
+        Self { out, op, args, form }
+    }
+}
+
 impl Op {
+    /// Over the last dimension.
+    pub const SUM: Self = Self::Sum { dims: Vec::new() };
+
     pub fn name(&self) -> &'static str {
         self.into()
     }
 
-    fn arity(&self) -> usize {
-        match *self {
-            Self::Add | Self::Mul | Self::Matmul | Self::Conv2d { .. } | Self::Lerp { weight: Some(_) } => 2,
-            Self::Lerp { weight: None } | Self::Baddbmm { .. } | Self::Sdpa | Self::BmmAttention { .. } => 3,
-            Self::LayerNorm { weight, bias, .. } => 1 + usize::from(weight) + usize::from(bias),
-            _ => 1,
+    /// Every op, with PyTorch's default parameters where it has any.
+    pub fn all() -> Vec<Self> {
+        let usual = |op| match op {
+            Self::Scale { .. } => Self::Scale { factor: 1.0 },
+            Self::Lerp { .. } => Self::Lerp { weight: Some(0.5) },
+            Self::Softshrink { .. } => Self::Softshrink { lambd: 0.5 },
+            Self::Baddbmm { .. } => Self::Baddbmm { beta: 1.0, alpha: 1.0 },
+            Self::Conv2d { .. } => Self::Conv2d { padding: 0, stride: 1 },
+            Self::LayerNorm { .. } => Self::LayerNorm { eps: 1e-5, weight: false, bias: false },
+            Self::GroupNorm { .. } => Self::GroupNorm { groups: 1, eps: 1e-5 },
+            Self::Norm { dims, .. } => Self::Norm { ord: 2.0, dims },
+            op => op,
+        };
+        Self::iter().map(usual).collect()
+    }
+
+    /// The fields that a caller chooses, as they are serialised.
+    pub fn parameters(&self) -> &'static [&'static str] {
+        match self {
+            Self::Scale { .. } => &["factor"],
+            Self::Lerp { weight: Some(_) } => &["weight"],
+            Self::Softshrink { .. } => &["lambd"],
+            Self::Cast { .. } => &["dtype"],
+            Self::Baddbmm { .. } => &["beta", "alpha"],
+            Self::Conv2d { .. } => &["padding", "stride"],
+            Self::LayerNorm { .. } => &["eps"],
+            Self::GroupNorm { .. } => &["groups", "eps"],
+            Self::Sum { .. } | Self::Mean { .. } => &["dims"],
+            Self::Norm { .. } => &["ord", "dims"],
+            Self::AvgPool2d { .. } | Self::AvgPool3d { .. } => &["kernel"],
+            Self::AdaptiveAvgPool2d { .. } | Self::AdaptiveAvgPool3d { .. } | Self::Interpolate { .. } => {
+                &["size"]
+            }
+            Self::BmmAttention { .. } => &["slice"],
+            _ => &[],
         }
     }
 
@@ -116,56 +222,16 @@ impl Op {
         *self == Self::Cast { dtype } || (*self == Self::Contiguous && contiguous)
     }
 
-    /// The shape of the result, or why these arguments do not fit.
-    pub fn result_shape(&self, args: &[&[usize]]) -> Result<Vec<usize>, String> {
-        if args.len() != self.arity() {
-            return Err(format!("takes {} tensors, not {}", self.arity(), args.len()));
-        }
-        let shape = match (self, args) {
-            (Self::Matmul, [a, b]) => product(a, b),
-            (Self::Baddbmm { .. }, [input, a @ [_, _, _], b]) => {
-                product(a, b).filter(|out| broadcast(input, out).as_ref() == Ok(out))
+    /// For a reduction of a tensor of this rank, the dimensions that go.
+    pub fn reduced(&self, rank: usize) -> Option<Vec<usize>> {
+        match self {
+            Self::Sum { dims } | Self::Mean { dims } | Self::Norm { dims, .. } if !dims.is_empty() => {
+                Some(dims.clone())
             }
-            (&Self::Conv2d { padding }, &[&[n, c, h, w], &[o, i, kh, kw]]) if c == i && kh * kw > 0 => {
-                let size = |len: usize, kernel| {
-                    len.saturating_add(padding.saturating_mul(2)).checked_sub(kernel).map(|n: usize| n + 1)
-                };
-                size(h, kh).zip(size(w, kw)).map(|(h, w)| vec![n, o, h, w])
+            Self::Sum { .. } | Self::Mean { .. } | Self::Norm { .. } | Self::SerialSum => {
+                Some(vec![rank.checked_sub(1)?])
             }
-            (Self::LayerNorm { .. }, [x @ [.., width], rest @ ..]) => {
-                rest.iter().all(|shape| *shape == [*width]).then(|| x.to_vec())
-            }
-            (Self::Softmax, [x @ [.., _]]) => Some(x.to_vec()),
-            (Self::Sum | Self::SerialSum, [[rest @ .., _]]) => Some(rest.to_vec()),
-            (Self::Sdpa, [q @ [_, _, _, _], k, v]) => attention(q, k, v),
-            (Self::BmmAttention { slice }, [q @ [_, _, _], k, v]) if *slice != Some(0) => attention(q, k, v),
-            (
-                Self::Add
-                | Self::Mul
-                | Self::Scale { .. }
-                | Self::Silu
-                | Self::Lerp { .. }
-                | Self::Cast { .. }
-                | Self::Contiguous
-                | Self::Copy,
-                _,
-            ) => return args.iter().try_fold(Vec::new(), |shape, next| broadcast(&shape, next)),
             _ => None,
-        };
-        shape.ok_or_else(|| format!("cannot take the shapes {args:?}"))
-    }
-}
-
-fn product(a: &[usize], b: &[usize]) -> Option<Vec<usize>> {
-    match (a, b) {
-        ([batch @ .., m, k], [other @ .., inner, n]) if batch == other && k == inner => {
-            Some([batch, &[*m, *n]].concat())
         }
-        _ => None,
     }
-}
-
-fn attention(q: &[usize], k: &[usize], v: &[usize]) -> Option<Vec<usize>> {
-    let [batch @ .., keys, dim] = k else { return None };
-    product(&product(q, &[batch, &[*dim, *keys]].concat())?, v).filter(|_| *keys > 0 && *dim > 0)
 }

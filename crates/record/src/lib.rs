@@ -1,6 +1,7 @@
 //! The result format: JSON Lines, one file for each run. `docs/results.md` describes it.
 
 mod backend;
+mod bisect;
 mod bytes;
 mod case;
 mod cell;
@@ -14,6 +15,7 @@ mod suggest;
 mod writer;
 
 pub use backend::{Backend, Framework};
+pub use bisect::{Bisect, Span, Transition, Turn};
 pub use bytes::Bytes;
 pub use case::{Case, Expect, Outcome, Precision, Repeats, Role, Timing, Workaround};
 pub use cell::{Cell, ClaimVerdict, Kinship, NOT_SELECTED, Verdict};
@@ -40,6 +42,7 @@ pub enum Line {
     Run(Box<Run>),
     Case(Box<Case>),
     Verdict(Box<Cell>),
+    Bisect(Box<Bisect>),
 }
 
 /// The JSON Schema of a line.
@@ -54,7 +57,7 @@ impl Line {
         struct Kind {
             kind: String,
         }
-        let is_unknown = |Kind { kind }| !["run", "case", "verdict"].contains(&&*kind);
+        let is_unknown = |Kind { kind }| !["run", "case", "verdict", "bisect"].contains(&&*kind);
         serde_json::from_slice(text).map(Some).or_else(|error| {
             if serde_json::from_slice(text).is_ok_and(is_unknown) { Ok(None) } else { Err(error) }
         })
@@ -66,6 +69,7 @@ impl Line {
             Self::Run(run) => run.id = id.into(),
             Self::Case(case) => case.run = id.into(),
             Self::Verdict(cell) => cell.run = id.into(),
+            Self::Bisect(found) => found.run = id.into(),
         }
     }
 

@@ -70,6 +70,15 @@ impl Lab {
         if let Some(why) = limits.refuse(device, estimate) {
             return stop(line, Outcome::Skipped, why);
         }
+        if let Some(needed) =
+            Some(Bytes(faultline_oracle::bytes_needed(&program))).filter(|&needed| needed > limits.host)
+        {
+            return stop(
+                line,
+                Outcome::Skipped,
+                format!("its reference needs {needed}; {}", limits.host_words()),
+            );
+        }
         let streams = folder.join("streams.safetensors");
         tensors::save(&streams, &program.streams(self.options.seed)).map_err(self.scratch_error())?;
         let task = match target.python.as_ref().map(|_| faultline_worker_torch::translate(&lowered)) {
@@ -110,7 +119,7 @@ impl Lab {
         job.threads = case.threads;
         let mut limits = Limits::new(&self.options, Some(&target.device), None);
         *(if target.device.host_memory { &mut limits.allowance } else { &mut job.cap }) = terms.allowance;
-        let seen = self.attempt(target, job, &case.env, script.warm, limits)?;
+        let seen = self.attempt(target, job, &case.env, script.warm || self.options.warm, limits)?;
         self.conclude(target, &seen, Values::of_script(&seen, folder), None, (terms, limits), line);
         Ok(())
     }

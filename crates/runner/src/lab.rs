@@ -29,6 +29,7 @@ pub struct Lab {
 impl Lab {
     pub fn open(options: Options, progress: Rc<dyn Progress>) -> Result<Self, RunError> {
         let failed = |cause| RunError::Scratch { path: options.cache.clone(), cause };
+        faultline_envs::cache_cap().map_err(RunError::Usage)?;
         let scratch = Scratch::new_in(&options.cache.join("scratch")).map_err(failed)?;
         let torch_worker = faultline_worker_torch::install(&options.cache.join("workers")).map_err(failed)?;
         let listener = progress.clone();
@@ -85,7 +86,14 @@ impl Lab {
         Ok(())
     }
 
-    pub(crate) fn folder(&self) -> Result<TempDir, RunError> {
+    /// Ends the fork servers, which keep their environments' files open.
+    pub fn rest(&mut self) {
+        self.servers.clear();
+        self.cannot_fork = false;
+    }
+
+    /// A new folder, which goes when it is dropped or the run is interrupted.
+    pub fn folder(&self) -> Result<TempDir, RunError> {
         tempfile::tempdir_in(self.scratch.path()).map_err(self.scratch_error())
     }
 

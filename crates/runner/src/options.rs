@@ -23,6 +23,8 @@ pub struct Options {
     pub max_memory: Option<Bytes>,
     /// The longest that one step may take.
     pub timeout: Option<Duration>,
+    /// Every script may start from a process that has imported torch.
+    pub warm: bool,
 }
 
 impl Options {
@@ -37,6 +39,7 @@ impl Options {
             adapter: None,
             max_memory: None,
             timeout: None,
+            warm: false,
         }
     }
 }

@@ -34,11 +34,13 @@ pub struct Selection {
     pub scenario: Scenario,
     /// The starts of the claims' names; none for all.
     pub claims: Vec<String>,
+    /// Why its cells are recorded as not run, if they are.
+    pub held_back: Option<String>,
 }
 
 impl From<Scenario> for Selection {
     fn from(scenario: Scenario) -> Self {
-        Self { scenario, claims: Vec::new() }
+        Self { scenario, claims: Vec::new(), held_back: None }
     }
 }
 
@@ -53,7 +55,11 @@ impl Selection {
         let named = matching_names(name, scenarios.iter().map(|scenario| &*scenario.name))?;
         let claims: Vec<String> =
             [usual_spelling(claim)].into_iter().filter(|claim| !claim.is_empty()).collect();
-        let select = |scenario: &Scenario| Self { scenario: scenario.clone(), claims: claims.clone() };
+        let select = |scenario: &Scenario| Self {
+            scenario: scenario.clone(),
+            claims: claims.clone(),
+            held_back: None,
+        };
         let mut found: Vec<Self> =
             scenarios.iter().filter(|scenario| named.contains(&&*scenario.name)).map(select).collect();
         let names = |found: &Self| found.scenario.all_claims().into_iter().map(|claim| claim.name);

@@ -61,11 +61,8 @@ pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
         found.insert(backend, targets);
     }
 
-    let run = describe(
-        lab,
-        request,
-        found.values().flatten().flatten().map(|target| target.device.clone()).collect(),
-    );
+    let run = lab
+        .describe(request, found.values().flatten().flatten().map(|target| target.device.clone()).collect());
     let mut writer = Writer::create(&request.results, &run)?;
     summary.file = Some(writer.path().into());
     let (id, progress) = (run.id.clone(), lab.progress.clone());
@@ -94,7 +91,10 @@ pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
         for target in targets {
             let equipped = match dtype.filter(|dtype| !target.device.dtypes.contains(dtype)) {
                 Some(dtype) => Err(format!("it has no {dtype} on this device")),
-                None => lab.with_packages(target, &scenario.packages)?,
+                None => match &selection.held_back {
+                    Some(why) => Err(why.clone()),
+                    None => lab.with_packages(target, &scenario.packages)?,
+                },
             };
             match equipped {
                 Ok(target) => drop(lab.cell(selection, &target, dtype, &mut record)?),
@@ -123,16 +123,19 @@ fn nothing_to_run(request: &Request) -> String {
     format!("no cell has that backend and dtype: {}", offers.join("; "))
 }
 
-fn describe(lab: &Lab, request: &Request, devices: Vec<Device>) -> Run {
-    let started = Timestamp::now().round(Unit::Millisecond).unwrap_or_default();
-    let id = format!("{}-{:08x}", started.strftime("%Y%m%dT%H%M%SZ"), fresh_seed());
-    let mut run = Run::new(id, started, request.machine.clone());
-    (run.profile, run.seed, run.shard) =
-        (lab.options.profile, lab.options.seed, request.shard.map(|shard| shard.to_string()));
-    run.fingerprint = faultline_meter::fingerprint();
-    run.fingerprint.env.values_mut().for_each(|value| *value = lab.scrubber.clean(value));
-    run.fingerprint.devices = devices;
-    run
+impl Lab {
+    /// The first line of a new results file.
+    pub fn describe(&self, request: &Request, devices: Vec<Device>) -> Run {
+        let started = Timestamp::now().round(Unit::Millisecond).unwrap_or_default();
+        let id = format!("{}-{:08x}", started.strftime("%Y%m%dT%H%M%SZ"), fresh_seed());
+        let mut run = Run::new(id, started, request.machine.clone());
+        (run.profile, run.seed, run.shard) =
+            (self.options.profile, self.options.seed, request.shard.map(|shard| shard.to_string()));
+        run.fingerprint = faultline_meter::fingerprint();
+        run.fingerprint.env.values_mut().for_each(|value| *value = self.scrubber.clean(value));
+        run.fingerprint.devices = devices;
+        run
+    }
 }
 
 fn not_run(lab: &Lab, scenario: &Scenario, device: &Device, dtype: Option<DType>, why: &str) -> Line {

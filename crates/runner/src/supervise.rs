@@ -60,6 +60,11 @@ pub fn supervise(link: Link<'_>, script: bool, limits: Limits) -> Observed {
         leaving: false,
     };
     let ending = supervisor.follow();
+    if matches!(ending, Ending::OverBudget | Ending::OverCap(_)) {
+        // So that the series shows how it ended.
+        let millis = supervisor.ready.map_or(0, |ready| ready.elapsed().as_millis() as u64);
+        supervisor.observed.sample(millis, Mark::End, [(Counter::ProcessResident, supervisor.peak())].into());
+    }
     supervisor.end();
     Observed { ending, errors: supervisor.child.take_errors(), ..supervisor.observed }
 }

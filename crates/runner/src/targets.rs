@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use faultline_envs::{Envs, Overlay, Pin, Python, Wheels};
-use faultline_meter::{Gpu, Vendor};
+use faultline_envs::{Overlay, Python, Wheels};
+use faultline_meter::Vendor;
 use faultline_protocol::{Job, Task};
 use faultline_record::{Backend, Counter, Device, Framework};
 
@@ -17,7 +17,8 @@ pub struct Target {
     pub device: Device,
     pub(crate) adapter: Option<String>,
     pub(crate) python: Option<Python>,
-    pub(crate) overlay: Option<Overlay>,
+    /// The first hides the later ones.
+    pub(crate) overlays: Vec<Overlay>,
     /// The Python packages whose versions go into its results.
     pub(crate) packages: Vec<String>,
 }
@@ -30,10 +31,9 @@ pub struct Missing {
     pub why: String,
 }
 
-const ALWAYS: [Backend; 2] = [Backend::TorchCpu, Backend::CandleCpu];
-
 /// Why this host cannot have a backend. It is asked first, so that no gigabytes are fetched in vain.
-fn impossible(backend: Backend, gpus: &[Gpu]) -> Option<&'static str> {
+pub fn impossible(backend: Backend) -> Option<&'static str> {
+    let gpus = faultline_meter::gpus();
     let has = |vendor| gpus.iter().any(|gpu| gpu.vendor == vendor);
     // Under WSL the GPU is behind this one device, whatever its make.
     let wsl = cfg!(target_os = "linux") && std::path::Path::new("/dev/dxg").exists();
@@ -66,19 +66,17 @@ fn impossible(backend: Backend, gpus: &[Gpu]) -> Option<&'static str> {
 
 /// The backends that this host may have.
 pub fn candidates() -> Vec<Backend> {
-    let gpus = faultline_meter::gpus();
-    Backend::ALL
-        .iter()
-        .copied()
-        .filter(|&backend| ALWAYS.contains(&backend) || impossible(backend, &gpus).is_none())
-        .collect()
+    Backend::ALL.iter().copied().filter(|&backend| impossible(backend).is_none()).collect()
 }
 
 impl Lab {
     /// Starts a backend once, to learn of its devices.
     pub fn targets(&mut self, backend: Backend) -> Result<Result<Vec<Target>, Missing>, RunError> {
         let found = match self.blank(backend) {
-            Ok(target) => self.probe_all(target)?,
+            Ok(mut target) => match self.lay_over(&mut target, &[])? {
+                Ok(()) => self.probe_all(target)?,
+                Err(why) => Err(why),
+            },
             Err(why) => Err(why),
         };
         Ok(found.map_err(|why| Missing { backend, why: self.scrubber.clean(&why) }))
@@ -88,63 +86,24 @@ impl Lab {
         let torch = backend.framework() == Framework::Torch;
         let own = self.options.python.as_deref().filter(|_| torch).and_then(Python::own);
         // The user's own torch may know of a device that the OS does not list.
-        if let Some(why) = impossible(backend, &faultline_meter::gpus()).filter(|_| own.is_none()) {
+        if let Some(why) = impossible(backend).filter(|_| own.is_none()) {
             return Err(why.into());
         }
         let mut target = Target {
             device: Device::new(backend, String::new()),
             adapter: None,
             python: own,
-            overlay: None,
+            overlays: Vec::new(),
             packages: Vec::new(),
         };
-        if torch {
-            if target.python.is_none() {
-                target.python = Some(
-                    self.envs
-                        .torch(Wheels::of(backend), &self.options.pins)
-                        .map_err(|error| error.to_string())?,
-                );
-            }
-            self.lay_over(&mut target, &[])?;
+        if torch && target.python.is_none() {
+            target.python = Some(
+                self.envs
+                    .torch(Wheels::of(backend), &self.options.pins)
+                    .map_err(|error| error.to_string())?,
+            );
         }
         Ok(target)
-    }
-
-    /// Gives a torch target the pinned packages, and the newest of `more`.
-    fn lay_over(&self, target: &mut Target, more: &[String]) -> Result<(), String> {
-        let Some(python) = &target.python else { return Ok(()) };
-        let pins: Vec<&Pin> = self.options.pins.iter().filter(|pin| !Envs::is_base(pin)).collect();
-        let unpinned = more.iter().filter(|&package| pins.iter().all(|pin| pin.package != *package));
-        target.packages =
-            pins.iter().map(|pin| pin.package.clone()).chain(unpinned.clone().cloned()).collect();
-        // The user's own environment is tried as it is, apart from what --with names.
-        let wanted: Vec<String> = pins
-            .iter()
-            .map(ToString::to_string)
-            .chain(unpinned.filter(|_| python.is_managed()).cloned())
-            .collect();
-        if !wanted.is_empty() {
-            target.overlay = self.envs.overlay(python, &wanted).map_err(|error| error.to_string())?;
-        }
-        Ok(())
-    }
-
-    /// The same target with a scenario's Python packages, or why it cannot have them.
-    pub fn with_packages(
-        &mut self,
-        target: &Target,
-        packages: &[String],
-    ) -> Result<Result<Target, String>, RunError> {
-        let mut target = target.clone();
-        if target.python.is_none() || packages.iter().all(|package| target.packages.contains(package)) {
-            return Ok(Ok(target));
-        }
-        let probed = match self.lay_over(&mut target, packages) {
-            Ok(()) => self.probe(target)?.0,
-            Err(why) => Err(why),
-        };
-        Ok(probed.map_err(|why| self.scrubber.clean(&why)))
     }
 
     /// wgpu's hardware adapters, or its software ones if there is no other, or those that were named.
@@ -183,7 +142,7 @@ impl Lab {
         Ok(if targets.is_empty() { Err(why) } else { Ok(targets) })
     }
 
-    fn probe(&mut self, target: Target) -> Result<Probed, RunError> {
+    pub(crate) fn probe(&mut self, target: Target) -> Result<Probed, RunError> {
         let folder = self.folder()?;
         let (job, limits) = (
             Job::new(target.device.backend, Task::Probe, folder.path().into()),

@@ -112,16 +112,16 @@ impl Lab {
                 if python.is_managed() {
                     set("PYTHONHOME", None);
                 }
-                match &target.overlay {
-                    Some(overlay) if overlay.shadows => {
-                        let inherited = std::env::var_os("PYTHONPATH").filter(|paths| !paths.is_empty());
-                        let paths = [overlay.folder().to_owned()]
-                            .into_iter()
-                            .chain(inherited.iter().flat_map(std::env::split_paths));
-                        set("PYTHONPATH", std::env::join_paths(paths).ok());
-                    }
-                    Some(overlay) => job.paths.push(overlay.folder().into()),
-                    None => {}
+                job.paths = target.overlays.iter().map(|overlay| overlay.folder().into()).collect();
+                if target.overlays.iter().any(|overlay| overlay.shadows) {
+                    let inherited = std::env::var_os("PYTHONPATH").filter(|paths| !paths.is_empty());
+                    set(
+                        "PYTHONPATH",
+                        std::env::join_paths(
+                            job.paths.drain(..).chain(inherited.iter().flat_map(std::env::split_paths)),
+                        )
+                        .ok(),
+                    );
                 }
                 (python.executable.clone(), self.torch_worker.clone().into())
             }

@@ -2,6 +2,13 @@ use faultline_record::{self as record, Outcome, Role};
 
 use crate::Case;
 
+/// Whether a script's failure is that of an import. Hugging Face's lazy modules raise theirs as `RuntimeError`.
+pub fn is_import_error(detail: &str) -> bool {
+    ["ImportError", "ModuleNotFoundError", "RuntimeError: Failed to import"]
+        .iter()
+        .any(|error| detail.starts_with(error))
+}
+
 /// A way of failing.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -101,8 +108,13 @@ impl Claim {
     }
 
     pub fn accepts(&self, case: &record::Case) -> bool {
+        // A script that cannot even start has not shown a bug, unless that is the bug.
+        let unstarted = is_import_error(&case.detail)
+            || ["SyntaxError", "IndentationError"].iter().any(|error| case.detail.starts_with(error));
+        let declared =
+            |symptom: &Symptom| symptom.shown_by(case) && (symptom.signature.is_some() || !unstarted);
         case.outcome.failed()
-            && (self.symptoms.is_empty() || self.symptoms.iter().any(|symptom| symptom.shown_by(case)))
+            && if self.symptoms.is_empty() { !unstarted } else { self.symptoms.iter().any(declared) }
     }
 
     /// In the order in which they run: a budget or a pace comes from the first control.

@@ -9,10 +9,10 @@ mod stack;
 mod verdict;
 
 pub use case::{Case, Proof, Script, Work};
-pub use claim::{Claim, Measure, Symptom};
+pub use claim::{Claim, Measure, Symptom, is_import_error};
 pub use expectation::Expectation;
 pub use faultline_program as program;
 pub use faultline_record::{Backend, Outcome, Profile};
-pub use scenario::{Scenario, Setting};
+pub use scenario::{Scenario, Seen, Setting};
 pub use stack::Stack;
 pub use verdict::{cell_verdict, claim_verdict};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use faultline_program::DType;
 use faultline_record::{self as record, Device, Expect, Kinship, Outcome, Profile};
 
-use crate::{Claim, Expectation, Stack};
+use crate::{Claim, Expectation, Stack, Symptom};
 
 /// All that a scenario's claims may depend on. The backend is not part of it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +24,22 @@ impl Setting {
             profile,
             full_size: profile == Profile::Full || kinship == Kinship::Original,
         }
+    }
+}
+
+/// The releases on which a bug was measured, each as the `PACKAGE==VERSION` that it takes.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Seen {
+    /// None where the linked candle or wgpu has the bug.
+    pub bad: Vec<String>,
+    /// None where no fix is known.
+    pub good: Vec<String>,
+}
+
+impl Seen {
+    pub fn new(bad: Vec<String>, good: Vec<String>) -> Self {
+        Self { bad, good }
     }
 }
 
@@ -51,6 +67,9 @@ pub struct Scenario {
     pub packages: Vec<String>,
     /// The first that covers a case is the one that counts.
     pub expectations: Vec<Expectation>,
+    pub seen: Option<Seen>,
+    /// No one has read it yet, so it runs only when its file is named.
+    pub draft: bool,
     claims: Arc<Claims>,
 }
 
@@ -78,6 +97,8 @@ impl Scenario {
             dtypes: DType::FLOATS.into(),
             packages: Vec::new(),
             expectations: Vec::new(),
+            seen: None,
+            draft: false,
             claims: Arc::new(claims),
         }
     }
@@ -107,6 +128,22 @@ impl Scenario {
     pub fn expect(mut self, expectation: Expectation) -> Self {
         self.expectations.push(expectation);
         self
+    }
+
+    /// With these claims in every setting.
+    #[must_use]
+    pub fn with_claims(self, claims: Vec<Claim>) -> Self {
+        Self { claims: Arc::new(move |_| claims.clone()), ..self }
+    }
+
+    /// With these in place of each claim's own.
+    #[must_use]
+    pub fn with_symptoms(self, symptoms: Vec<Symptom>) -> Self {
+        let own = self.claims.clone();
+        let claims = move |setting| {
+            own(setting).into_iter().map(|claim| Claim { symptoms: symptoms.clone(), ..claim }).collect()
+        };
+        Self { claims: Arc::new(claims), ..self }
     }
 
     pub fn claims(&self, setting: Setting) -> Vec<Claim> {

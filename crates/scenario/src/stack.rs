@@ -32,6 +32,11 @@ impl Stack {
         )
     }
 
+    /// The set that has no device.
+    pub fn nothing() -> Self {
+        Self::default().host("no host")
+    }
+
     pub fn torch() -> Self {
         Self::of(Framework::Torch)
     }
@@ -79,6 +84,11 @@ impl Stack {
     /// Empty for any.
     pub fn backends(&self) -> &[Backend] {
         &self.backends
+    }
+
+    /// Whether it depends on this package's version.
+    pub fn names(&self, package: &str) -> bool {
+        self.packages.iter().any(|(own, _)| own == package)
     }
 
     /// Whether this host's `device` is one of the set.

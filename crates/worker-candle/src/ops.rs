@@ -17,12 +17,22 @@ pub fn call(call: &Call, args: &[&Tensor], target: Option<&Tensor>) -> std::resu
         (Op::Add, None) => x.broadcast_add(args[1]),
         (Op::Mul, None) => x.broadcast_mul(args[1]),
         (Op::Scale { factor }, None) => x.affine(*factor, 0.0),
+        (Op::Sub, None) => x.broadcast_sub(args[1]),
+        (Op::Div, None) => x.broadcast_div(args[1]),
+        (Op::Exp, None) => x.exp(),
+        (Op::Log, None) => x.log(),
+        (Op::Sqrt, None) => x.sqrt(),
+        (Op::Tanh, None) => x.tanh(),
+        (Op::Sigmoid, None) => ops::sigmoid(x),
+        (Op::Relu, None) => x.relu(),
+        (Op::Gelu, None) => x.gelu_erf(),
+        (Op::Elu, None) => x.elu(1.0),
         (Op::Silu, None) => x.silu(),
         (Op::Cast { dtype }, None) => x.to_dtype(theirs(*dtype)),
         (Op::Contiguous, None) => x.contiguous(),
         (Op::Copy, None) => x.force_contiguous(),
         (Op::Matmul, None) => x.matmul(args[1]),
-        (Op::Conv2d { padding }, None) => x.conv2d(args[1], *padding, 1, 1, 1),
+        (&Op::Conv2d { padding, stride }, None) => x.conv2d(args[1], padding, stride, 1, 1),
         (Op::Softmax, None) if x.is_contiguous() => ops::softmax_last_dim(x),
         (Op::Softmax, None) => ops::softmax(x, D::Minus1),
         (&Op::LayerNorm { eps, weight: true, bias: true }, None) => {
@@ -34,7 +44,13 @@ pub fn call(call: &Call, args: &[&Tensor], target: Option<&Tensor>) -> std::resu
         (Op::LayerNorm { weight: false, .. }, _) => {
             return Err(Failure::Unsupported("candle's layer norm needs a weight".into()));
         }
-        (Op::Sum, None) => x.sum(D::Minus1),
+        (Op::Sum { .. }, None) => x.sum(call.op.reduced(x.rank()).unwrap_or_default()),
+        (Op::Mean { .. }, None) => x.mean(call.op.reduced(x.rank()).unwrap_or_default()),
+        (Op::LogSoftmax, None) => ops::log_softmax(x, D::Minus1),
+        (Op::Cumsum, None) => x.cumsum(D::Minus1),
+        (Op::Dot, None) => x.dot(args[1]),
+        (Op::AvgPool2d { kernel }, None) => x.avg_pool2d(*kernel),
+        (Op::Interpolate { size }, None) => x.upsample_nearest2d(size[0], size[1]),
         (Op::Sdpa, None) if !x.device().is_cuda() => sdpa(x, args[1], args[2]),
         (op, None) => {
             return Err(Failure::Unsupported(format!("candle has no `{}` on this device", op.name())));

@@ -2,6 +2,7 @@
 //! into the Python that it runs. No interpreter stands between a timed loop and torch.
 
 mod install;
+pub mod spelling;
 mod translate;
 
 pub use install::install;

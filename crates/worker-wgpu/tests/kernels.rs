@@ -90,7 +90,7 @@ fn row_kernels_take_short_long_and_strided_rows() {
                 &[width],
                 NORMAL,
             );
-            p.op("soft", Op::Softmax, &["x"]).read("soft").op("sum", Op::Sum, &["soft"]).read("sum");
+            p.op("soft", Op::Softmax, &["x"]).read("soft").op("sum", Op::SUM, &["soft"]).read("sum");
             p.op("plain", Op::LayerNorm { eps: 1e-5, weight: false, bias: false }, &["x"]).read("plain");
             p.op("affine", Op::LayerNorm { eps: 1e-5, weight: true, bias: true }, &["x", "w", "w"])
                 .read("affine");
@@ -125,7 +125,7 @@ fn sums_and_launches_past_the_adapters_limits_are_split() {
             &["a"],
         );
         p.op("long", Op::Matmul, &["a", "b"]).read("long");
-        p.input("rows", &[66_000, 2], NORMAL).op("many", Op::Sum, &["rows"]).read("many");
+        p.input("rows", &[66_000, 2], NORMAL).op("many", Op::SUM, &["rows"]).read("many");
     });
 }
 
@@ -146,7 +146,7 @@ fn convolution_pads_with_zeros() {
     check(&mut open(), |p| {
         p.input("x", &[2, 3, 9, 11], NORMAL)
             .input("w", &[4, 3, 3, 2], NORMAL)
-            .op("y", Op::Conv2d { padding: 1 }, &["x", "w"])
+            .op("y", Op::Conv2d { padding: 1, stride: 1 }, &["x", "w"])
             .read("y");
     });
 }

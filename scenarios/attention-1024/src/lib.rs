@@ -72,7 +72,7 @@ fn claims(setting: Setting) -> Vec<Claim> {
 
 fn claim(setting: Setting, name: &str, op: &Op, layer: Layer) -> Claim {
     let case = |name, dtype, tokens| Case::new(name, attend(setting, dtype, op, layer, tokens));
-    let meaning = "attention is corrupt at the token count of 1024x1024, and right beside it";
+    let meaning = "attention is corrupt at the token count of 1024x1024, and healthy in its controls";
     Claim::new(&format!("{name}{}", layer.suffix), meaning, case("1024x1024", setting.dtype, layer.tokens[0]))
         .symptoms([Outcome::Wrong, Outcome::NonFinite])
         .control(case("1080x1080", setting.dtype, layer.tokens[1]))

@@ -48,7 +48,7 @@ fn claims(setting: Setting) -> Vec<Claim> {
 /// A small image network, once for each shape. It stops twice to free its tensors and empty the cache.
 fn generate(setting: Setting, shapes: &[Vec<usize>], emptying: bool) -> Program {
     let channels = if setting.full_size { 32 } else { 4 };
-    let conv = Op::Conv2d { padding: 1 };
+    let conv = Op::Conv2d { padding: 1, stride: 1 };
     Program::build(setting.dtype, |p| {
         for (name, inputs, outputs) in [("w1", 3, channels), ("w2", channels, channels), ("w3", channels, 3)]
         {

@@ -57,7 +57,7 @@ fn claims(Setting { dtype, .. }: Setting) -> Vec<Claim> {
     };
     vec![
         claim("softmax", Op::Softmax, Fill::normal(0.1), &[[8, 4096]]),
-        claim("sum", Op::Sum, Fill::ONES, &[[8, 4096]]),
+        claim("sum", Op::SUM, Fill::ONES, &[[8, 4096]]),
         claim("one-row-matmul", Op::Matmul, Fill::ONES, &[[1, 4096], [4096, 64]]),
     ]
 }

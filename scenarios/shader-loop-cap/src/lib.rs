@@ -34,6 +34,6 @@ fn claims(Setting { dtype, .. }: Setting) -> Vec<Claim> {
     )
     .symptoms([Outcome::Wrong])
     .control(count("60000-passes", Op::SerialSum, 60_000))
-    .workarounds([count("split-the-loop", Op::Sum, 70_000)]);
+    .workarounds([count("split-the-loop", Op::SUM, 70_000)]);
     vec![claim]
 }

@@ -3,16 +3,9 @@ use faultline_record::UnknownName;
 use faultline_report::changes::{Accepted, Findings};
 use faultline_report::formats::{json, markdown, table};
 
+use crate::args::Readable;
 use crate::status::Status;
 use crate::stored::{Stored, warn};
-
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    #[value(alias = "md")]
-    Markdown,
-    Json,
-}
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -25,7 +18,7 @@ pub struct Args {
     #[arg(long, value_name = "ID", num_args = 0.., default_missing_value = "all")]
     accept: Vec<String>,
     #[arg(long, value_enum, default_value = "table")]
-    format: Format,
+    format: Readable,
 }
 
 pub fn main(args: &Args) -> anyhow::Result<Status> {
@@ -47,9 +40,9 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
     findings.accept(&accepted);
     warn(&history.problems);
     crate::print(&match args.format {
-        Format::Table => table::changes(&findings),
-        Format::Markdown => markdown::changes(&findings),
-        Format::Json => json::changes(&findings),
+        Readable::Table => table::changes(&findings),
+        Readable::Markdown => markdown::changes(&findings),
+        Readable::Json => json::changes(&findings),
     });
     Ok(Status::of(false, findings.alerts() > 0))
 }

@@ -22,6 +22,8 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
                 let line = json!({
                     "kind": "scenario", "scenario": scenario.name, "summary": scenario.summary, "url": scenario.url,
                     "reported_on": scenario.reported_on, "dtypes": scenario.dtypes, "claims": claims,
+                    "backends": scenario.runs_on.backends(),
+                    "seen": scenario.seen.map(|seen| json!({"bad": seen.bad, "good": seen.good})),
                 });
                 format!("{line}\n")
             }

@@ -1,7 +1,11 @@
+pub mod bisect;
 pub mod check;
 pub mod compare;
 pub mod doctor;
+pub mod envs;
+pub mod export;
 pub mod list;
+pub mod new;
 pub mod report;
 pub mod run;
 pub mod site;

@@ -17,8 +17,8 @@ use crate::stored::Format;
     faultline run attention-1024/sdpa --backend torch:xpu --dtype bf16 --profile full"
 )]
 pub struct Args {
-    /// A scenario, a word of its name, or SCENARIO/CLAIM [default: all]
-    #[arg(value_name = "FILTER")]
+    /// A scenario, a word of its name, SCENARIO/CLAIM, or a .toml or .py case file [default: all]
+    #[arg(value_name = "FILTER|FILE")]
     filters: Vec<String>,
     #[command(flatten)]
     backends: Backends,
@@ -71,6 +71,12 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         options.profile = if args.profile == "full" { Profile::Full } else { Profile::Quick };
         options.seed = args.seed.unwrap_or(options.seed);
     })?;
+    if args.filters.is_empty() && lab.options.profile == Profile::Quick {
+        crate::catalogue::spare_installs(
+            &mut request.selections,
+            &lab.options.pins.iter().map(|pin| pin.package.clone()).collect::<Vec<_>>(),
+        );
+    }
     let summary = faultline_runner::run(&mut lab, &request)?;
     display.finish();
     let Some(file) = &summary.file else {

@@ -27,7 +27,7 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
     warn(&history.problems);
     let findings = Findings::of(&history, &accepted);
     let mut site = Site::new(&history, &matrix, &findings);
-    for scenario in crate::catalogue::all() {
+    for scenario in crate::catalogue::all(false)? {
         let mut about = About::default();
         about.claims = scenario.all_claims().into_iter().map(|claim| (claim.name, claim.meaning)).collect();
         (about.summary, about.url, about.reported_on) =

@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod adapters;
+mod own;
 #[cfg(unix)]
 mod planted;
 mod real;

@@ -20,14 +20,20 @@ pub fn attend<T: Real>(args: &[Dense<T>], dtype: DType, unfused: bool) -> Vec<T>
             (&q.data[head * queries * dim..][..queries * dim], &k.data[head * keys * dim..][..keys * dim]);
         let v = &v.data[head * keys * width..][..keys * width];
         let transposed: Vec<T> = (0..dim * keys).map(|at| k[at % keys * dim + at / keys]).collect();
-        let blocks = q.par_chunks(BLOCK * dim).zip(out.par_chunks_mut(BLOCK * width));
-        blocks.for_each_init(Vec::new, |scores, (q, out)| {
+        let blocks = q.par_chunks(BLOCK * dim).zip(out.par_chunks_mut(BLOCK * width)).enumerate();
+        blocks.for_each_init(Vec::new, |scores, (block, (q, out))| {
             let mut scaled: Vec<T> = q.iter().map(|&x| x * scale).collect();
             scores.resize(q.len() / dim * keys, T::zero());
             if unfused {
                 narrow(&mut scaled);
             }
             T::matmul(&scaled, &transposed, dim, keys, scores);
+            if let Some(mask) = args.get(3) {
+                scores
+                    .iter_mut()
+                    .zip(&mask.data[block * BLOCK * keys..])
+                    .for_each(|(score, &added)| *score = *score + added);
+            }
             for row in scores.chunks_mut(keys) {
                 if unfused {
                     narrow(row);

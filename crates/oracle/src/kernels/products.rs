@@ -23,7 +23,12 @@ pub fn matmul<T: Real>(a: &Dense<T>, b: &Dense<T>) -> Vec<T> {
 }
 
 /// One matrix product for each row of the output, over that row's unfolded patches.
-pub fn conv2d<T: Real>(x: &Dense<T>, weight: &Dense<T>, padding: usize, shape: &[usize]) -> Vec<T> {
+pub fn conv2d<T: Real>(
+    x: &Dense<T>,
+    weight: &Dense<T>,
+    [padding, stride]: [usize; 2],
+    shape: &[usize],
+) -> Vec<T> {
     let (channels, height, width) = (x.back(3), x.back(2), x.back(1));
     let (kernel_height, kernel_width) = (weight.back(2), weight.back(1));
     let (filters, rows, columns) = (shape[1], shape[2], shape[3]);
@@ -32,9 +37,10 @@ pub fn conv2d<T: Real>(x: &Dense<T>, weight: &Dense<T>, padding: usize, shape: &
         let (image, row) = (index / rows, index % rows);
         let pixel = |tap: usize, column: usize| {
             let channel = tap / (kernel_height * kernel_width);
-            let y =
-                (row + tap / kernel_width % kernel_height).checked_sub(padding).filter(|&y| y < height)?;
-            let z = (column + tap % kernel_width).checked_sub(padding).filter(|&z| z < width)?;
+            let y = (row * stride + tap / kernel_width % kernel_height)
+                .checked_sub(padding)
+                .filter(|&y| y < height)?;
+            let z = (column * stride + tap % kernel_width).checked_sub(padding).filter(|&z| z < width)?;
             Some(x.data[((image * channels + channel) * height + y) * width + z])
         };
         let patches: Vec<T> =

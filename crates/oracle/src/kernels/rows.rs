@@ -1,19 +1,37 @@
-//! Ops along the last dimension. Sums run in order, as in `Real::matmul`.
+//! Ops along a row, and reductions. Sums run in order, as in `Real::matmul`.
 
+use faultline_program::{Layout, Op, View};
 use rayon::prelude::*;
 
 use super::Dense;
 use crate::real::Real;
 
-pub fn map<T: Real>(x: &Dense<T>, change: impl Fn(&mut [T]) + Send + Sync) -> Vec<T> {
+pub fn map<T: Real>(x: &Dense<T>, width: usize, change: impl Fn(&mut [T]) + Send + Sync) -> Vec<T> {
     let mut out = x.data.clone();
-    out.par_chunks_mut(x.back(1)).for_each(change);
+    out.par_chunks_mut(width).for_each(change);
     out
 }
 
-pub fn sums<T: Real>(x: &Dense<T>, rows: usize) -> Vec<T> {
-    let width = x.back(1);
-    (0..rows).map(|row| x.data[row * width..][..width].iter().copied().sum()).collect()
+pub fn reduce<T: Real>(op: &Op, x: &Dense<T>, results: usize) -> Vec<T> {
+    let gone = op.reduced(x.shape.len()).expect("a checked reduction");
+    let dims = (0..x.shape.len()).filter(|dim| !gone.contains(dim)).chain(gone.iter().copied()).collect();
+    let layout = Layout::contiguous(&x.shape).view(&View::Permute { dims }).expect("checked dimensions");
+    let (mut values, width) = (layout.positions().map(|at| x.data[at]), x.data.len() / results);
+    let one = |_| {
+        let row = values.by_ref().take(width);
+        match *op {
+            Op::Mean { .. } => row.sum::<T>() / T::of(width as f64),
+            Op::Norm { ord, .. } => row.map(|x| x.abs().powf(T::of(ord))).sum::<T>().powf(T::of(1.0 / ord)),
+            _ => row.sum(),
+        }
+    };
+    (0..results).map(one).collect()
+}
+
+pub fn log_softmax<T: Real>(row: &mut [T]) {
+    let largest = row.iter().copied().fold(T::neg_infinity(), T::max);
+    let total = row.iter().map(|&x| (x - largest).exp()).sum::<T>().ln();
+    row.iter_mut().for_each(|x| *x = *x - largest - total);
 }
 
 pub fn softmax<T: Real>(row: &mut [T]) {

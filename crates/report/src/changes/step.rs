@@ -4,13 +4,14 @@
 //! before them, as logarithms. After a step, the runs before it no longer count.
 
 use faultline_judge::median;
-use faultline_record::Bytes;
 
 use super::Metric;
 use crate::statistics::{mean, student, variance};
 
 const FEWEST_BEFORE: usize = 7;
 const MOST_BEFORE: usize = 30;
+/// A few dozen pages come and go in any process.
+const LEAST_BYTES: f64 = 256.0 * 1024.0;
 /// How many runs have to show a step, and how rare their mean has to be, as a normal quantile.
 const LOOKS: [(usize, f64); 2] = [(3, 3.1), (8, 4.0)];
 pub const FEWEST_RUNS: usize = FEWEST_BEFORE + LOOKS[0].0;
@@ -32,7 +33,7 @@ fn middle(values: &[f64]) -> f64 {
 fn least(metric: Metric, log: f64) -> f64 {
     match metric {
         Metric::Rate => 0.04,
-        Metric::Peak => (Bytes::mib(2).as_f64() / log.exp()).ln_1p().max(0.025),
+        Metric::Peak => (LEAST_BYTES / log.exp()).ln_1p().max(0.025),
     }
 }
 

@@ -120,6 +120,13 @@ pub fn changes(history: &History) -> Vec<Change> {
                 (before.run, packages(before).as_deref()),
                 (after.run, packages(after).as_deref()),
             );
+            if before
+                .trigger
+                .zip(after.trigger)
+                .is_some_and(|(old, new)| old.work.program_hash != new.work.program_hash)
+            {
+                change.differences.push("the trigger itself was changed".into());
+            }
             news.retain(|&key, first| key != (machine, place) || first.run.started != after.run.started);
             changes.push(change);
         }

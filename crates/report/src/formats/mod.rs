@@ -1,6 +1,7 @@
 //! One file for each output format.
 
 pub mod bencher;
+pub mod bisect;
 pub mod csv;
 pub mod github_benchmark;
 pub mod json;

@@ -8,13 +8,14 @@ use crate::{Gpu, Tensor};
 pub fn run(gpu: &mut Gpu, op: &Op, out: &Tensor, args: &[&Tensor]) -> Result<(), Failure> {
     let (expression, scalar) = match *op {
         Op::Add => ("x + y", 0.0),
+        Op::Sub => ("x - y", 0.0),
         Op::Mul => ("x * y", 0.0),
         Op::Scale { factor } => ("x * p.scalars.x", factor),
         Op::Silu => ("x / (1.0 + exp(-x))", 0.0),
         Op::Lerp { weight: Some(weight) } => ("mix(x, y, p.scalars.x)", weight),
         Op::Lerp { weight: None } => ("mix(x, y, z)", 0.0),
         Op::Cast { .. } | Op::Contiguous | Op::Copy => ("x", 0.0),
-        _ => return Err(Failure::Unsupported(format!("there is no WGSL kernel for `{}`", op.name()))),
+        _ => return Err(Failure::Unsupported(format!("there is no WGSL kernel for such a `{}`", op.name()))),
     };
     map(gpu, expression, scalar as f32, out, args)
 }

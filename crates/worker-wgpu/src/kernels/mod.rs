@@ -62,8 +62,9 @@ pub fn call(gpu: &mut Gpu, op: &Op, args: &[&Tensor], target: Option<&Tensor>) -
         Op::Baddbmm { beta, alpha } => {
             products::matmul(gpu, &out, [args[1], args[2]], alpha, (beta != 0.0).then_some((beta, args[0])))
         }
-        Op::Conv2d { padding } => products::conv2d(gpu, &out, args[0], args[1], padding),
-        Op::Softmax | Op::LayerNorm { .. } | Op::Sum | Op::SerialSum => rows::run(gpu, op, &out, args),
+        Op::Conv2d { padding, stride: 1 } => products::conv2d(gpu, &out, args[0], args[1], padding),
+        Op::Sum { ref dims } if dims.is_empty() => rows::run(gpu, op, &out, args),
+        Op::Softmax | Op::LayerNorm { .. } | Op::SerialSum => rows::run(gpu, op, &out, args),
         Op::Sdpa => attention::run(gpu, &out, [args[0], args[1], args[2]]),
         _ => elementwise::run(gpu, op, &out, args),
     }?;

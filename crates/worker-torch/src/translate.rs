@@ -1,11 +1,11 @@
 //! A program as Python. It sees `torch`, `F`, `device`, and as `run` the worker's `Runtime`.
 
-mod ops;
-
 use std::collections::HashMap;
 
-use faultline_program::{DType, Fill, Input, Program, Step, View};
+use faultline_program::{Input, Program, Step};
 use faultline_protocol::Failure;
+
+use crate::spelling::{constant, dtype, expression, number, text, view};
 
 /// The Python for a lowered program.
 pub fn translate(program: &Program) -> Result<String, Failure> {
@@ -22,48 +22,10 @@ struct Writer {
     variables: HashMap<String, String>,
 }
 
-fn text(value: &str) -> String {
-    serde_json::Value::from(value).to_string()
-}
-
-fn number(value: f64) -> String {
-    if value.is_finite() {
-        format!("{value:?}")
-    } else {
-        format!("float(\"{}\")", value.to_string().to_lowercase())
-    }
-}
-
-fn dtype(dtype: DType) -> &'static str {
-    match dtype {
-        DType::F16 => "torch.float16",
-        DType::Bf16 => "torch.bfloat16",
-        _ => "torch.float32",
-    }
-}
-
 fn input(input: &Input, shape: &str) -> String {
     let place = format!("dtype={}, device=device", dtype(input.dtype));
-    match input.fill {
-        Fill::Empty => format!("torch.empty({shape}, {place})"),
-        Fill::ZEROS => format!("torch.zeros({shape}, {place})"),
-        Fill::Constant { value } => format!("torch.full({shape}, {}, {place})", number(value)),
-        Fill::Nan => format!("torch.full({shape}, {}, {place})", number(f64::NAN)),
-        _ => format!("run.input({}, {shape})", text(&input.stream)),
-    }
-}
-
-fn view(view: &View) -> Option<String> {
-    Some(match view {
-        View::Permute { dims } => format!(".permute({dims:?})"),
-        View::Slice { dim, start, len, step: 1 } => format!(".narrow({dim}, {start}, {len})"),
-        View::Slice { dim, start, len, step } => {
-            format!("[{}{start}:{}:{step}]", ":, ".repeat(*dim), start + len * step)
-        }
-        View::Expand { shape } => format!(".expand({shape:?})"),
-        View::Reshape { shape } => format!(".view({shape:?})"),
-        _ => return None,
-    })
+    constant(input.fill, shape, &place)
+        .unwrap_or_else(|| format!("run.input({}, {shape})", text(&input.stream)))
 }
 
 impl Writer {
@@ -107,7 +69,7 @@ impl Writer {
                     self.variable(&call.out),
                     call.args.iter().map(|arg| self.variable(arg)).collect::<Vec<_>>(),
                 );
-                let expression = ops::expression(call, &out, &args)?;
+                let expression = expression(call, &out, &args)?;
                 if call.form.overwrites() {
                     format!("run.same({expression}, {out})")
                 } else {
@@ -144,7 +106,7 @@ impl Writer {
 
 #[cfg(test)]
 mod tests {
-    use faultline_program::{Form, Op};
+    use faultline_program::{DType, Fill, Form, Op};
 
     use super::*;
 

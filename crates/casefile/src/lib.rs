@@ -1,0 +1,78 @@
+//! Scenarios that users write: TOML case files and Python scripts. `docs/case-files.md` is their manual.
+
+mod claims;
+mod discover;
+mod error;
+pub mod limits;
+mod node;
+mod scenario;
+mod script;
+mod steps;
+
+use std::io::Read;
+use std::path::Path;
+
+use faultline_scenario::Scenario;
+
+pub use discover::discover;
+pub use error::CaseError;
+
+/// A file's text, in whichever encoding and with whichever line ends it was saved.
+pub fn read_text(path: &Path) -> Result<String, CaseError> {
+    let failed = |why: String| CaseError::new(path, None, why);
+    let mut bytes = Vec::new();
+    let read =
+        std::fs::File::open(path).and_then(|file| file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|cause| failed(format!("cannot be read: {cause}")))? as u64 > limits::FILE_BYTES {
+        return Err(failed(format!("is past the limit of {} KiB", limits::FILE_BYTES >> 10)));
+    }
+    let mut decoded = Vec::new();
+    faultline_record::decoded(std::io::Cursor::new(bytes))
+        .and_then(|mut text| text.read_to_end(&mut decoded))
+        .map_err(|cause| failed(cause.to_string()))?;
+    if decoded.contains(&0) {
+        return Err(failed("is not text; save it as UTF-8".into()));
+    }
+    // What is not UTF-8 is most likely from a Windows editor.
+    let text = String::from_utf8(decoded)
+        .unwrap_or_else(|error| error.as_bytes().iter().map(|&byte| windows_1252(byte)).collect());
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn windows_1252(byte: u8) -> char {
+    const HIGH: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
+    byte.checked_sub(0x80).and_then(|index| HIGH.chars().nth(index.into())).unwrap_or(byte.into())
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// Whether an argument is meant as a file, and not as a scenario's name.
+pub fn is_case_file(path: &Path) -> bool {
+    has_extension(path, "toml") || has_extension(path, "py") || path.is_file()
+}
+
+pub fn load(path: &Path) -> Result<Scenario, CaseError> {
+    let text = read_text(path)?;
+    if has_extension(path, "py") {
+        script::scenario(path, &text, true)
+    } else {
+        scenario::parse(path, &text, None)
+    }
+}
+
+/// Loads a file as a Python script, whatever its name.
+pub fn load_script(path: &Path) -> Result<Scenario, CaseError> {
+    script::scenario(path, &read_text(path)?, true)
+}
+
+/// From text that is in no file. `name` is what its file would be called.
+pub fn parse(name: &str, text: &str) -> Result<Scenario, CaseError> {
+    let (path, text) = (Path::new(name), text.replace("\r\n", "\n"));
+    if has_extension(path, "py") {
+        script::scenario(path, &text, false)
+    } else {
+        scenario::parse(path, &text, None)
+    }
+}

@@ -1,0 +1,64 @@
+//! A Python file as a scenario. Its optional header is a case file's top, in comments:
+//!
+//! ```python
+//! # /// faultline
+//! # signature = "TypeError"
+//! # ///
+//! ```
+
+use std::path::Path;
+
+use faultline_scenario::{Scenario, Script};
+
+use crate::CaseError;
+
+/// Installed for a script that imports them. No other import is taken for a package's name, since
+/// that would install whatever a stranger has published under it.
+const KNOWN: [&str; 7] =
+    ["accelerate", "diffusers", "einops", "peft", "safetensors", "scipy", "transformers"];
+
+pub fn imported(scripts: &[&Script]) -> Vec<String> {
+    let imports = |package: &&str| {
+        let lines = scripts.iter().flat_map(|script| script.source.lines()).map(str::trim);
+        let modules = lines.filter_map(|line| {
+            line.strip_prefix("import ").or(line.strip_prefix("from ")?.split(' ').next())
+        });
+        modules
+            .flat_map(|modules| modules.split(','))
+            .any(|module| module.trim().split(['.', ' ', ';']).next() == Some(package))
+    };
+    KNOWN.into_iter().filter(imports).map(str::to_owned).collect()
+}
+
+pub fn scenario(path: &Path, text: &str, on_disk: bool) -> Result<Scenario, CaseError> {
+    // Other lines are left blank, so that an error has the script's own line.
+    let (mut header, mut opened) = (String::new(), None);
+    for (index, line) in text.lines().map(str::trim_end).enumerate() {
+        match (opened, line.strip_prefix('#').map(|comment| comment.strip_prefix(' ').unwrap_or(comment))) {
+            (None, Some(comment)) if comment.eq_ignore_ascii_case("/// faultline") => {
+                opened = Some(index + 1)
+            }
+            (Some(_), Some("///")) => {
+                opened = None;
+                break;
+            }
+            (Some(_), Some(comment)) => header += comment,
+            (Some(_), None) if !line.is_empty() => break,
+            _ => {}
+        }
+        header.push('\n');
+    }
+    if opened.is_some() {
+        return Err(CaseError::new(
+            path,
+            opened,
+            "this header has no end: close it with a line `# ///`".into(),
+        ));
+    }
+    if text.lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#')) {
+        return Err(CaseError::new(path, None, "the script has no code, so nothing can be judged".into()));
+    }
+    let mut script = Script::new(text);
+    script.path = std::path::absolute(path).ok().filter(|_| on_disk);
+    crate::scenario::parse(path, &header, Some(&script))
+}

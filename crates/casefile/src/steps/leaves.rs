@@ -1,0 +1,159 @@
+//! Inputs, views and calls.
+
+use faultline_program::{Call, DType, Fill, Form, Input, Op, Step, View};
+use faultline_record::UnknownName;
+use serde_json::{Value, json};
+
+use crate::limits;
+use crate::node::{self, Node, Result, fold};
+
+pub fn dtype(node: &Node) -> Result<DType> {
+    let name = node.text()?;
+    DType::from_name(name.trim())
+        .ok_or_else(|| (node.line, UnknownName::new("dtype", &name, DType::FLOATS).to_string()))
+}
+
+pub fn shape(node: &Node) -> Result<Vec<usize>> {
+    let shape = node.sizes()?;
+    match shape.iter().try_fold(1_u64, |count, &size| count.checked_mul(size.max(1) as u64)) {
+        Some(..=limits::ELEMENTS) => Ok(shape),
+        _ => node.fail(format!("{shape:?} is past the limit of 2^32 elements")),
+    }
+}
+
+/// `others` are the keys that the step has besides those of its fill.
+pub fn fill(node: &Node, others: &[&str]) -> Result<Fill> {
+    let only = |own: &[&str]| node.only(&[others, own, &["fill"]].concat());
+    let number = |key, default| Ok::<_, node::Fault>(node.maybe(key, Node::number)?.unwrap_or(default));
+    let fills =
+        ["normal", "uniform", "ones", "zeros", "nan", "empty", "ramp", "window"].map(|name| (name, name));
+    let name = match node.get("fill").map(|fill| (fill, &fill.value)) {
+        None => "normal",
+        Some((_, &node::Value::Number(value))) if value.is_nan() => "nan",
+        Some((_, &node::Value::Number(value))) if value.is_infinite() => {
+            return only(&[]).map(|_| Fill::Infinite { negative: value < 0.0 });
+        }
+        Some((fill, node::Value::Number(_) | node::Value::Integer(_))) => {
+            return Ok(Fill::Constant { value: only(&[]).and_then(|_| fill.number())? });
+        }
+        Some((fill, _)) => fill.choice("fill", &fills)?,
+    };
+    Ok(match name {
+        "normal" => Fill::Normal {
+            mean: only(&["mean", "std"]).and_then(|_| number("mean", 0.0))?,
+            std: number("std", 1.0)?,
+        },
+        "uniform" => Fill::Uniform {
+            low: only(&["low", "high"]).and_then(|_| number("low", 0.0))?,
+            high: number("high", 1.0)?,
+        },
+        "ramp" => Fill::Ramp {
+            start: only(&["start", "step"]).and_then(|_| number("start", 0.0))?,
+            step: number("step", 1.0)?,
+        },
+        "window" => Fill::Window {
+            before: only(&["before", "after"])?.need("before")?.size()?,
+            after: node.maybe("after", Node::size)?.unwrap_or(0),
+        },
+        "ones" => only(&[]).map(|_| Fill::ONES)?,
+        "zeros" => only(&[]).map(|_| Fill::ZEROS)?,
+        "nan" => only(&[]).map(|_| Fill::Nan)?,
+        _ => only(&[]).map(|_| Fill::Empty)?,
+    })
+}
+
+pub fn input(node: &Node, cell: DType) -> Result<Input> {
+    let fill = fill(node, &["input", "shape", "dtype"])?;
+    Ok(Input::new(
+        &node.need("input")?.text()?,
+        &shape(node.need("shape")?)?,
+        node.maybe("dtype", dtype)?.unwrap_or(cell),
+        fill,
+    ))
+}
+
+pub fn view(node: &Node) -> Result<Step> {
+    node.only(&["view", "out", "permute", "expand", "reshape", "slice"])?;
+    let slice = |slice: &Node| {
+        let part = |key, default| {
+            Ok::<_, node::Fault>(
+                slice.only(&["dim", "start", "len", "step"])?.maybe(key, Node::size)?.unwrap_or(default),
+            )
+        };
+        Ok(View::Slice {
+            start: part("start", 0)?,
+            step: part("step", 1)?,
+            dim: slice.need("dim")?.size()?,
+            len: slice.need("len")?.size()?,
+        })
+    };
+    let views = [
+        node.maybe("permute", |dims| Ok(View::Permute { dims: dims.sizes()? }))?,
+        node.maybe("expand", |to| Ok(View::Expand { shape: shape(to)? }))?,
+        node.maybe("reshape", |to| Ok(View::Reshape { shape: shape(to)? }))?,
+        node.maybe("slice", slice)?,
+    ];
+    let of = node.need("view")?.text()?;
+    match &views.into_iter().flatten().collect::<Vec<_>>()[..] {
+        [view] => Ok(Step::View {
+            out: node.maybe("out", Node::text)?.unwrap_or(of.clone()),
+            of,
+            view: view.clone(),
+        }),
+        _ => node.fail("a view takes one of permute, slice, expand and reshape"),
+    }
+}
+
+/// The op that a name means, with its default parameters. Some follow from the count of tensors.
+fn template(name: &Node, tensors: usize) -> Result<Op> {
+    let written = fold(&name.text()?);
+    let plain = written.rsplit('.').next().unwrap_or_default();
+    let plain = match (plain, tensors) {
+        ("sdpa" | "scaled_dot_product_attention", 4) => "masked_sdpa",
+        ("scaled_dot_product_attention", _) => "sdpa",
+        ("bmm" | "mm", _) => "matmul",
+        ("clone", _) => "copy",
+        ("to", _) => "cast",
+        _ => plain,
+    };
+    let all = Op::all();
+    match all.iter().find(|op| op.name() == plain) {
+        Some(Op::Lerp { .. }) if tensors == 3 => Ok(Op::Lerp { weight: None }),
+        Some(&Op::LayerNorm { eps, .. }) => Ok(Op::LayerNorm { eps, weight: tensors > 1, bias: tensors > 2 }),
+        Some(op) => Ok(op.clone()),
+        None => name.fail(UnknownName::new("op", &name.text()?, all.iter().map(Op::name))),
+    }
+}
+
+pub fn call(node: &Node) -> Result<Step> {
+    let args = node.each("args", Node::text)?;
+    let template = template(node.need("op")?, args.len())?;
+    let (mut op, parameters) = (json!(template), template.parameters());
+    node.only(&[&["op", "args", "out", "form"], parameters].concat())?;
+    for (&key, given) in parameters.iter().filter_map(|key| Some((key, node.get(key)?))) {
+        op[key] = match key {
+            "dtype" => json!(dtype(given)?),
+            "dims" | "size" => json!(given.sizes()?),
+            _ if matches!(given.value, node::Value::Integer(1..)) => json!(given.size()?),
+            _ => given.json()?,
+        };
+        serde_json::from_value::<Op>(Value::clone(&op))
+            .map_err(|cause| (given.line, format!("`{key}` cannot be that: {cause}")))?;
+    }
+    let op = serde_json::from_value(op).map_err(|cause| (node.line, cause.to_string()))?;
+    let forms = [
+        ("function", Form::Function),
+        ("method", Form::Method),
+        ("in-place", Form::InPlace),
+        ("inplace", Form::InPlace),
+        ("out", Form::Out),
+    ];
+    let form = node.maybe("form", |form| form.choice("form", &forms))?.unwrap_or(Form::Function);
+    let Some(first) = args.first() else { return node.fail("`args` is missing here: name the op's tensors") };
+    let out = node.maybe("out", Node::text)?.unwrap_or(if form == Form::InPlace {
+        first.clone()
+    } else {
+        "out".into()
+    });
+    Ok(Step::Call(Call::new(out, op, args, form)))
+}

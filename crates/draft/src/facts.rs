@@ -1,0 +1,133 @@
+//! What a report says of its stack and its symptom.
+
+use std::collections::BTreeMap;
+
+use faultline_program::DType;
+use faultline_record::{Backend, Outcome};
+use regex_lite::Regex;
+
+const PACKAGES: &str =
+    "torch[-_]directml|intel[-_]extension[-_]for[-_]pytorch|accelerate|diffusers|transformers|torch";
+const VERSION: &str = r"(\d+\.\d+(?:\.\d+)?(?:\.?(?:dev|a|b|rc|post)\d+)?)";
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Facts {
+    pub backend: Option<Backend>,
+    pub dtypes: Vec<DType>,
+    pub versions: BTreeMap<String, String>,
+    pub symptoms: Vec<Outcome>,
+    /// The first traceback's exception, up to where its figures start.
+    pub signature: Option<String>,
+    /// The last rate of each tqdm bar, in it/s.
+    pub rates: Vec<f64>,
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
+
+impl Facts {
+    pub fn of(text: &str) -> Self {
+        // `collect_env` names CUDA, ROCm and HIP whatever the device is, and never MPS.
+        let boilerplate = pattern(
+            r"(?i)^(\[(pip3?|conda)\]|(is )?(cuda|rocm|hip|xpu|cudnn|miopen|nvidia)\b[^:]*:|gpu models|cuda_module|flags:|vulnerability)",
+        );
+        let said =
+            text.lines().filter(|line| !boilerplate.is_match(line.trim())).collect::<Vec<_>>().join("\n");
+        let has = |words: &str| pattern(&format!("(?i){words}")).is_match(&said);
+        let dtypes = [
+            (DType::F32, r"\b(fp32|f32|float32)\b"),
+            (DType::F16, r"\b(fp16|f16|float16)\b|\.half\(\)"),
+            (DType::Bf16, r"\b(bf16|bfloat16)\b"),
+        ];
+        let signature = signature(text);
+        let symptoms = match &signature {
+            Some(signature)
+                if signature.to_lowercase().contains("memory") || signature.contains("not allocate") =>
+            {
+                vec![Outcome::Oom]
+            }
+            Some(_) => vec![Outcome::Error],
+            None => {
+                let words = [
+                    (Outcome::Wrong, r"corrupt|incorrect|wrong (result|output|value)|mismatch"),
+                    (Outcome::NonFinite, r"\bnans?\b"),
+                    (Outcome::Creep, r"\bleak"),
+                    (Outcome::Oom, "out of memory"),
+                    (Outcome::Crash, r"segfault|segmentation fault|\bcrash|\babort"),
+                ];
+                words.into_iter().filter(|(_, words)| has(words)).map(|(outcome, _)| outcome).collect()
+            }
+        };
+        Self {
+            backend: backend(&said, text),
+            dtypes: dtypes.into_iter().filter(|(_, words)| has(words)).map(|(dtype, _)| dtype).collect(),
+            versions: versions(text),
+            symptoms,
+            signature,
+            rates: rates(text),
+        }
+    }
+}
+
+fn backend(said: &str, all: &str) -> Option<Backend> {
+    let devices = [
+        (Backend::TorchCuda, r"\bcuda\b"),
+        (Backend::TorchRocm, r"\brocm|\bhip\b"),
+        (Backend::TorchXpu, r"\bxpu\b|\bipex\b"),
+        (Backend::TorchMps, r"\bmps\b"),
+        (Backend::TorchDirectMl, r"directml|\bdml\b"),
+    ];
+    let counts =
+        devices.map(|(backend, words)| (pattern(&format!("(?i){words}")).find_iter(said).count(), backend));
+    match counts.into_iter().max_by_key(|(count, _)| *count).filter(|(count, _)| *count > 0) {
+        // A ROCm build calls its device `cuda`.
+        Some((_, Backend::TorchCuda)) if pattern(r"ROCM used to build PyTorch: \d").is_match(all) => {
+            Some(Backend::TorchRocm)
+        }
+        Some((_, backend)) => Some(backend),
+        None => pattern(r"(?i)\bcpu\b[^:]").is_match(said).then_some(Backend::TorchCpu),
+    }
+}
+
+/// The surest form of each comes first, and counts.
+fn versions(text: &str) -> BTreeMap<String, String> {
+    let forms = [
+        format!(r"(?i)\bpy(torch) version[^:\n]*: {VERSION}"),
+        format!(r"(?i)(?:^|[\s`])({PACKAGES})`?(?:==| version: ){VERSION}"),
+        format!(r"(?i)(?:^|\s)(?:py)?({PACKAGES}) +v?{VERSION}"),
+    ];
+    let mut versions = BTreeMap::new();
+    for form in forms {
+        for found in pattern(&form).captures_iter(text) {
+            versions.entry(found[1].to_lowercase().replace('_', "-")).or_insert(found[2].to_owned());
+        }
+    }
+    versions
+}
+
+fn signature(text: &str) -> Option<String> {
+    let raised = pattern(r"(?m)^\s*(?:E\s+)?(?:\w+\.)*([A-Z]\w*(?:Error|Exception)): (.+)$");
+    let found = raised.captures(&text[text.find("Traceback (most recent").unwrap_or(0)..])?;
+    let words = found[2]
+        .split(|c: char| c.is_ascii_digit() || "([/\\".contains(c))
+        .next()
+        .unwrap_or_default()
+        .split(". ")
+        .next()
+        .unwrap_or_default();
+    Some(format!("{}: {}", &found[1], words.chars().take(80).collect::<String>()).trim_end().to_owned())
+}
+
+fn rates(text: &str) -> Vec<f64> {
+    let rate = pattern(r"<[\d:?]+, *([\d.]+) ?(it/s|s/it)");
+    let last = |line: &str| {
+        let found = rate.captures_iter(line).last()?;
+        found[1]
+            .parse::<f64>()
+            .ok()
+            .filter(|&value| value > 0.0)
+            .map(|value| if &found[2] == "s/it" { 1.0 / value } else { value })
+    };
+    text.lines().filter_map(last).take(10).collect()
+}

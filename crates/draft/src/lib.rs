@@ -1,0 +1,11 @@
+//! A first scenario, from the text of a bug report. It reads that text, and never runs any of it.
+
+mod code;
+mod facts;
+mod github;
+mod issue;
+mod write;
+
+pub use github::{FetchError, GitHub};
+pub use issue::Issue;
+pub use write::{Draft, blank, draft};

@@ -1,0 +1,198 @@
+//! A program as one Rust file for candle. candle lacks some ops in f64, so the file makes the very
+//! inputs that the oracle saw, and carries a sample of the oracle's answers.
+
+use faultline_program::{Call, DType, Fill, Input, Op, Step, View, mix};
+use faultline_record::Backend;
+use faultline_scenario::{Claim, Measure};
+use serde_json::{Value, json};
+
+use crate::Subject;
+use crate::names::Names;
+
+const SAMPLES: usize = 48;
+
+struct Writer {
+    names: Names,
+    lines: Vec<String>,
+    seed: u64,
+    metal: bool,
+    expected: std::vec::IntoIter<faultline_oracle::Expected>,
+}
+
+fn dtype(dtype: DType) -> String {
+    format!("DType::{}", dtype.to_string().to_uppercase())
+}
+
+fn number(value: f64) -> String {
+    match value {
+        f64::INFINITY => "f64::INFINITY".into(),
+        f64::NEG_INFINITY => "f64::NEG_INFINITY".into(),
+        _ if value.is_nan() => "f64::NAN".into(),
+        _ => format!("{value:?}"),
+    }
+}
+
+/// As `ops.rs` of the candle worker calls it.
+fn expression(op: &Op, args: &[String], metal: bool) -> Option<String> {
+    let (x, y) = (&args[0], args.get(1).map_or("", String::as_str));
+    let over = |dims: &[usize]| if dims.is_empty() { "D::Minus1".into() } else { format!("vec!{dims:?}") };
+    Some(match op {
+        Op::Add | Op::Sub | Op::Mul | Op::Div => format!("{x}.broadcast_{}(&{y})?", op.name()),
+        Op::Exp | Op::Log | Op::Sqrt | Op::Tanh | Op::Relu | Op::Silu | Op::Contiguous => {
+            format!("{x}.{}()?", op.name())
+        }
+        Op::Matmul | Op::Dot => format!("{x}.{}(&{y})?", op.name()),
+        Op::Scale { factor } => format!("{x}.affine({factor:?}, 0.0)?"),
+        Op::Sigmoid => format!("ops::sigmoid(&{x})?"),
+        Op::Gelu => format!("{x}.gelu_erf()?"),
+        Op::Elu => format!("{x}.elu(1.0)?"),
+        Op::Cast { dtype: to } => format!("{x}.to_dtype({})?", dtype(*to)),
+        Op::Copy => format!("{x}.force_contiguous()?"),
+        Op::Conv2d { padding, stride } => format!("{x}.conv2d(&{y}, {padding}, {stride}, 1, 1)?"),
+        Op::Softmax => format!(
+            "if {x}.is_contiguous() {{ ops::softmax_last_dim(&{x})? }} else {{ ops::softmax(&{x}, D::Minus1)? }}"
+        ),
+        Op::LogSoftmax => format!("ops::log_softmax(&{x}, D::Minus1)?"),
+        Op::Cumsum => format!("{x}.cumsum(D::Minus1)?"),
+        Op::LayerNorm { eps, weight: true, bias: true } => {
+            format!("LayerNorm::new({y}.clone(), {}.clone(), {eps:?}).forward(&{x})?", args[2])
+        }
+        Op::LayerNorm { eps, weight: true, .. } => {
+            format!("LayerNorm::new_no_bias({y}.clone(), {eps:?}).forward(&{x})?")
+        }
+        Op::Sum { dims } | Op::Mean { dims } => format!("{x}.{}({})?", op.name(), over(dims)),
+        Op::AvgPool2d { kernel } => format!("{x}.avg_pool2d({kernel})?"),
+        Op::Interpolate { size } => format!("{x}.upsample_nearest2d({}, {})?", size[0], size[1]),
+        Op::Sdpa if metal => {
+            format!("ops::sdpa(&{x}, &{y}, &{}, None, false, ({x}.dim(3)? as f32).powf(-0.5), 1.0)?", args[2])
+        }
+        Op::Sdpa => format!("attend(&{x}, &{y}, &{})?", args[2]),
+        _ => return None,
+    })
+}
+
+impl Writer {
+    fn input(&mut self, input: &Input, shape: &[usize]) -> String {
+        let seed = input.stream_seed(self.seed);
+        let element = match input.fill {
+            Fill::Normal { mean, std } => format!("|i| {mean:?} + {std:?} * normal({seed}, i)"),
+            Fill::Uniform { low, high } => format!("|i| {low:?} + {:?} * random({seed}, i).0", high - low),
+            Fill::Ramp { start, step } => format!("|i| {start:?} + {step:?} * i as f64"),
+            Fill::Window { before, after } => {
+                let back = |dim: usize| shape.len().checked_sub(dim).map_or(1, |dim| shape[dim]);
+                format!(
+                    "|i| if i % {0} + {before} >= i / {0} % {1} && i % {0} <= i / {0} % {1} + {after} {{ 0.0 }} else {{ f64::NEG_INFINITY }}",
+                    back(1),
+                    back(2)
+                )
+            }
+            fill => format!("|_| {}", number(fill.constant().map_or(f64::NAN, f64::from))),
+        };
+        format!(
+            "let {} = tensor(&{shape:?}, {}, device, {element})?;",
+            self.names.of(&input.name),
+            dtype(input.dtype)
+        )
+    }
+
+    fn call(&mut self, call: &Call) -> Result<String, String> {
+        let (out, args) =
+            (self.names.of(&call.out), call.args.iter().map(|arg| self.names.of(arg)).collect::<Vec<_>>());
+        match expression(&call.op, &args, self.metal) {
+            _ if call.op == Op::Copy && call.form.overwrites() => {
+                Ok(format!("{out}.slice_set(&{}, 0, 0)?;", args[0]))
+            }
+            Some(expression) if !call.form.overwrites() => Ok(format!("let {out} = {expression};")),
+            _ => Err(format!("candle has no such `{}`", call.op.name())),
+        }
+    }
+
+    fn read(&mut self, name: &str) -> String {
+        let expected = self.expected.next().expect("a reference for each read");
+        let (truth, (absolute, relative)) = (expected.truth(), expected.tolerance());
+        let place = |sample: usize| {
+            if truth.len() <= SAMPLES {
+                sample
+            } else {
+                (mix(0, sample as u64) % truth.len() as u64) as usize
+            }
+        };
+        let samples: Vec<String> = (0..truth.len().min(SAMPLES))
+            .map(place)
+            .map(|at| format!("({at}, {})", number(truth[at])))
+            .collect();
+        let (variable, finite) =
+            (self.names.of(name), truth.iter().filter(|value| value.is_finite()).count());
+        format!(
+            "right &= check({name:?}, &{variable}, {finite}, ({absolute:.1e}, {relative:.1e}), &[{}])?;",
+            samples.join(", ")
+        )
+    }
+
+    /// Every pass of a loop gives the same values, so each block is written once.
+    fn step(&mut self, step: &Step) -> Result<(), String> {
+        let line = match step {
+            Step::Input(input) => self.input(input, &input.shape),
+            Step::Each { input, shapes, .. } => self.input(input, shapes.last().map_or(&[], Vec::as_slice)),
+            Step::Call(call) => self.call(call)?,
+            Step::View { out, of, view } => {
+                let view = match view {
+                    View::Permute { dims } => format!("permute(vec!{dims:?})"),
+                    View::Slice { dim, start, len, step: 1 } => format!("narrow({dim}, {start}, {len})"),
+                    View::Expand { shape } => format!("broadcast_as(vec!{shape:?})"),
+                    View::Reshape { shape } => format!("reshape(vec!{shape:?})"),
+                    _ => return Err("candle has no stepped slice".into()),
+                };
+                format!("let {} = {}.{view}?;", self.names.of(out), self.names.of(of))
+            }
+            Step::Read { name } => self.read(name),
+            _ => return Ok(()),
+        };
+        self.lines.push(line);
+        Ok(())
+    }
+}
+
+fn function(claim: &Claim, subject: &Subject<'_>, names: &mut Names) -> Result<Value, String> {
+    if claim.measure != Measure::Values {
+        return Err(format!(
+            "`{}` measures memory or time, which has a standalone form for torch alone",
+            claim.name
+        ));
+    }
+    let program = crate::python::program(&claim.trigger)?;
+    let expected = faultline_oracle::expect(program, &program.streams(subject.seed)).into_iter();
+    let mut writer = Writer {
+        names: Names::default(),
+        lines: Vec::new(),
+        seed: subject.seed,
+        metal: subject.backend == Backend::CandleMetal,
+        expected,
+    };
+    // The template's own names.
+    ["right", "tensor", "normal", "attend"]
+        .iter()
+        .for_each(|taken| _ = writer.names.of(&format!("%{taken}")));
+    program.lower().map_err(|error| error.to_string())?.flatten().try_for_each(|step| writer.step(step))?;
+    Ok(json!({"name": format!("claim_{}", names.of(&claim.name)), "lines": writer.lines}))
+}
+
+pub fn source(subject: &Subject<'_>) -> Result<String, String> {
+    let mut names = Names::default();
+    let (functions, lacking): (Vec<_>, Vec<_>) =
+        subject.claims.iter().map(|claim| function(claim, subject, &mut names)).partition(Result::is_ok);
+    if let Some(Err(why)) = lacking.into_iter().next().filter(|_| functions.is_empty()) {
+        return Err(why);
+    }
+    let (device, feature) = match subject.backend {
+        Backend::CandleMetal => ("Device::new_metal(0)?", "metal"),
+        Backend::CandleCuda => ("Device::new_cuda(0)?", "cuda"),
+        _ => ("Device::Cpu", ""),
+    };
+    let claims: Vec<Value> = functions.into_iter().flatten().collect();
+    let attends = json!(claims).to_string().contains("attend(");
+    Ok(crate::template(
+        include_str!("templates/main.rs.j2"),
+        json!({"heading": subject.heading("//"), "device": device, "feature": feature, "claims": claims, "attends": attends}),
+    ))
+}

@@ -1,0 +1,111 @@
+//! Giving a torch target its Python packages.
+
+use std::collections::BTreeMap;
+
+use faultline_envs::{Envs, Pin};
+use faultline_protocol::{Job, Task};
+
+use crate::limits::Limits;
+use crate::observed::Ending;
+use crate::{Lab, RunError, Target};
+
+/// Imports the first top-level module of the package that `PACKAGE` names.
+const IMPORT: &str = include_str!("import_package.py");
+
+impl Lab {
+    /// Gives a torch target the pinned packages, and the newest of `more`.
+    pub(crate) fn lay_over(
+        &mut self,
+        target: &mut Target,
+        more: &[String],
+    ) -> Result<Result<(), String>, RunError> {
+        let Some(python) = target.python.clone() else { return Ok(Ok(())) };
+        let pins: Vec<Pin> = self.options.pins.iter().filter(|pin| !Envs::is_base(pin)).cloned().collect();
+        let unpinned = more.iter().filter(|&package| pins.iter().all(|pin| pin.package != *package));
+        target.packages =
+            pins.iter().map(|pin| pin.package.clone()).chain(unpinned.clone().cloned()).collect();
+        // The user's own environment is tried as it is, apart from what --with names.
+        let wanted: Vec<String> = pins
+            .iter()
+            .map(ToString::to_string)
+            .chain(unpinned.filter(|_| python.is_managed()).cloned())
+            .collect();
+        if wanted.is_empty() {
+            return Ok(Ok(()));
+        }
+        match self.envs.overlay(&python, &wanted) {
+            Ok(overlay) => target.overlays = overlay.into_iter().collect(),
+            Err(error) => return Ok(Err(error.to_string())),
+        }
+        for pin in &pins {
+            if !self.imports(target, &pin.package)?
+                && let Ok(older) = self.with_companions(target, pin, false)
+            {
+                self.progress.note(&format!(
+                    "{pin} does not import beside today's packages, and gets those of its own day"
+                ));
+                *target = older;
+                // What the user has pinned comes before any companion.
+                let own = pins
+                    .iter()
+                    .filter(|other| *other != pin)
+                    .filter_map(|other| self.envs.release(&python, other).ok());
+                target.overlays.splice(0..0, own);
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    fn imports(&mut self, target: &Target, package: &str) -> Result<bool, RunError> {
+        let folder = self.folder()?;
+        let path = folder.path().join("import_package.py");
+        std::fs::write(&path, IMPORT.replace("PACKAGE", package)).map_err(self.scratch_error())?;
+        let job = Job::new(target.device.backend, Task::Script { path, dtype: None }, folder.path().into());
+        Ok(self.attempt(target, job, &BTreeMap::new(), true, Limits::new(&self.options, None, None))?.ending
+            == Ending::Finished)
+    }
+
+    /// The same target with a scenario's Python packages, or why it cannot have them.
+    pub fn with_packages(
+        &mut self,
+        target: &Target,
+        packages: &[String],
+    ) -> Result<Result<Target, String>, RunError> {
+        let mut target = target.clone();
+        if target.python.is_none() || packages.iter().all(|package| target.packages.contains(package)) {
+            return Ok(Ok(target));
+        }
+        let probed = match self.lay_over(&mut target, packages)? {
+            Ok(()) => self.probe(target)?.0,
+            Err(why) => Err(why),
+        };
+        Ok(probed.map_err(|why| self.scrubber.clean(&why)))
+    }
+
+    /// The same target with one release laid over all that it has.
+    pub fn with_release(&self, target: &Target, pin: &Pin) -> Result<Target, String> {
+        let python = target.python.as_ref().ok_or("only a torch backend has Python packages")?;
+        let mut target = target.clone();
+        target.overlays.insert(
+            0,
+            self.envs.release(python, pin).map_err(|error| self.scrubber.clean(&error.to_string()))?,
+        );
+        target.device.packages.insert(pin.package.clone(), pin.version.to_string());
+        Ok(target)
+    }
+
+    /// The same target with the dependencies that `pin` had on its own day. `compiled` includes NumPy.
+    pub fn with_companions(&self, target: &Target, pin: &Pin, compiled: bool) -> Result<Target, String> {
+        let python = target.python.as_ref().ok_or("only a torch backend has Python packages")?;
+        let releases = self.envs.releases(&pin.package).map_err(|error| error.to_string())?;
+        let uploaded = releases
+            .iter()
+            .find(|release| release.version == pin.version)
+            .and_then(|release| release.uploaded);
+        let companions =
+            self.envs.companions(python, pin, uploaded.ok_or("the index gives no dates")?, compiled);
+        let mut target = target.clone();
+        target.overlays.insert(0, companions.map_err(|error| self.scrubber.clean(&error.to_string()))?);
+        Ok(target)
+    }
+}

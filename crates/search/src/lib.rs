@@ -1,0 +1,3 @@
+//! Searches that run many cases to answer one question.
+
+pub mod bisect;

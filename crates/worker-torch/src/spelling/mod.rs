@@ -1,0 +1,52 @@
+//! How each thing is written in Python. The worker and exported scripts share it, so they call torch alike.
+
+mod ops;
+
+use faultline_program::{DType, Fill, View};
+
+pub use ops::expression;
+
+/// A string literal.
+pub fn text(value: &str) -> String {
+    serde_json::Value::from(value).to_string()
+}
+
+pub fn number(value: f64) -> String {
+    if value.is_finite() {
+        format!("{value:?}")
+    } else {
+        format!("float(\"{}\")", value.to_string().to_lowercase())
+    }
+}
+
+pub fn dtype(dtype: DType) -> &'static str {
+    match dtype {
+        DType::F16 => "torch.float16",
+        DType::Bf16 => "torch.bfloat16",
+        _ => "torch.float32",
+    }
+}
+
+/// A tensor of one value; `None` for any other fill. `place` gives its dtype and device.
+pub fn constant(fill: Fill, shape: &str, place: &str) -> Option<String> {
+    Some(match fill {
+        Fill::Empty => format!("torch.empty({shape}, {place})"),
+        Fill::ZEROS => format!("torch.zeros({shape}, {place})"),
+        Fill::Constant { value } => format!("torch.full({shape}, {}, {place})", number(value)),
+        _ => format!("torch.full({shape}, {}, {place})", number(fill.constant()?.into())),
+    })
+}
+
+/// What follows a tensor to make the view.
+pub fn view(view: &View) -> Option<String> {
+    Some(match view {
+        View::Permute { dims } => format!(".permute({dims:?})"),
+        View::Slice { dim, start, len, step: 1 } => format!(".narrow({dim}, {start}, {len})"),
+        View::Slice { dim, start, len, step } => {
+            format!("[{}{start}:{}:{step}]", ":, ".repeat(*dim), start + len * step)
+        }
+        View::Expand { shape } => format!(".expand({shape:?})"),
+        View::Reshape { shape } => format!(".view({shape:?})"),
+        _ => return None,
+    })
+}
