@@ -49,7 +49,7 @@ impl Envs {
         let (used, building) = (lock("used").map_err(&failed)?, lock("building").map_err(&failed)?);
         used.lock_shared().map_err(&failed)?;
         if building.try_lock().is_err() {
-            (self.tell)(&format!("waiting for another faultline to finish {name}"));
+            (self.tell)(&format!("waiting for {name}, which is being built"));
             building.lock().map_err(&failed)?;
         }
         if !ready.exists() {

@@ -43,7 +43,7 @@ pub const COLUMNS: [&str; 8] =
 /// A row under [`COLUMNS`].
 pub fn columns(matrix: &Matrix, row: &Row) -> [String; 8] {
     let cell = &row.cell;
-    let place = matrix.place(row) + if row.is_software() { " (software)" } else { "" };
+    let place = matrix.place(row) + if row.is_software() { " (sw)" } else { "" };
     let repeats = row.lead().and_then(|case| case.repeats).map(|runs| format!("{}/{}", runs.failed, runs.of));
     [
         cell.scenario.clone(),
@@ -158,7 +158,7 @@ pub fn headline(matrix: &Matrix) -> String {
 }
 
 pub const LEGEND: &str = "it/s and peak are those of the trigger that decided the verdict, and `failed` counts its wrong results among its \
-    runs. A clean analogue does not mean that the original is fixed, and nor does a clean trigger that is unproven.";
+    runs. (sw) is a software adapter. A clean analogue does not mean that the original is fixed, and nor does a clean trigger that is unproven.";
 
 pub fn title(matrix: &Matrix, row: &Row) -> String {
     format!("{} on {}, {}", row.cell.scenario, matrix.place(row), row.cell.dtype)

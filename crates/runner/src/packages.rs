@@ -82,6 +82,15 @@ impl Lab {
         Ok(probed.map_err(|why| self.scrubber.clean(&why)))
     }
 
+    /// Installs these releases on another thread, so that [`Self::with_release`] finds them ready.
+    pub fn prefetch(&self, target: &Target, pins: Vec<Pin>) {
+        let (cache, python) = (self.options.cache.clone(), target.python.clone());
+        std::thread::spawn(move || {
+            let envs = Envs::new(cache, |_| {});
+            python.iter().for_each(|python| pins.iter().for_each(|pin| _ = envs.release(python, pin)));
+        });
+    }
+
     /// The same target with one release laid over all that it has.
     pub fn with_release(&self, target: &Target, pin: &Pin) -> Result<Target, String> {
         let python = target.python.as_ref().ok_or("only a torch backend has Python packages")?;

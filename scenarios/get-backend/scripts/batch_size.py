@@ -13,7 +13,7 @@ FITS = 16
 if sys.platform == "win32":
     faultline.unsupported("accelerate does not know the words of this system's out-of-memory error")
 device = faultline.device()
-tried = []
+tried: "list[int]" = []
 
 
 def step(batch_size: int) -> Any:

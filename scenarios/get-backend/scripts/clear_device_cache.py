@@ -18,8 +18,8 @@ device = faultline.device()
 def cached() -> int:
     if device.type == "mps":
         return int(torch.mps.driver_allocated_memory())
-    module = getattr(torch, device.type, None)
-    return int(module.memory_reserved()) if hasattr(module, "memory_reserved") else 0
+    reserved = getattr(getattr(torch, device.type, None), "memory_reserved", None)
+    return int(reserved()) if reserved else 0
 
 
 def failing_step() -> "weakref.ref[torch.Tensor]":

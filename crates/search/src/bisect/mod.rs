@@ -123,11 +123,6 @@ pub fn bisect(
         return Ok(Err(why.into()));
     }
     let (mut start, mut prober) = (0, Prober::new(lab, question));
-    if !question.is_base()
-        && let Err(why) = prober.base(None)?
-    {
-        return Ok(Err(why));
-    }
     let minor =
         |release: &Release| release.version.release().iter().copied().chain([0]).take(2).collect::<Vec<_>>();
     let range = |same: &[Release]| {
@@ -135,6 +130,15 @@ pub fn bisect(
         start - same.len()..start
     };
     let minors: Vec<_> = releases.chunk_by(|a, b| minor(a) == minor(b)).map(range).collect();
+    if !question.is_base() {
+        let base = match prober.base(None)? {
+            Ok(base) => base,
+            Err(why) => return Ok(Err(why)),
+        };
+        // From the far end, to meet the search and not to race it.
+        let pin = |minor: &std::ops::Range<usize>| Pin { package: question.package.clone(), version: releases[minor.start].version.clone() };
+        prober.lab.prefetch(&base, minors.iter().rev().map(pin).collect());
+    }
     let mut told = std::collections::HashSet::new();
     let mut probe = |index: usize, care| {
         let name = format!("{} {}", question.package, releases[index].version);

@@ -14,7 +14,7 @@ use super::search::{Answer, Care, State};
 use super::{Question, oldest_torch};
 
 pub struct Prober<'a> {
-    lab: &'a mut Lab,
+    pub lab: &'a mut Lab,
     question: &'a Question,
     /// The user's own pins.
     pins: Vec<Pin>,

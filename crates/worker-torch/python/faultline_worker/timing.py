@@ -20,7 +20,10 @@ def enough(samples: list[int], out_of_time: bool) -> bool:
     if count >= MOST or (count >= FEWEST and out_of_time):
         return True
     ordered = sorted(samples)
-    return count >= STABLE_AFTER and ordered[count * 3 // 4] - ordered[count // 4] <= STABLE_SPREAD * ordered[count // 2]
+    return (
+        count >= STABLE_AFTER
+        and ordered[count * 3 // 4] - ordered[count // 4] <= STABLE_SPREAD * ordered[count // 2]
+    )
 
 
 class Clock:

@@ -77,7 +77,9 @@ class Gpu(TorchFunctionMode):
         if name == "lerp" and self.fallback:
             warnings.warn(self.fallback, stacklevel=1)
         self.queued += MATMUL_SECONDS * (name == "matmul")
-        result = function(*(torch.device("cpu") if isinstance(a, torch.device) else a for a in args), **kwargs)
+        result = function(
+            *(torch.device("cpu") if isinstance(a, torch.device) else a for a in args), **kwargs
+        )
         if isinstance(result, torch.Tensor):
             if result.dtype == torch.bfloat16 and self.bf16 == "aborts":
                 os.abort()

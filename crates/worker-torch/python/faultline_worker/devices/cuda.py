@@ -10,7 +10,11 @@ from .base import Caching, unavailable
 
 
 class Cuda(Caching):
-    out_of_memory: tuple[str, ...] = ("CUDA out of memory", "CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
+    out_of_memory: tuple[str, ...] = (
+        "CUDA out of memory",
+        "CUDA error: out of memory",
+        "_STATUS_ALLOC_FAILED",
+    )
     # The field of `torch.version` that such a build sets.
     toolkit = "cuda"
     remedy = "install NVIDIA's driver, and see that `nvidia-smi` lists the GPU"
@@ -19,7 +23,9 @@ class Cuda(Caching):
         if not getattr(torch.version, self.toolkit, None):
             wheels = "rocm6.4" if self.toolkit == "hip" else "auto"
             install = f"uv pip install --reinstall torch --torch-backend {wheels}"
-            raise unavailable(f"torch {torch.__version__} was built without {self.toolkit.upper()}; `{install}`")
+            raise unavailable(
+                f"torch {torch.__version__} was built without {self.toolkit.upper()}; `{install}`"
+            )
         if not torch.cuda.is_available():
             raise unavailable(f"torch {torch.__version__} finds no GPU; {self.remedy}")
         self.module = torch.cuda
