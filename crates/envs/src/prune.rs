@@ -117,8 +117,14 @@ impl Envs {
     }
 
     pub(crate) fn keep_under_cap(&self) {
-        for entry in self.prune(cache_cap().unwrap_or(DEFAULT_CAP)) {
-            (self.tell)(&format!("removed {} to keep the cache under its cap", entry.name));
+        let removed = self.prune(cache_cap().unwrap_or(DEFAULT_CAP));
+        let torches: Vec<&str> =
+            removed.iter().map(|entry| &*entry.name).filter(|name| !name.starts_with("overlay")).collect();
+        if !torches.is_empty() {
+            (self.tell)(&format!(
+                "removed {} to keep the cache under FAULTLINE_CACHE_CAP",
+                torches.join(", ")
+            ));
         }
     }
 }

@@ -11,4 +11,4 @@ mod tree;
 pub use child::{Child, Exit, Output, Received, output};
 pub use interrupt::{clean_up_on_interrupt, stop_if_interrupted};
 pub use scratch::Scratch;
-pub use tree::kill_process;
+pub use tree::{kill_process, with_fixed_addresses};

@@ -30,9 +30,11 @@ impl Launch {
     fn command(&self, job: Option<&PathBuf>) -> Expression {
         let command =
             duct::cmd(&self.program, [self.argument.clone()].into_iter().chain(job.map(OsString::from)));
-        self.env.iter().fold(command, |command, (name, value)| match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
+        self.env.iter().fold(faultline_process::with_fixed_addresses(&command), |command, (name, value)| {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            }
         })
     }
 }

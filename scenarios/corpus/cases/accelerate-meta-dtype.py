@@ -10,6 +10,11 @@
 # outcome = "fail"
 # with = "accelerate==0.20.3"
 # note = "fixed in accelerate 0.21.0"
+#
+# [[expect]]
+# outcome = "intermittent"
+# with = "accelerate<0.21.0"
+# note = "fixed in accelerate 0.21.0"
 # ///
 """Offloading a weight to the meta device must honour the requested dtype."""
 

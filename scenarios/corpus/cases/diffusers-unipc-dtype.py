@@ -10,6 +10,11 @@
 # outcome = "fail"
 # with = "diffusers==0.27.2"
 # note = "fixed in diffusers 0.28.0"
+#
+# [[expect]]
+# outcome = "intermittent"
+# with = "diffusers<0.28.0"
+# note = "fixed in diffusers 0.28.0"
 # ///
 """Third-order UniPC must step a float16 sample and keep its dtype."""
 

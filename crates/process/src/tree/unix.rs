@@ -63,3 +63,23 @@ pub fn signal_name(signal: i32) -> Option<&'static str> {
         _ => return None,
     })
 }
+
+/// Where libraries lie moves a small process's resident size by 2% from run to run. On Linux this
+/// puts them in the same place each time, where the system allows it.
+pub fn with_fixed_addresses(command: &duct::Expression) -> duct::Expression {
+    command.before_spawn(|command| {
+        let before_exec = || {
+            #[cfg(target_os = "linux")]
+            // SAFETY: takes no pointer, and is async-signal-safe. The first call only reads.
+            unsafe {
+                libc::personality(
+                    (libc::personality(0xffff_ffff).max(0) | libc::ADDR_NO_RANDOMIZE) as libc::c_ulong,
+                );
+            }
+            Ok(())
+        };
+        // SAFETY: the closure neither allocates nor takes a lock.
+        unsafe { command.pre_exec(before_exec) };
+        Ok(())
+    })
+}

@@ -75,3 +75,8 @@ pub fn signal(_: ExitStatus) -> Option<i32> {
 pub fn signal_name(_: i32) -> Option<&'static str> {
     None
 }
+
+/// Windows chooses libraries' addresses once at each boot.
+pub fn with_fixed_addresses(command: &duct::Expression) -> duct::Expression {
+    command.clone()
+}

@@ -13,7 +13,11 @@ const MOST_BEFORE: usize = 30;
 /// A few dozen pages come and go in any process.
 const LEAST_BYTES: f64 = 256.0 * 1024.0;
 /// How many runs have to show a step, and how rare their mean has to be, as a normal quantile.
-const LOOKS: [(usize, f64); 2] = [(3, 3.1), (8, 4.0)];
+const LOOKS: [(usize, f64); 2] = [(3, 3.0), (8, 4.0)];
+/// Past this deviation a series comes from a busy machine, whose bad runs come together and are
+/// worse than the others let one expect. Each further 1% asks for 0.08 more in that quantile.
+const QUIET: f64 = 0.04;
+const WARINESS: f64 = 8.0;
 pub const FEWEST_RUNS: usize = FEWEST_BEFORE + LOOKS[0].0;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -33,19 +37,20 @@ fn middle(values: &[f64]) -> f64 {
 fn least(metric: Metric, log: f64) -> f64 {
     match metric {
         Metric::Rate => 0.04,
-        Metric::Peak => (LEAST_BYTES / log.exp()).ln_1p().max(0.025),
+        Metric::Peak => (LEAST_BYTES / log.exp()).ln_1p().max(0.02),
     }
 }
 
 fn differs(before: &[f64], after: &[f64], rarity: f64, metric: Metric) -> bool {
     let (level, (n, k)) = (mean(before), (before.len() as f64, after.len() as f64));
-    let shift = mean(after) - level;
+    let (shift, noise) = (mean(after) - level, variance(before).unwrap_or(f64::INFINITY).sqrt());
     // One odd run is no step: each has to have moved.
     shift.abs() >= least(metric, level)
         && after.iter().all(|value| (value - level) / shift > 0.25)
-        && variance(before).is_some_and(|noise| {
-            shift.abs() >= student(rarity, n - 1.0) * (noise * (1.0 / n + 1.0 / k)).sqrt()
-        })
+        && shift.abs()
+            >= student(rarity + WARINESS * (noise - QUIET).max(0.0), n - 1.0)
+                * noise
+                * (1.0 / n + 1.0 / k).sqrt()
 }
 
 /// The steps that still hold at the end of the series, the oldest first.

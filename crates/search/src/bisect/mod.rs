@@ -136,7 +136,10 @@ pub fn bisect(
             Err(why) => return Ok(Err(why)),
         };
         // From the far end, to meet the search and not to race it.
-        let pin = |minor: &std::ops::Range<usize>| Pin { package: question.package.clone(), version: releases[minor.start].version.clone() };
+        let pin = |minor: &std::ops::Range<usize>| Pin {
+            package: question.package.clone(),
+            version: releases[minor.start].version.clone(),
+        };
         prober.lab.prefetch(&base, minors.iter().rev().map(pin).collect());
     }
     let mut told = std::collections::HashSet::new();

@@ -10,6 +10,11 @@
 # outcome = "fail"
 # with = "diffusers==0.31.0"
 # note = "fixed in diffusers 0.32.0"
+#
+# [[expect]]
+# outcome = "intermittent"
+# with = "diffusers<0.32.0"
+# note = "fixed in diffusers 0.32.0"
 # ///
 """Third-order single-step DPM-Solver must stay finite over 11 steps."""
 

@@ -10,6 +10,11 @@
 # outcome = "fail"
 # with = "accelerate==0.10.0"
 # note = "fixed in accelerate 0.11.0"
+#
+# [[expect]]
+# outcome = "intermittent"
+# with = "accelerate<0.11.0"
+# note = "fixed in accelerate 0.11.0"
 # ///
 """A bfloat16 weight must survive a round trip through disk offload."""
 
