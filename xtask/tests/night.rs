@@ -120,7 +120,8 @@ fn two_shards_make_the_whole_run_and_are_published() {
     }
     assert_eq!(answers(&publisher.join("results")), answers(&whole.join("target/night")));
     assert!(
-        printed.contains("| half-precision-ops | cpu-reported torch:cpu | f32 | reproduced |")
+        printed
+            .contains("| half-precision-ops (2 of 12 claims) | cpu-reported torch:cpu | f32 | reproduced |")
             && printed.contains("0 alerts in 4 runs"),
         "{printed}"
     );

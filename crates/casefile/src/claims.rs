@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use faultline_program::DType;
+use faultline_program::{DType, Step};
 use faultline_record::Outcome;
 use faultline_scenario::{Case, Claim, Measure, Proof, Script, Symptom, Work};
 
@@ -84,6 +84,20 @@ pub fn claim(node: &Node, name: &str, context: &Context<'_>) -> Result<Claim> {
     )
     .symptoms(symptoms(node)?)
     .measure(measure);
+    // A script most often shows wrong values by asserting the right ones.
+    let asserts = matches!(claim.trigger.work, Work::Script(_))
+        && [Outcome::Wrong, Outcome::NonFinite]
+            .iter()
+            .any(|&outcome| claim.symptoms.contains(&outcome.into()));
+    let claim = claim.symptoms(asserts.then(|| Symptom::new(Outcome::Error, "AssertionError")));
+    let samples = |step: &Step| matches!(step, Step::Sample { .. });
+    if measure == Measure::Growth
+        && matches!(&claim.trigger.work, Work::Program(program) if !program.flatten().any(samples))
+    {
+        return node
+            .need("measure")?
+            .fail("growth needs a step { sample = \"iteration\" } that runs at least 12 times");
+    }
     let claim = node.each("control", |own| case(own, "control"))?.into_iter().fold(claim, Claim::control);
     if claim.controls.is_empty() && matches!(measure, Measure::Budget | Measure::Pace) {
         return node
@@ -101,6 +115,12 @@ fn case(
     measure: Measure,
     context: &Context<'_>,
 ) -> Result<Case> {
+    if let Some(key) = ["symptom", "signature", "measure", "summary", "dtypes", "backends"]
+        .into_iter()
+        .find(|key| node.get(key).is_some())
+    {
+        return node.need(key)?.fail(format!("`{key}` is not a case's own; move it above [trigger]"));
+    }
     node.only(&["name", "steps", "script", "code", "vars", "dtype", "env", "threads", "proof"])?;
     let works =
         |node: &Node| ["steps", "script", "code"].into_iter().filter(|key| node.get(key).is_some()).count();

@@ -95,7 +95,11 @@ impl Node {
         let entries = self.entries()?;
         for (at, (key, node)) in entries.iter().enumerate() {
             if !keys.contains(&&*fold(key)) {
-                return node.fail(UnknownName::new("key", key, keys));
+                return node.fail(format!(
+                    "{}. This takes only {}",
+                    UnknownName::new("key", key, keys),
+                    keys.join(", ")
+                ));
             }
             if entries[..at].iter().any(|(earlier, _)| fold(earlier) == fold(key)) {
                 return node.fail(format!("`{key}` is given twice"));

@@ -73,6 +73,20 @@ fn stack(node: &Node) -> Result<Stack> {
     for range in node.get("with").map_or(&[][..], Node::items) {
         let text = range.text()?;
         let (name, versions) = text.split_at(text.find(['<', '>', '=', '!', '~']).unwrap_or(text.len()));
+        if versions.is_empty() || name.trim().is_empty() {
+            return range.fail("write a package and its range, as in \"torch>=2.1,<2.4\"");
+        }
+        // Any package may be named, but one that is nearly a usual one would never match.
+        let (usual, own) = (
+            ["torch", "candle", "wgpu", "python", "numpy", "accelerate", "diffusers", "transformers"],
+            package(range, name)?,
+        );
+        if usual
+            .iter()
+            .any(|usual| strsim::damerau_levenshtein(usual, &own) == 1 || own == format!("py{usual}"))
+        {
+            return range.fail(UnknownName::new("package", &own, usual));
+        }
         stack = stack.try_with(&package(range, name)?, versions).or_else(|why| range.fail(why))?;
     }
     Ok(stack)

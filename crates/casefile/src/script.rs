@@ -21,7 +21,7 @@ pub fn imported(scripts: &[&Script]) -> Vec<String> {
     let imports = |package: &&str| {
         let lines = scripts.iter().flat_map(|script| script.source.lines()).map(str::trim);
         let modules = lines.filter_map(|line| {
-            line.strip_prefix("import ").or(line.strip_prefix("from ")?.split(' ').next())
+            line.strip_prefix("import ").or_else(|| line.strip_prefix("from ")?.split(' ').next())
         });
         modules
             .flat_map(|modules| modules.split(','))
@@ -37,6 +37,16 @@ pub fn scenario(path: &Path, text: &str, on_disk: bool) -> Result<Scenario, Case
         match (opened, line.strip_prefix('#').map(|comment| comment.strip_prefix(' ').unwrap_or(comment))) {
             (None, Some(comment)) if comment.eq_ignore_ascii_case("/// faultline") => {
                 opened = Some(index + 1)
+            }
+            (None, Some(comment))
+                if comment.contains('/')
+                    && comment.trim_start_matches(['#', '/', ' ']).eq_ignore_ascii_case("faultline") =>
+            {
+                return Err(CaseError::new(
+                    path,
+                    Some(index + 1),
+                    "a header starts with exactly `# /// faultline`".into(),
+                ));
             }
             (Some(_), Some("///")) => {
                 opened = None;
@@ -57,6 +67,18 @@ pub fn scenario(path: &Path, text: &str, on_disk: bool) -> Result<Scenario, Case
     }
     if text.lines().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#')) {
         return Err(CaseError::new(path, None, "the script has no code, so nothing can be judged".into()));
+    }
+    let tests = text
+        .lines()
+        .enumerate()
+        .filter_map(|(index, line)| Some((index + 1, line.strip_prefix("def test")?.split('(').next()?)));
+    let is_run = |name: &str| text.matches(&format!("test{name}")).count() > 1 || text.contains("main(");
+    if let Some((line, name)) = tests.into_iter().find(|(_, name)| !is_run(name)) {
+        return Err(CaseError::new(
+            path,
+            Some(line),
+            format!("nothing calls `test{name}`, so the script would pass; call it at the end"),
+        ));
     }
     let mut script = Script::new(text);
     script.path = std::path::absolute(path).ok().filter(|_| on_disk);

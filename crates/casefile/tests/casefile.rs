@@ -87,7 +87,7 @@ fn an_error_has_its_line_its_cause_and_the_nearest_name() {
     };
     for (from, to, line, words) in [
         ("layer_norm", "layer_nrom", 9, "no op `layer_nrom`; the nearest: layer_norm"),
-        ("eps", "esp", 9, "the nearest: eps"),
+        (" eps", " esp", 9, "the nearest: eps"),
         ("1e-6", "\"small\"", 9, "`eps` cannot be that"),
         ("[\"x\"]", "[\"xx\"]", 9, "no tensor `xx`; the nearest: x"),
         ("[\"x\"]", "[\"x\", \"x\"]", 9, "cannot take the shapes"),
@@ -98,6 +98,10 @@ fn an_error_has_its_line_its_cause_and_the_nearest_name() {
         ("[2, ", "[4_000_000_000, ", 8, "limit of 2^32"),
         ("f16", "f61", 2, "the nearest: f16"),
         ("\"wrong\"", "wrong", 3, "not valid TOML"),
+        ("uniform", "empty", 7, "has no right value"),
+        ("torch<2.1", "troch<2.1", 18, "the nearest: torch"),
+        ("torch<2.1", "2.1", 18, "a package and its range"),
+        ("vars = { n = 9 }", "symptom = \"wrong\"", 13, "move it above"),
         ("symptom", "sympton", 3, "the nearest: symptom"),
         ("n = 9", "m = 9", 13, "no variable `m`"),
         ("torch:cpu", "torch:cup", 17, "torch:cpu"),
@@ -125,6 +129,13 @@ fn a_script_has_its_settings_in_a_header() {
         described.dtypes == [DType::F16]
             && described.runs_on.has_backend(Backend::TorchMps)
             && !described.all_claims()[0].symptoms.is_empty()
+    );
+    assert_eq!(parse("a.py", &header.replace("/// f", "///f")).unwrap_err().line, Some(2));
+    assert!(
+        parse("a.py", "def test_it():\n    assert False\n")
+            .unwrap_err()
+            .why
+            .contains("nothing calls `test_it`")
     );
     assert_eq!(parse("a.py", &header.replace("dtypes", "dtype")).unwrap_err().line, Some(4));
     assert_eq!(parse("a.py", &header.replace("# ///\n", "")).unwrap_err().line, Some(2));

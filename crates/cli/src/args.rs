@@ -11,7 +11,7 @@ use faultline_runner::{Lab, Options, Progress};
 
 #[derive(Debug, clap::Args)]
 pub struct Backends {
-    /// A backend such as torch:cpu, or a framework for all of its backends [default: all that the host has]
+    /// A backend such as torch:cpu, or a framework for all of its backends [default: all that there are]
     #[arg(long = "backend", value_name = "B", value_delimiter = ',', value_parser = Backend::matching)]
     backends: Vec<Vec<Backend>>,
 }

@@ -37,8 +37,8 @@ pub fn all(strict: bool) -> anyhow::Result<Vec<Scenario>> {
                 own.name
             ),
             Err(error) if strict => return Err(error.into()),
-            Ok(own) => eprintln!("warning: {}: there is another scenario `{}`", path.display(), own.name),
-            Err(error) => eprintln!("warning: {error}"),
+            Ok(own) => say!("warning: {}: there is another scenario `{}`", path.display(), own.name),
+            Err(error) => say!("warning: {error}"),
         }
     }
     Ok(scenarios)

@@ -1,5 +1,12 @@
 //! The command line. It parses, calls the other crates and prints; it decides nothing.
 
+/// `eprintln!`, without its panic when standard error has been closed.
+macro_rules! say {
+    ($($words:tt)*) => {{
+        _ = std::io::Write::write_all(&mut std::io::stderr(), (format!($($words)*) + "\n").as_bytes());
+    }};
+}
+
 mod args;
 mod catalogue;
 mod commands;
@@ -78,7 +85,7 @@ fn main() -> ExitCode {
         Command::Worker(args) => worker::main(&args),
     };
     let status = done.unwrap_or_else(|error| {
-        eprintln!("error: {}", faultline_report::plain(&format!("{error:#}")));
+        say!("error: {}", faultline_report::plain(&format!("{error:#}")));
         Status::of_error(&error)
     });
     ExitCode::from(status as u8)

@@ -41,9 +41,7 @@ impl Stored {
 }
 
 pub fn warn(problems: &[Problem]) {
-    problems
-        .iter()
-        .for_each(|problem| eprintln!("warning: {}", faultline_report::plain(&problem.to_string())));
+    problems.iter().for_each(|problem| say!("warning: {}", faultline_report::plain(&problem.to_string())));
 }
 
 /// The forms of a matrix.

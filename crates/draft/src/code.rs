@@ -70,5 +70,10 @@ pub fn find(text: &str) -> Option<Code> {
         .skip_while(|line| !IMPORT.is_match(line));
     let lines: Vec<&str> =
         lines.filter(|line| !line.is_empty()).take_while(|line| STATEMENT.is_match(line)).collect();
-    (lines.len() > 1).then(|| Code { source: lines.join("\n") + "\n", fenced: false })
+    // And the next heading may be stuck to its last bracket.
+    let source = lines.join("\n");
+    let source = Some(source.trim_end_matches(char::is_alphabetic))
+        .filter(|cut| cut.ends_with(')'))
+        .unwrap_or(&source);
+    (lines.len() > 1).then(|| Code { source: format!("{source}\n"), fenced: false })
 }

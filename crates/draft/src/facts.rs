@@ -13,6 +13,8 @@ const VERSION: &str = r"(\d+\.\d+(?:\.\d+)?(?:\.?(?:dev|a|b|rc|post)\d+)?)";
 #[derive(Debug, Default, PartialEq)]
 pub struct Facts {
     pub backend: Option<Backend>,
+    /// Beside another device.
+    pub names_the_cpu: bool,
     pub dtypes: Vec<DType>,
     pub versions: BTreeMap<String, String>,
     pub symptoms: Vec<Outcome>,
@@ -34,6 +36,15 @@ impl Facts {
         );
         let said =
             text.lines().filter(|line| !boilerplate.is_match(line.trim())).collect::<Vec<_>>().join("\n");
+        // What a report says is fine is no part of the bug.
+        let denies = pattern(
+            r"(?i)\b(works?|is|are) (fine|ok|okay|correct|correctly|as expected)\b|^\W*(but |and )?no \w|\b(does not|doesn't) happen",
+        );
+        let said = said
+            .split_inclusive(['\n', ';', ','])
+            .flat_map(|part| part.split_inclusive(". "))
+            .filter(|clause| !denies.is_match(clause))
+            .collect::<String>();
         let has = |words: &str| pattern(&format!("(?i){words}")).is_match(&said);
         let dtypes = [
             (DType::F32, r"\b(fp32|f32|float32)\b"),
@@ -50,7 +61,7 @@ impl Facts {
             Some(_) => vec![Outcome::Error],
             None => {
                 let words = [
-                    (Outcome::Wrong, r"corrupt|incorrect|wrong (result|output|value)|mismatch"),
+                    (Outcome::Wrong, r"corrupt|incorrect|\bwrong\b|mismatch"),
                     (Outcome::NonFinite, r"\bnans?\b"),
                     (Outcome::Creep, r"\bleak"),
                     (Outcome::Oom, "out of memory"),
@@ -61,6 +72,7 @@ impl Facts {
         };
         Self {
             backend: backend(&said, text),
+            names_the_cpu: has(r"\bcpu\b[^:]"),
             dtypes: dtypes.into_iter().filter(|(_, words)| has(words)).map(|(dtype, _)| dtype).collect(),
             versions: versions(text),
             symptoms,

@@ -51,13 +51,9 @@ pub fn draft(issue: &Issue) -> Draft {
         .iter()
         .map(Backend::to_string)
         .chain(facts.versions.iter().map(|(package, version)| format!("{package} {version}")));
-    // A script that only prints wrong values exits with 0. Once it asserts, its symptom is an error.
-    let silent = code.is_some()
-        && facts
-            .symptoms
-            .iter()
-            .any(|symptom| matches!(symptom, Outcome::Wrong | Outcome::NonFinite | Outcome::Creep));
-    let symptoms = facts.symptoms.iter().copied().chain(silent.then_some(Outcome::Error));
+    let symptoms = facts.symptoms.iter();
+    let also_cpu =
+        (facts.names_the_cpu && facts.backend != Some(Backend::TorchCpu)).then_some(Backend::TorchCpu);
     state("summary", issue.title.as_deref().map(quoted), "say in a sentence what goes wrong");
     state("url", issue.url.as_deref().map(quoted), "give the report's address");
     state(
@@ -65,7 +61,11 @@ pub fn draft(issue: &Issue) -> Draft {
         (!facts.versions.is_empty()).then(|| quoted(&stack.collect::<Vec<_>>().join(", "))),
         "no versions were found",
     );
-    state("backends", facts.backend.map(|backend| list([backend])), "no device was found");
+    state(
+        "backends",
+        facts.backend.map(|backend| list(also_cpu.into_iter().chain([backend]))),
+        "no device was found",
+    );
     state(
         "symptom",
         (!facts.symptoms.is_empty()).then(|| list(symptoms)),
@@ -90,13 +90,21 @@ pub fn draft(issue: &Issue) -> Draft {
     lines.push(DRAFT.into());
     let code_todo = [
         (
+            true,
+            "the settings above are guessed from the report's words; check each, and narrow `original` to its devices",
+        ),
+        (
+            code.is_some(),
+            "this is the report's first code, which may be its healthy version or its workaround, or need its other code",
+        ),
+        (
             code.is_none(),
             "trigger: the report has no code; write steps or a script, as docs/case-files.md shows",
         ),
         (code.is_some(), "read the code before you run it: it is a stranger's, and nothing has run it"),
         (
             code.as_ref().is_some_and(|code| !code.fenced),
-            "the code was in no code block, so check its indentation and its end",
+            "the code was in no code block, so it may have lost its indentation or its end, and not parse",
         ),
         (
             code.as_ref().is_some_and(|code| code.source.contains("from_pretrained")),
@@ -113,9 +121,9 @@ pub fn draft(issue: &Issue) -> Draft {
         Some(code) => {
             let header: String = lines.iter().map(|line| format!("# {line}\n")).collect();
             // Until it checks something, a pass would mean nothing.
-            let unchecked = facts.signature.is_none()
-                && !code.source.contains("assert")
-                && !facts.symptoms.iter().any(|symptom| matches!(symptom, Outcome::Crash | Outcome::Oom));
+            let is_loud =
+                facts.signature.is_some() || matches!(facts.symptoms[..], [Outcome::Crash | Outcome::Oom]);
+            let unchecked = !is_loud && !code.source.contains("assert");
             let guard = if unchecked {
                 "\nraise SystemExit(77)  # TODO assert the right result in place of this line, which says `not-run`\n"
             } else {

@@ -78,6 +78,17 @@ fn what_cannot_be_worked_out_is_marked_and_never_passes() {
     assert!(faultline_casefile::parse("a.toml", &faultline_draft::blank().text).is_ok());
 }
 
+#[test]
+fn what_a_report_calls_healthy_is_no_part_of_the_draft() {
+    let text = draft(&Issue::from_saved("matmul is wrong on the CPU in bf16. FP32 works fine. Works fine on CUDA and on MPS. No NaN, no crash; only that.")).text;
+    assert!(
+        ["backends = [\"torch:cpu\"]", "symptom = [\"wrong\"]", "dtypes = [\"bf16\"]"]
+            .iter()
+            .all(|line| text.contains(line)),
+        "{text}"
+    );
+}
+
 /// A server that gives these answers in turn, each as its status and headers, and its body. `@` in
 /// a header is its own address. Returns that address, and the requests.
 fn serve(answers: Vec<(&'static str, &'static str)>) -> (String, Receiver<String>) {

@@ -79,12 +79,15 @@ impl<'a> Subject<'a> {
 
     /// What a file says of itself, as comments that start with `mark`.
     fn heading(&self, mark: &str) -> String {
-        let lines = [
-            &self.scenario.name,
-            &self.scenario.summary,
-            &self.scenario.url,
-            "Exits with 0 unless the bug is there. Written by `faultline export`.",
-        ];
+        let signature = self.claims[0].symptoms.iter().find_map(|symptom| symptom.signature.as_ref());
+        let promise = match (&self.claims[0].trigger.work, signature) {
+            (Work::Script(_), Some(signature)) => {
+                format!("The bug is a failure with \"{signature}\". Written by `faultline export`.")
+            }
+            (Work::Script(_), None) => "It fails where the bug is. Written by `faultline export`.".into(),
+            _ => "Exits with 0 unless the bug is there. Written by `faultline export`.".into(),
+        };
+        let lines = [&self.scenario.name, &self.scenario.summary, &self.scenario.url, &promise];
         lines
             .iter()
             .filter(|line| !line.is_empty())

@@ -43,8 +43,15 @@ pub fn report(
     let (scenario, cell, run) = (subject.scenario, &row.cell, &row.run);
     let title = if scenario.summary.is_empty() { &scenario.name } else { &scenario.summary };
     let mut parts = vec![format!("## {}\n", text(title))];
-    let reason = if cell.reason.is_empty() { String::new() } else { format!(": {}", text(&cell.reason)) };
-    parts.push(format!("On {} in {}, this is **{}**{reason}.\n", cell.backend, cell.dtype, cell.verdict));
+    let reason =
+        cell.reason.strip_prefix(&format!("{}: ", title.trim_end_matches('.'))).unwrap_or(&cell.reason);
+    let reason = if reason.is_empty() { String::new() } else { format!(": {}", text(reason)) };
+    let dtype = subject.dtype.map(|dtype| format!(" in {dtype}")).unwrap_or_default();
+    parts.push(format!(
+        "On {}{dtype}, this is **{}**{reason}.\n",
+        cell.backend,
+        cell.verdict.to_string().replace('-', " ")
+    ));
     if scenario.url.starts_with("http")
         && !scenario.url.contains(|c: char| c.is_whitespace() || "<>".contains(c))
     {

@@ -67,6 +67,7 @@ pub fn fingerprint() -> Fingerprint {
         .collect::<Vec<_>>()
         .join(", ");
     fingerprint.cpu = std::env::consts::ARCH.into();
+    fingerprint.cores = std::thread::available_parallelism().ok().map(|cores| cores.get() as u32);
     if let Some(system) = with_memory(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing())) {
         if let Some(brand) =
             system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty())

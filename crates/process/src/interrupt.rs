@@ -25,7 +25,7 @@ pub fn clean_up_on_interrupt() {
         leftovers.trees.iter().filter_map(Weak::upgrade).for_each(|tree| tree.kill());
         std::thread::sleep(Duration::from_millis(100));
         leftovers.folders.iter().for_each(|folder| _ = std::fs::remove_dir_all(folder));
-        eprintln!("\ninterrupted; what had finished is kept");
+        _ = std::io::Write::write_all(&mut std::io::stderr(), b"\ninterrupted; what had finished is kept\n");
         std::process::exit(130);
     });
 }

@@ -82,6 +82,17 @@ pub struct Cell {
 }
 
 impl Cell {
+    /// The claims that a filter chose, if it left any out.
+    pub fn selected(&self) -> Option<Vec<&str>> {
+        let chosen: Vec<&str> = self
+            .claims
+            .iter()
+            .filter(|claim| claim.reason != NOT_SELECTED)
+            .map(|claim| &*claim.claim)
+            .collect();
+        (chosen.len() < self.claims.len()).then_some(chosen)
+    }
+
     /// A cell that has not run.
     pub fn new(scenario: &str, backend: Backend, dtype: Precision) -> Self {
         Self {

@@ -69,6 +69,7 @@ impl Run {
 pub struct Fingerprint {
     pub os: String,
     pub cpu: String,
+    pub cores: Option<u32>,
     pub memory_bytes: Option<Bytes>,
     pub devices: Vec<Device>,
     /// Those that are set, of the environment variables known to change results.

@@ -14,6 +14,8 @@ impl UnknownName {
             |other: &str| strsim::jaro_winkler(&wanted, other) + f64::from(u8::from(other.contains(&wanted)));
         let mut nearest: Vec<String> = valid.into_iter().map(|name| name.to_string()).collect();
         nearest.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
+        let mut named = std::collections::HashSet::new();
+        nearest.retain(|name| named.insert(name.clone()));
         nearest.truncate(3);
         Self { what: what.into(), name: name.into(), nearest }
     }

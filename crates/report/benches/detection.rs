@@ -12,9 +12,6 @@ fn main() {
         Some(results) => Noise::from_results(results.as_ref()),
         None => Noise::recorded(),
     };
-    if std::env::args().any(|arg| arg == "--print-noise") {
-        return print!("{}", noise.to_text());
-    }
     for metric in [Metric::Rate, Metric::Peak] {
         println!(
             "{metric}: {} series, with a median deviation of {:.1}%",
@@ -39,15 +36,19 @@ fn main() {
                 100.0 * noise.found(detector, metric, step, scale)
             );
         }
-        let smallest = |share| {
-            (1..20).map(|step| 5 * step).find(|&step| {
-                noise.found(detector, Metric::Rate, 1.0 - f64::from(step) / 100.0, None) >= share
-            })
-        };
-        let [half, most] =
-            [0.5, 0.95].map(|share| smallest(share).map_or("none".into(), |step| format!("{step}%")));
-        println!(
-            "  the smallest drop in it/s that is found at the real noise: {half} half of the time, {most} 19 times in 20"
-        );
+        for (runs, noise) in [("all runs", &noise), ("the first 14 runs", &noise.first(14))] {
+            let found = |step: u32| noise.found(detector, Metric::Rate, 1.0 - f64::from(step) / 100.0, None);
+            let smallest = |share| {
+                (1..20)
+                    .map(|step| 5 * step)
+                    .find(|&step| found(step) >= share)
+                    .map_or("none".into(), |step| format!("{step}%"))
+            };
+            let (half, most, deviation) =
+                (smallest(0.5), smallest(0.95), 100.0 * noise.typical(Metric::Rate));
+            println!(
+                "  the smallest drop in it/s found at the noise of {runs} ({deviation:.0}%): {half} half of the time, {most} 19 times in 20"
+            );
+        }
     }
 }

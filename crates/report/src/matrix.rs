@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use faultline_record::{Backend, Case, Cell, Device, Line, Precision, Role, Run};
+use faultline_record::{Case, Cell, Device, Line, Role, Run};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -35,8 +35,20 @@ impl Row {
         self.device().is_some_and(|device| device.software)
     }
 
-    pub(crate) fn order(&self) -> (&str, &str, Backend, &Option<String>, Precision) {
-        (&self.cell.scenario, &self.run.machine, self.cell.backend, &self.cell.device, self.cell.dtype)
+    /// Whether the machine had more to do than it has cores while this case was timed.
+    pub fn was_busy(&self, case: &Case) -> bool {
+        case.load.zip(self.run.fingerprint.cores).is_some_and(|(load, cores)| load > f64::from(cores) + 0.5)
+    }
+
+    pub(crate) fn order(&self) -> impl Ord + std::fmt::Debug {
+        (
+            &self.cell.scenario,
+            &self.run.machine,
+            self.cell.backend,
+            &self.cell.device,
+            self.cell.dtype,
+            self.cell.selected(),
+        )
     }
 }
 
@@ -93,6 +105,7 @@ impl Matrix {
             .filter(|_| self.rows.iter().any(is_twin))
             .map(|device| format!(" {device}"));
         let machine = self.has_several_machines().then(|| format!("{} ", row.run.machine));
-        format!("{}{}{}", machine.unwrap_or_default(), row.cell.backend, device.unwrap_or_default())
+        let software = if row.is_software() { " (sw)" } else { "" };
+        format!("{}{}{}{software}", machine.unwrap_or_default(), row.cell.backend, device.unwrap_or_default())
     }
 }

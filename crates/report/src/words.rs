@@ -37,27 +37,40 @@ pub fn kinship(row: &Row) -> String {
     }
 }
 
+/// The scenario, and which of its claims if not all.
+pub fn scenario(row: &Row) -> String {
+    match row.cell.selected().as_deref() {
+        Some([claim]) => format!("{}/{claim}", row.cell.scenario),
+        Some(some) => format!("{} ({} of {} claims)", row.cell.scenario, some.len(), row.cell.claims.len()),
+        None => row.cell.scenario.clone(),
+    }
+}
+
+pub fn its_per_sec(row: &Row, case: &Case) -> Option<String> {
+    case.its_per_sec.map(|its| format!("{}{}", if row.was_busy(case) { "~" } else { "" }, rate(its)))
+}
+
 pub const COLUMNS: [&str; 8] =
     ["scenario", "backend", "dtype", "verdict", "kinship", "it/s", "peak", "failed"];
 
 /// A row under [`COLUMNS`].
 pub fn columns(matrix: &Matrix, row: &Row) -> [String; 8] {
     let cell = &row.cell;
-    let place = matrix.place(row) + if row.is_software() { " (sw)" } else { "" };
+    let place = matrix.place(row);
     let repeats = row.lead().and_then(|case| case.repeats).map(|runs| format!("{}/{}", runs.failed, runs.of));
     [
-        cell.scenario.clone(),
+        scenario(row),
         place,
         cell.dtype.to_string(),
         verdict(row),
         kinship(row),
-        or_nothing(cell.its_per_sec.map(rate)),
+        or_nothing(row.lead().map_or(cell.its_per_sec.map(rate), |lead| its_per_sec(row, lead))),
         or_nothing(cell.peak_bytes),
         or_nothing(repeats),
     ]
 }
 
-fn device(device: &Device) -> String {
+pub fn device(device: &Device) -> String {
     let packages = device.packages.iter().map(|(package, version)| format!("{package} {version}"));
     let name = device.name.clone() + if device.software { ", a software adapter" } else { "" };
     [name].into_iter().chain(device.driver.clone()).chain(packages).collect::<Vec<_>>().join(", ")
@@ -71,15 +84,18 @@ pub fn workaround(case: &Case, did: &Workaround) -> String {
     let mut parts = vec![match (did.needed, did.cured) {
         _ if !case.outcome.ran() => format!("did not run ({})", case.detail),
         (_, Some(true)) => "cures it".into(),
-        (_, Some(false)) => format!("does not cure it ({})", case.detail),
+        (_, Some(false)) => format!("does not cure it, and ends in `{}`", case.outcome),
         _ if case.outcome.failed() => format!("fails itself ({})", case.detail),
         (Some(false), _) => "is not needed".into(),
         _ => "works".into(),
     }];
-    parts.extend(did.took_effect.map(|effect| if effect { "took effect" } else { "had no effect" }.into()));
+    parts.extend(
+        did.took_effect.map(|effect| if effect { "it took effect" } else { "it had no effect" }.into()),
+    );
     parts.extend(did.time_ratio.map(|ratio| format!("{ratio:.2}x the time")));
     parts.extend(did.extra_bytes.map(|bytes| format!("{} at the peak", signed(bytes))));
-    format!("workaround `{}` {}", case.case, parts.join(", "))
+    let more = if parts.len() > 1 { format!(" ({})", parts[1..].join(", ")) } else { String::new() };
+    format!("workaround `{}` {}{more}", case.case, parts[0])
 }
 
 /// What a reader has to be told of a row: each claim that is not clean, and each piece of news.
@@ -146,7 +162,7 @@ pub fn headline(matrix: &Matrix) -> String {
     let counts: Vec<String> =
         counts.filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
     let news = match count(&|row| row.cell.news) {
-        0 => "No news".into(),
+        0 => "Nothing unexpected".into(),
         news => format!("News in {news}, marked !"),
     };
     format!(
@@ -157,11 +173,12 @@ pub fn headline(matrix: &Matrix) -> String {
     )
 }
 
-pub const LEGEND: &str = "it/s and peak are those of the trigger that decided the verdict, and `failed` counts its wrong results among its \
-    runs. (sw) is a software adapter. A clean analogue does not mean that the original is fixed, and nor does a clean trigger that is unproven.";
+pub const LEGEND: &str = "it/s and peak are those of the trigger that decided the verdict; ~ marks a rate from an overloaded machine. Where \
+    a trigger is repeated, `failed` counts its wrong results. (sw) is a software adapter. A clean analogue does not mean that the original is \
+    fixed, and nor does a clean original that is unproven.";
 
 pub fn title(matrix: &Matrix, row: &Row) -> String {
-    format!("{} on {}, {}", row.cell.scenario, matrix.place(row), row.cell.dtype)
+    format!("{} on {}, {}", scenario(row), matrix.place(row), row.cell.dtype)
 }
 
 /// Each place, with the device and the versions that its rows ran on.
@@ -182,4 +199,19 @@ pub fn devices(matrix: &Matrix) -> BTreeSet<(String, String)> {
         !all.iter().any(|(other_place, other)| other_place == place && covers(other, own))
     });
     fullest.map(|(place, own)| (place.clone(), device(own))).collect()
+}
+
+/// Each run that the rows come from, and what it takes to do it again.
+pub fn runs(matrix: &Matrix) -> BTreeSet<(String, String)> {
+    let describe = |row: &Row| {
+        let run = &row.run;
+        (
+            run.id.clone(),
+            format!(
+                "{}, {}; {} profile, seed {}, faultline {}",
+                run.machine, run.fingerprint.os, run.profile, run.seed, run.version
+            ),
+        )
+    };
+    matrix.rows.iter().map(describe).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use faultline_program::DType;
-use faultline_record::{Backend, Cell, ClaimVerdict, Device, Line, Run, Verdict, Writer};
+use faultline_record::{Backend, Cell, ClaimVerdict, Device, Kinship, Line, Run, Verdict, Writer};
 use faultline_scenario::{Scenario, Setting, cell_verdict};
 use jiff::{Timestamp, Unit};
 
@@ -33,6 +33,7 @@ pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
     if cells.is_empty() {
         return Err(RunError::Usage(nothing_to_run(request)));
     }
+    check_claims(request, &cells, lab.options.profile)?;
     let everywhere = cells.clone();
     cells.retain(|&(selection, dtype, backend)| {
         request.shard.is_none_or(|shard| shard.has_cell(&selection.scenario.name, backend, dtype.into()))
@@ -103,6 +104,37 @@ pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
         }
     }
     Ok(summary)
+}
+
+fn check_claims(
+    request: &Request,
+    cells: &[(&crate::Selection, Option<DType>, Backend)],
+    profile: faultline_record::Profile,
+) -> Result<(), RunError> {
+    for selection in &request.selections {
+        // The report's own device has the full sizes in every profile.
+        let may_be_full = |backend| selection.scenario.original.backends().contains(&backend);
+        let exists = |&(own, dtype, backend): &(&crate::Selection, _, _)| {
+            let kinship = if may_be_full(backend) { Kinship::Original } else { Kinship::Analogue };
+            std::ptr::eq(own, selection)
+                && own
+                    .scenario
+                    .claims(Setting::new(dtype, profile, kinship))
+                    .iter()
+                    .any(|claim| own.has(&claim.name))
+        };
+        if !selection.claims.is_empty()
+            && cells.iter().any(|cell| std::ptr::eq(cell.0, selection))
+            && !cells.iter().any(exists)
+        {
+            return Err(RunError::Usage(format!(
+                "{}/{} exists only with --profile full",
+                selection.scenario.name,
+                selection.claims.join(", ")
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn nothing_to_run(request: &Request) -> String {

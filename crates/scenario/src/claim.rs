@@ -108,9 +108,18 @@ impl Claim {
     }
 
     pub fn accepts(&self, case: &record::Case) -> bool {
-        // A script that cannot even start has not shown a bug, unless that is the bug.
+        // A script with a slip of its own has not shown a bug, unless that is the bug.
         let unstarted = is_import_error(&case.detail)
-            || ["SyntaxError", "IndentationError"].iter().any(|error| case.detail.starts_with(error));
+            || [
+                "SyntaxError",
+                "IndentationError",
+                "TabError",
+                "NameError",
+                "FileNotFoundError",
+                "AttributeError: module ",
+            ]
+            .iter()
+            .any(|error| case.detail.starts_with(error));
         let declared =
             |symptom: &Symptom| symptom.shown_by(case) && (symptom.signature.is_some() || !unstarted);
         case.outcome.failed()

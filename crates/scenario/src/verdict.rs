@@ -42,6 +42,9 @@ pub fn claim_verdict(scenario: &Scenario, claim: &Claim, cases: &[Case], device:
 fn blame(control: &Case, trigger: &Case) -> String {
     let (name, what) = (&control.case, what_happened(control));
     match (control.outcome.ran(), trigger.outcome.failed()) {
+        _ if control.outcome == Outcome::Timeout => {
+            format!("the control `{name}` ran out of time, so nothing can be said: {what}")
+        }
         (true, true) => format!("the control `{name}` fails too, so this is not the reported bug: {what}"),
         (true, false) => format!("the trigger passes, but the control `{name}` fails: {what}"),
         (false, _) => format!("the control `{name}` did not run: {what}"),
@@ -60,7 +63,9 @@ pub fn cell_verdict(
     cell.device = Some(device.name.clone()).filter(|name| !name.is_empty());
     cell.kinship = scenario.kinship(device);
     cell.news = cases.iter().any(|case| case.news);
-    if let Some(lead) = claims.iter().min_by_key(|claim| claim.verdict) {
+    if let Some(lead) =
+        claims.iter().min_by_key(|claim| (claim.verdict, claim.reason == faultline_record::NOT_SELECTED))
+    {
         (cell.verdict, cell.reason, cell.lead_claim) =
             (lead.verdict, lead.reason.clone(), Some(lead.claim.clone()));
         if let Some(known) = lead.known.as_ref().filter(|known| !known.is_empty()) {

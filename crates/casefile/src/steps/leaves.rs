@@ -36,6 +36,9 @@ pub fn fill(node: &Node, others: &[&str]) -> Result<Fill> {
         Some((fill, node::Value::Number(_) | node::Value::Integer(_))) => {
             return Ok(Fill::Constant { value: only(&[]).and_then(|_| fill.number())? });
         }
+        Some((fill, node::Value::Text(text))) if text.parse::<f64>().is_ok_and(|value| !value.is_nan()) => {
+            return fill.fail("write a number without quotes");
+        }
         Some((fill, _)) => fill.choice("fill", &fills)?,
     };
     Ok(match name {

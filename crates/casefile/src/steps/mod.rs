@@ -56,6 +56,9 @@ pub fn program(list: &Node, dtype: DType, complete: bool) -> Result<Program> {
             reader.lines.iter().find(|(step, _)| *step == error.step).map_or(list.line, |&(_, line)| line);
         return Err((line, error.to_string()));
     }
+    if let Some(name) = reads_uninitialised(&program) {
+        return list.fail(format!("`{name}` comes from a tensor whose fill is `empty`, so it has no right value; fill that with `nan` or another fill"));
+    }
     let at = program.steps.iter().rposition(|step| matches!(step, Step::Call(_)));
     if let Some(at) = at
         .filter(|_| complete && !has(&program, |step| matches!(step, Step::Lap { .. } | Step::Bench { .. })))
@@ -72,6 +75,25 @@ pub fn program(list: &Node, dtype: DType, complete: bool) -> Result<Program> {
         }
     }
     Ok(program)
+}
+
+fn reads_uninitialised(program: &Program) -> Option<&String> {
+    let mut unknown = std::collections::HashSet::new();
+    for step in program.flatten() {
+        let (name, is_unknown) = match step {
+            Step::Input(input) | Step::Each { input, .. } => (&input.name, input.fill == Fill::Empty),
+            Step::View { out, of, .. } => (out, unknown.contains(of)),
+            Step::Call(call) => {
+                let ignored =
+                    usize::from(matches!(call.op, faultline_program::Op::Baddbmm { beta: 0.0, .. }));
+                (&call.out, call.args[ignored..].iter().any(|arg| unknown.contains(arg)))
+            }
+            Step::Read { name } if unknown.contains(name) => return Some(name),
+            _ => continue,
+        };
+        _ = if is_unknown { unknown.insert(name) } else { unknown.remove(name) };
+    }
+    None
 }
 
 impl Reader {

@@ -78,7 +78,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let run = request.as_ref().map(|request| (request, lab.describe(request, Vec::new())));
     let found = search(&mut lab, &question, &*display)?;
     display.finish();
-    let Ok(mut found) = found.map_err(|why| eprintln!("error: {backend} cannot run: {why}")) else {
+    let Ok(mut found) = found.map_err(|why| say!("error: {backend} cannot run: {why}")) else {
         return Ok(Status::CannotRun);
     };
     found.run = run.as_ref().map(|(_, run)| run.id.clone()).unwrap_or_default();

@@ -15,7 +15,7 @@ pub struct Args {
     #[command(flatten)]
     stored: Stored,
     /// Stop these changes from alerting, by their ids or `all`. It is noted in accepted.txt among the results
-    #[arg(long, value_name = "ID", num_args = 0.., default_missing_value = "all")]
+    #[arg(long, value_name = "ID", num_args = 1..)]
     accept: Vec<String>,
     #[arg(long, value_enum, default_value = "table")]
     format: Readable,
@@ -39,6 +39,14 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
     let accepted = Accepted::load(results, &mut history.problems);
     findings.accept(&accepted);
     warn(&history.problems);
+    let last: std::collections::BTreeMap<_, _> =
+        history.runs.iter().map(|run| (&run.machine, run.started)).collect();
+    for (machine, started) in last.into_iter().filter(|(_, started)| *started < args.stored.fresh_since()) {
+        say!(
+            "warning: {} has not run since {started}, so its results are stale",
+            faultline_report::plain(machine)
+        );
+    }
     crate::print(&match args.format {
         Readable::Table => table::changes(&findings),
         Readable::Markdown => markdown::changes(&findings),

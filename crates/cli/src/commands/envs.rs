@@ -33,11 +33,11 @@ enum Action {
 
 pub fn main(args: &Args) -> anyhow::Result<Status> {
     let (envs, cap) =
-        (Envs::new(cache_folder(), |text| eprintln!("{text}")), cache_cap().map_err(anyhow::Error::msg)?);
+        (Envs::new(cache_folder(), |text| say!("{text}")), cache_cap().map_err(anyhow::Error::msg)?);
     if let Some(Action::Prune { to, all }) = args.action {
         envs.prune(if all { Bytes(0) } else { to.unwrap_or(cap) })
             .iter()
-            .for_each(|entry| eprintln!("removed {}", entry.name));
+            .for_each(|entry| say!("removed {}", entry.name));
     }
     let (entries, downloads) = envs.list();
     let row = |entry: &Entry| {

@@ -81,7 +81,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let subject = Subject::new(scenario, claims, cell.backend, dtype, lab.options.seed);
     let standalone = subject.standalone();
 
-    let mut agrees = true;
+    let mut doubt = None;
     if let (Ok(file), Framework::Torch, Verdict::Reproduced | Verdict::NotReproduced) =
         (&standalone, cell.backend.framework(), cell.verdict)
     {
@@ -93,8 +93,14 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         (trial.dtypes, request.results, request.backends) =
             (Vec::new(), scratch.path().into(), vec![cell.backend]);
         request.selections = vec![trial.into()];
-        agrees =
-            faultline_runner::run(&mut lab, &request)?.cells().all(|tried| tried.verdict == cell.verdict);
+        let alone = Matrix::from_lines(faultline_runner::run(&mut lab, &request)?.lines);
+        let differs = alone.rows.iter().find(|tried| tried.cell.verdict != cell.verdict);
+        let how = |tried: &faultline_report::Row| {
+            tried.cases.first().map(|case| format!("{} {}", case.outcome, case.detail)).unwrap_or_default()
+        };
+        doubt = differs.map(|tried| {
+            format!("run alone, the script does not come to this verdict, but to: {}", how(tried).trim_end())
+        });
     }
     display.finish();
     let pins: String = lab.options.pins.iter().map(|pin| format!(" --with {pin}")).collect();
@@ -110,8 +116,11 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     );
     let program =
         standalone.as_ref().ok().map(|file| (format!("{}-repro.{}", scenario.name, file.extension), file));
-    let text =
-        report(&subject, &matrix, row, program.as_ref().map(|(name, file)| (&**name, *file)), &command);
+    let warning = doubt.as_ref().map(|doubt| {
+        format!("> **Do not send this yet:** {}.\n\n", faultline_report::formats::markdown::text(doubt))
+    });
+    let text = warning.unwrap_or_default()
+        + &report(&subject, &matrix, row, program.as_ref().map(|(name, file)| (&**name, *file)), &command);
     for (name, text) in program
         .map(|(name, file)| (name, &file.source))
         .into_iter()
@@ -122,16 +131,17 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
             .with_context(|| format!("cannot write {}; choose another folder with --out", path.display()))?;
         crate::print(&format!("{}\n", path.display()));
     }
-    eprintln!("{} on {} in {} is {} here", scenario.name, cell.backend, cell.dtype, cell.verdict);
-    standalone.iter().filter(|_| !agrees).for_each(|_| {
-        eprintln!(
-            "warning: run alone, the script does not come to that verdict; look at it before you send it"
-        )
-    });
-    standalone.err().inspect(|why| eprintln!("note: {why}"));
-    summary
-        .missing
-        .iter()
-        .for_each(|missing| eprintln!("error: {} cannot run: {}", missing.backend, missing.why));
-    Ok(Status::of(!summary.missing.is_empty(), !agrees))
+    say!("{} on {} in {} is {} here", scenario.name, cell.backend, cell.dtype, cell.verdict);
+    doubt.iter().for_each(|doubt| say!("warning: {doubt}"));
+    if cell.verdict == Verdict::Inconclusive
+        || (cell.verdict == Verdict::Reproduced && subject.claims[0].symptoms.is_empty())
+    {
+        say!(
+            "warning: no declared symptom vouches for this failure; make sure that it is the bug: {}",
+            cell.reason
+        );
+    }
+    standalone.err().inspect(|why| say!("note: {why}"));
+    summary.missing.iter().for_each(|missing| say!("error: {} cannot run: {}", missing.backend, missing.why));
+    Ok(Status::of(!summary.missing.is_empty(), doubt.is_some()))
 }

@@ -1,4 +1,6 @@
+use faultline_record::{Kinship, Profile};
 use faultline_report::formats::table::paragraph;
+use faultline_scenario::Setting;
 use serde_json::json;
 
 use crate::args::Plain;
@@ -28,12 +30,38 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
                 format!("{line}\n")
             }
             Plain::Table => {
-                let lines = [
-                    format!("{}.", scenario.summary),
-                    format!("Seen on {}: {}", scenario.reported_on, scenario.url),
-                    format!("Claims: {}", claims.join(", ")),
+                fn list(items: &[impl ToString], none: &str) -> String {
+                    if items.is_empty() {
+                        none.into()
+                    } else {
+                        items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+                    }
+                }
+                let quick = scenario.claims(Setting::new(
+                    scenario.dtypes.last().copied(),
+                    Profile::Quick,
+                    Kinship::Analogue,
+                ));
+                let (usual, full): (Vec<_>, Vec<_>) =
+                    claims.iter().partition(|name| quick.iter().any(|claim| claim.name == **name));
+                let runs_on = format!(
+                    "{}; in {}",
+                    list(scenario.runs_on.backends(), "every backend"),
+                    list(&scenario.dtypes, "any dtype")
+                );
+                let facts = [
+                    ("", &scenario.summary),
+                    ("Seen on: ", &scenario.reported_on),
+                    ("", &scenario.url),
+                    ("Runs on: ", &runs_on),
+                    ("Claims: ", &list(&usual, "")),
+                    ("In the full profile too: ", &list(&full, "")),
                 ];
-                format!("{}\n{}", scenario.name, lines.map(|line| paragraph(2, &line)).concat())
+                let facts = facts
+                    .iter()
+                    .filter(|(_, fact)| !fact.is_empty())
+                    .map(|(label, fact)| paragraph(2, &format!("{label}{fact}")));
+                format!("{}\n{}", scenario.name, facts.collect::<String>())
             }
         });
     }

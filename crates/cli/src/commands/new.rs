@@ -43,7 +43,7 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
     let draft = match &args.from_issue {
         Some(address) if address.contains("://") => match GitHub::from_env().fetch(address) {
             Err(error @ (FetchError::RateLimited(_) | FetchError::Failed(_))) => {
-                eprintln!("error: {error}");
+                say!("error: {error}");
                 return Ok(Status::CannotRun);
             }
             issue => faultline_draft::draft(&issue?),
@@ -60,7 +60,7 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
         .and_then(|mut file| file.write_all(draft.text.as_bytes()));
     written.with_context(|| format!("cannot write {}; choose another folder with --out", path.display()))?;
     crate::print(&format!("{}\n", path.display()));
-    draft.todo.iter().for_each(|item| eprintln!("TODO {item}"));
-    eprintln!("Then: faultline run {}", path.display());
+    draft.todo.iter().for_each(|item| say!("TODO {item}"));
+    say!("Then: faultline run {}", path.display());
     Ok(Status::AsExpected)
 }

@@ -35,6 +35,11 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
     let mut history = args.stored.load()?;
     let mut matrix = history.latest(args.stored.fresh_since());
     warn(&history.problems);
+    anyhow::ensure!(
+        !matrix.rows.is_empty(),
+        "no cell has finished in {}; `faultline run` records them",
+        args.stored.results.display()
+    );
     let all = |name: fn(&faultline_report::Row) -> &str| {
         matrix.rows.iter().map(|row| name(row).to_owned()).collect::<std::collections::BTreeSet<_>>()
     };
@@ -42,7 +47,12 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
     let named = args
         .filters
         .iter()
-        .map(|filter| faultline_runner::matching_names(filter, scenarios.iter().map(String::as_str)))
+        .map(|filter| {
+            faultline_runner::matching_names(
+                filter.split('/').next().unwrap_or_default(),
+                scenarios.iter().map(String::as_str),
+            )
+        })
         .collect::<Result<Vec<_>, _>>()?
         .concat();
     if let Some(unknown) = args.machines.iter().find(|machine| !machines.contains(*machine)) {
@@ -58,7 +68,7 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
                 || args.dtypes.iter().any(|&dtype| cell.dtype == Some(dtype).into()))
             && backends.contains(&cell.backend)
     });
-    if matrix.rows.is_empty() && recorded > 0 {
+    if matrix.rows.is_empty() {
         bail!(
             "none of the {recorded} recorded cells is of that scenario, machine, backend and dtype; ask for less"
         );

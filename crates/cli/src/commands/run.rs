@@ -65,6 +65,15 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let mut request = Request::new(crate::catalogue::select(&args.filters)?, args.results);
     (request.backends, request.required) = (args.backends.chosen(&candidates()), args.backends.required());
     (request.dtypes, request.shard) = (args.dtypes, args.shard);
+    // A scenario that was named, and is for no backend that this host has, says why it does not run.
+    for selection in
+        request.selections.iter().filter(|_| args.backends.is_empty() && !args.filters.is_empty())
+    {
+        let own = &selection.scenario.runs_on;
+        if !request.backends.iter().any(|&backend| own.has_backend(backend)) {
+            request.backends.extend(own.backends());
+        }
+    }
     request.machine = args.machine.unwrap_or(request.machine);
     let display = Rc::new(Display::new(args.format == Format::Json));
     let mut lab = args.stack.open(display.clone(), |options| {
@@ -80,7 +89,10 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let summary = faultline_runner::run(&mut lab, &request)?;
     display.finish();
     let Some(file) = &summary.file else {
-        eprintln!("no cell falls to this shard");
+        say!("no cell falls to this shard");
+        if !matches!(args.format, Format::Table | Format::Markdown) {
+            crate::print(&args.format.render(&Matrix::default(), false));
+        }
         return Ok(Status::AsExpected);
     };
     if args.format != Format::Json {
@@ -89,15 +101,20 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
             args.details || request.selections.len() == 1,
         ));
     }
-    eprintln!("\nseed {}; results are in {}", lab.options.seed, file.display());
+    say!("\nseed {}; results are in {}", lab.options.seed, file.display());
+    if !lab.options.pins.is_empty()
+        && summary.cells().all(|cell| cell.backend.framework() != faultline_record::Framework::Torch)
+    {
+        say!("warning: --with had no effect, since no torch backend ran");
+    }
     for missing in &summary.missing {
-        eprintln!("error: {} cannot run: {}", missing.backend, missing.why);
+        say!("error: {} cannot run: {}", missing.backend, missing.why);
     }
     // A shard may be dealt nothing but a dtype that its backend lacks.
     let dealt_blanks = request.shard.is_some() && summary.any_started;
     let nothing_ran = summary.cells().all(|cell| cell.verdict == Verdict::NotRun) && !dealt_blanks;
     if nothing_ran && summary.missing.is_empty() {
-        eprintln!("error: nothing could run: {}", summary.cells().next().map_or("", |cell| &cell.reason));
+        say!("error: nothing could run: {}", summary.cells().next().map_or("", |cell| &cell.reason));
     }
     Ok(Status::of(nothing_ran || !summary.missing.is_empty(), summary.cells().any(|cell| cell.news)))
 }

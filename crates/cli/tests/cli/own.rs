@@ -72,6 +72,7 @@ fn a_script_is_judged_by_how_it_ends() {
             "",
         ),
         ("raise SystemExit(77)", Outcome::Unsupported, Verdict::NotRun, "77"),
+        ("import os\nos.typo()", Outcome::Error, Verdict::Inconclusive, "AttributeError"),
         ("import no_such_module", Outcome::Error, Verdict::Inconclusive, "ModuleNotFoundError"),
     ];
     let desk = Desk::new();

@@ -228,6 +228,24 @@ fn a_backend_that_stops_starting_is_news_and_no_old_pass() {
 }
 
 #[test]
+fn a_run_of_one_claim_does_not_hide_the_whole_cell() {
+    let desk = Desk::new();
+    ["narrow-sums", "narrow-sums/one-row"]
+        .into_iter()
+        .for_each(|filter| _ = desk.run(&format!("run {filter} --backend candle:cpu --dtype bf16")).exits(0));
+    let table = desk.run("report").out;
+    let rows: Vec<Vec<&str>> = table
+        .lines()
+        .filter(|line| line.starts_with("narrow-sums"))
+        .map(|line| line.split_whitespace().collect())
+        .collect();
+    assert_eq!(
+        rows.iter().map(|row| (row[0], row[3])).collect::<Vec<_>>(),
+        [("narrow-sums", "reproduced"), ("narrow-sums/one-row-matmul", "not-reproduced")]
+    );
+}
+
+#[test]
 fn a_real_fix_is_named_with_its_version() {
     let desk = Desk::new();
     for version in ["0.31.0", "0.32.0"] {

@@ -13,6 +13,8 @@ fn a_mistyped_name_exits_with_2_and_offers_the_nearest() {
         ("run --with accelerate=0.31.0", "PACKAGE==VERSION"),
         ("run --with torch==2.0.1 --with torch==2.1.0", "once for each"),
         ("run --python no/such/python", "no Python at"),
+        ("run attention-1024/sdpa-vae --backend candle:cpu", "--profile full"),
+        ("check --accept", "value is required"),
         ("run --shard 3/2", "K/N"),
         ("run get-backend --backend candle:cpu", "runs on torch:cpu"),
         // Bad usage comes before a missing backend.

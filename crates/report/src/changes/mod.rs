@@ -80,6 +80,8 @@ pub struct Change {
     pub started: Timestamp,
     /// How that run's fingerprint differs from that of the run before it.
     pub differences: Vec<String>,
+    /// A drop in it/s that came with a rise in the machine's load.
+    pub busy: bool,
     pub accepted: bool,
 }
 
@@ -101,13 +103,14 @@ impl Change {
             run: run.id.clone(),
             started: run.started,
             differences: Vec::new(),
+            busy: false,
             accepted: false,
         }
     }
 
     /// A gain in speed or memory is listed, and closes no gate.
     pub fn alerts(&self) -> bool {
-        !self.accepted && !matches!(self.change, Kind::Faster | Kind::Smaller)
+        !self.accepted && !self.busy && !matches!(self.change, Kind::Faster | Kind::Smaller)
     }
 
     pub fn subject(&self) -> String {
@@ -124,7 +127,12 @@ impl Change {
 
     /// What changed, since when, and what else changed then.
     pub fn story(&self) -> String {
-        let ratio = self.ratio.map(|ratio| format!(" ({:+.0}%)", (ratio - 1.0) * 100.0)).unwrap_or_default();
+        let size = |ratio: f64| match ratio {
+            ..0.5 => format!(" (1/{:.1} of it)", 1.0 / ratio),
+            2.0.. => format!(" ({ratio:.1} times as much)"),
+            _ => format!(" ({:+.0}%)", (ratio - 1.0) * 100.0),
+        };
+        let ratio = self.ratio.map(size).unwrap_or_default();
         let Some(before) = self.before else {
             return format!("{} in run {}, which nothing expects", self.after, self.run);
         };
@@ -152,13 +160,22 @@ impl Findings {
     pub fn of(history: &History, accepted: &Accepted) -> Self {
         let mut findings =
             Self { changes: verdicts::changes(history), runs: history.runs.len(), ..Self::default() };
+        let mut told = std::collections::HashSet::new();
         for series in Series::all(history) {
             *(if series.points.len() < step::FEWEST_RUNS {
                 &mut findings.too_short
             } else {
                 &mut findings.watched
             }) += 1;
-            findings.changes.extend(series.changes());
+            // Cells share their f32 control, whose one measurement is in a series of each.
+            let hash = &series.points[0].1.work.program_hash;
+            let is_new = |change: &Change| {
+                told.insert(format!(
+                    "{hash} {} {} {:?} {} {:?}",
+                    change.machine, change.backend, change.device, change.run, change.ratio
+                ))
+            };
+            findings.changes.extend(series.changes().into_iter().filter(is_new));
         }
         findings.accept(accepted);
         findings
@@ -166,8 +183,9 @@ impl Findings {
 
     pub fn accept(&mut self, accepted: &Accepted) {
         self.changes.iter_mut().for_each(|change| change.accepted = accepted.covers(change));
-        self.changes
-            .sort_by_cached_key(|change| (change.accepted, change.change, change.subject(), change.started));
+        self.changes.sort_by_cached_key(|change| {
+            (change.accepted, !change.alerts(), change.change, change.subject(), change.started)
+        });
     }
 
     pub fn alerts(&self) -> usize {

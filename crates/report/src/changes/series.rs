@@ -77,6 +77,11 @@ impl<'a> Series<'a> {
         self.points.iter().filter_map(|(_, case)| self.metric.of(case)).collect()
     }
 
+    /// The machine's load at each point.
+    pub fn loads(&self) -> Vec<Option<f64>> {
+        self.points.iter().map(|(_, case)| case.load.map(f64::from)).collect()
+    }
+
     pub fn steps(&self) -> Vec<Step> {
         step::find(&self.values(), self.metric)
     }
@@ -107,6 +112,15 @@ impl<'a> Series<'a> {
             );
             change.differences =
                 cause::differences(place, (earlier, Some(&old.packages)), (run, Some(&case.packages)));
+            let rose = run
+                .fingerprint
+                .cores
+                .filter(|_| self.metric == Metric::Rate)
+                .and_then(|cores| step::load_rose(&self.loads(), step, cores));
+            change.busy = rose.is_some();
+            change.differences.extend(rose.map(|(old, new)| {
+                format!("the machine's load went from {old:.1} to {new:.1}, so this does not alert")
+            }));
             change
         };
         self.steps().into_iter().map(change).collect()

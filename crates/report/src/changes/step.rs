@@ -13,7 +13,7 @@ const MOST_BEFORE: usize = 30;
 /// A few dozen pages come and go in any process.
 const LEAST_BYTES: f64 = 256.0 * 1024.0;
 /// How many runs have to show a step, and how rare their mean has to be, as a normal quantile.
-const LOOKS: [(usize, f64); 2] = [(3, 3.0), (8, 4.0)];
+const LOOKS: [(usize, f64); 2] = [(3, 2.8), (8, 4.0)];
 /// Past this deviation a series comes from a busy machine, whose bad runs come together and are
 /// worse than the others let one expect. Each further 1% asks for 0.08 more in that quantile.
 const QUIET: f64 = 0.04;
@@ -51,6 +51,15 @@ fn differs(before: &[f64], after: &[f64], rarity: f64, metric: Metric) -> bool {
             >= student(rarity + WARINESS * (noise - QUIET).max(0.0), n - 1.0)
                 * noise
                 * (1.0 / n + 1.0 / k).sqrt()
+}
+
+/// The machine's load before a drop in it/s and now, if it has risen by a quarter of its cores or
+/// more. The drop then says nothing of the work, until the load is back and the drop is not.
+pub fn load_rose(loads: &[Option<f64>], step: Step, cores: u32) -> Option<(f64, f64)> {
+    let typical = |loads: &[Option<f64>]| median(loads.iter().flatten().copied());
+    let before = typical(&loads[step.at.saturating_sub(MOST_BEFORE)..step.at])?;
+    let now = typical(&loads[loads.len().saturating_sub(LOOKS[0].0)..])?;
+    (step.after < step.before && now - before >= f64::from(cores) / 4.0).then_some((before, now))
 }
 
 /// The steps that still hold at the end of the series, the oldest first.
@@ -105,6 +114,16 @@ mod tests {
         assert_eq!(found(&[(100.0, 12), (80.0, 200)]), [12]);
         assert_eq!(found(&[(100.0, 12), (80.0, 12), (60.0, 3)]), [12, 24]);
         assert_eq!(found(&[(100.0, 12), (80.0, 4), (100.0, 3)]), [0; 0]);
+    }
+
+    #[test]
+    fn a_rise_in_load_excuses_a_drop_only_while_it_lasts() {
+        let drop = Step { at: 3, before: 100.0, after: 50.0 };
+        let rose = |loads: &[f64], cores| {
+            load_rose(&loads.iter().copied().map(Some).collect::<Vec<_>>(), drop, cores).is_some()
+        };
+        assert!(rose(&[1.0, 1.0, 1.0, 4.0, 4.0, 4.0], 2) && !rose(&[1.0, 1.0, 1.0, 4.0, 4.0, 4.0], 64));
+        assert!(!rose(&[1.0, 1.0, 1.0, 4.0, 4.0, 4.0, 1.0, 1.0], 2) && !rose(&[4.0; 6], 2));
     }
 
     #[test]

@@ -27,6 +27,8 @@ pub struct Half {
     pub machine: String,
     pub backend: Backend,
     pub device: Option<String>,
+    /// The device and the versions, in words.
+    pub stack: String,
     pub run: String,
     pub stale: bool,
     pub verdict: Verdict,
@@ -184,7 +186,13 @@ fn gather<'a>(
         let timing = row.and_then(|row| row.trigger(claim)?.timings.last());
         rate.samples =
             timing.iter().flat_map(|timing| &timing.wall_ns).map(|&ns| (ns.max(1) as f64).ln()).collect();
+        let mut device = row.and_then(crate::Row::device).cloned();
+        device
+            .iter_mut()
+            .zip(trigger)
+            .for_each(|(device, trigger)| device.packages.extend((*trigger.packages).clone()));
         let half = Half {
+            stack: device.as_ref().map(crate::words::device).unwrap_or_default(),
             machine: run.machine.clone(),
             backend: place.backend,
             device: place.device.clone(),

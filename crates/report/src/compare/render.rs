@@ -23,16 +23,31 @@ const LEGEND: &str = "Figures are each claim's trigger's, where it passed, over 
 
 impl Comparison {
     fn heading(&self) -> String {
-        let differ = self
-            .pairs
-            .iter()
-            .filter(|pair| pair.a.as_ref().zip(pair.b.as_ref()).is_some_and(|(a, b)| a.verdict != b.verdict))
-            .count();
+        let ran = |half: &Option<Half>| {
+            half.as_ref()
+                .map(|half| half.verdict)
+                .filter(|&verdict| verdict != faultline_record::Verdict::NotRun)
+        };
+        let both: Vec<_> = self.pairs.iter().filter_map(|pair| ran(&pair.a).zip(ran(&pair.b))).collect();
+        let (differ, others) = (both.iter().filter(|(a, b)| a != b).count(), self.pairs.len() - both.len());
+        let side = |label: &str, index: usize, half: fn(&Pair) -> Option<&Half>| {
+            let stacks: std::collections::BTreeSet<&str> = self
+                .pairs
+                .iter()
+                .filter_map(half)
+                .map(|half| &*half.stack)
+                .filter(|stack| !stack.is_empty())
+                .collect();
+            format!(
+                "{label} is {} ({}).",
+                self.names[index],
+                stacks.into_iter().collect::<Vec<_>>().join("; ")
+            )
+        };
+        let (a, b) = (side("A", 0, |pair| pair.a.as_ref()), side("B", 1, |pair| pair.b.as_ref()));
         format!(
-            "A is {}, and B is {}. The verdicts differ in {differ} of {} claims.",
-            self.names[0],
-            self.names[1],
-            self.pairs.len()
+            "{a} {b} Of the {} claims that ran on both sides, {differ} differ in their verdict; {others} did not run on both.",
+            both.len()
         )
     }
 

@@ -61,7 +61,7 @@ impl<'a> Side<'a> {
             side.run = Some(id.unwrap_or_default());
         }
         if side.runs().next().is_none() {
-            Err(UnknownName::new("result for", name, names(history)))
+            Err(UnknownName::new("result for", name, names(history).iter().filter(|other| *other != name)))
         } else {
             Ok(side)
         }

@@ -14,11 +14,14 @@ fn sentence(found: &Bisect, turn: &Transition) -> String {
             between.join(", ")
         ),
     };
-    format!("{} {change} {place} ({}).", found.scenario, turn.claims.join(", ")).replacen(
-        " fixed ",
-        " was fixed ",
-        1,
-    )
+    // A case file's only claim has no name of its own.
+    let claims = if turn.claims.iter().all(|claim| claim == "bug") {
+        String::new()
+    } else {
+        format!(" ({})", turn.claims.join(", ").replace("bug ", ""))
+    };
+    let change = if *change == faultline_record::Turn::Fixed { "was fixed" } else { "broke" };
+    format!("{} {change} {place}{claims}.", found.scenario)
 }
 
 fn answer(found: &Bisect) -> Vec<String> {
@@ -49,11 +52,11 @@ fn columns(span: &Span) -> [String; 4] {
     [releases, span.versions.len().to_string(), result.into(), span.detail.clone()]
 }
 
-const COLUMNS: [&str; 4] = ["releases", "tried", "result", "detail"];
+const COLUMNS: [&str; 4] = ["releases", "how many were tried", "result", "detail"];
 
 pub fn table(found: &Bisect) -> String {
     let span = |[releases, tried, result, detail]: [String; 4]| {
-        format!("{result:<9}{releases} ({tried} tried)\n")
+        format!("{result:<9}{releases} ({tried} of them tried)\n")
             + &if detail.is_empty() { detail } else { table::paragraph(9, &detail) }
     };
     format!(

@@ -39,6 +39,7 @@ pub fn render(matrix: &Matrix) -> String {
         "run",
         "started",
         "reason",
+        "only_claims",
     ];
     let row = |row: &crate::Row| {
         let (cell, run) = (&row.cell, &row.run);
@@ -58,6 +59,7 @@ pub fn render(matrix: &Matrix) -> String {
             run.id.clone(),
             run.started.to_string(),
             cell.reason.clone(),
+            cell.selected().unwrap_or_default().join(" "),
         ]
     };
     grid(header, matrix.rows.iter().map(row))

@@ -20,7 +20,7 @@ fn test(matrix: &Matrix, row: &Row) -> TestCase {
         .set_message(plain(&format!("{}: {}", words::verdict(row), cell.reason)))
         .set_description(plain(&words::findings(row).join(" ")));
     let mut test = TestCase::new(plain(&format!("{} {}", matrix.place(row), cell.dtype)), status);
-    test.set_classname(plain(&cell.scenario));
+    test.set_classname(plain(&words::scenario(row)));
     test.set_time(
         Duration::try_from_secs_f64(row.cases.iter().filter_map(|case| case.seconds).sum())
             .unwrap_or_default(),

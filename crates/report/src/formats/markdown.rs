@@ -14,7 +14,21 @@ pub fn text(text: &str) -> String {
         '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' => format!("\\{c}"),
         c => c.to_string(),
     };
-    plain(text).chars().map(escape).collect()
+    // A name between backticks stays code, where nothing in it can end that or the table's cell.
+    let (text, is_name) = (plain(text), |piece: &str| {
+        !piece.is_empty() && piece.chars().all(|c| c.is_alphanumeric() || "_-.%".contains(c))
+    });
+    let pieces: Vec<&str> = text.split('`').collect();
+    let paired = pieces.len() % 2 == 1
+        && pieces.iter().skip(1).step_by(2).all(|piece| is_name(piece))
+        && !text.contains("``");
+    if !paired {
+        return text.chars().map(escape).collect();
+    }
+    let piece = |(at, piece): (usize, &str)| {
+        if at % 2 == 1 { format!("`{piece}`") } else { piece.chars().map(escape).collect() }
+    };
+    pieces.into_iter().enumerate().map(piece).collect()
 }
 
 /// The columns from `numbers` on go to the right.
@@ -52,6 +66,7 @@ pub fn render(matrix: &Matrix) -> String {
             words::not_run(matrix).into_iter().map(|(reason, names)| (names.join(", "), reason)),
         ),
         section("Devices", words::devices(matrix)),
+        section("Runs", words::runs(matrix)),
     ]
     .concat()
 }

@@ -15,7 +15,9 @@ use crate::Matrix;
 
 /// The cases whose figures may be tracked elsewhere, each under a name of its own.
 fn benchmarks(matrix: &Matrix) -> impl Iterator<Item = (String, &Case)> {
-    matrix.rows.iter().filter(|row| !row.stale).flat_map(|row| {
+    let mut named = std::collections::HashSet::new();
+    // A run of one claim is newer than the whole cell beside it, and comes after it.
+    let all = matrix.rows.iter().rev().filter(|row| !row.stale).flat_map(|row| {
         row.cases.iter().filter(|case| case.outcome == Outcome::Pass && case.fallback.is_none()).map(|case| {
             let device = case.device.as_deref().unwrap_or_default();
             let (machine, profile) = (&row.run.machine, row.run.profile);
@@ -27,7 +29,8 @@ fn benchmarks(matrix: &Matrix) -> impl Iterator<Item = (String, &Case)> {
                 case,
             )
         })
-    })
+    });
+    all.filter(|(name, _)| named.insert(name.clone())).collect::<Vec<_>>().into_iter().rev()
 }
 
 /// The quartiles of a case's it/s.

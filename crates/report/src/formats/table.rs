@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::ops::RangeBounds;
 
-use faultline_record::{Role, Verdict, rate};
+use faultline_record::{Role, Verdict};
 use tabled::builder::Builder;
 use tabled::settings::object::Columns;
 use tabled::settings::{Alignment, Padding, Style};
@@ -74,13 +74,21 @@ pub fn render(matrix: &Matrix, details: bool) -> String {
 
 fn cases(row: &Row) -> String {
     let line = |case: &faultline_record::Case| {
-        let figures =
-            format!("{} it/s, peak {}", or_nothing(case.its_per_sec.map(rate)), or_nothing(case.peak_bytes));
+        let figures = format!(
+            "{} it/s, peak {}",
+            or_nothing(words::its_per_sec(row, case)),
+            or_nothing(case.peak_bytes)
+        );
         let what = match &case.workaround {
             Some(did) => words::workaround(case, did),
             None => format!("{} `{}`: {}", case.role, case.case, case.outcome),
         };
-        let detail = if case.detail.is_empty() || (case.role == Role::Workaround && case.growth.is_none()) {
+        let detail = if case.detail.is_empty()
+            || (case.role == Role::Workaround
+                && !case.outcome.failed()
+                && case.growth.is_none()
+                && case.timings.len() < 2)
+        {
             String::new()
         } else {
             format!("; {}", case.detail)

@@ -13,17 +13,20 @@ impl History {
     /// The newest verdict of each machine's cells. Those from before `fresh_since` are stale.
     pub fn latest(&mut self, fresh_since: Timestamp) -> Matrix {
         // Without the device, so that a backend that has stopped starting replaces its old rows.
-        let mut newest = HashMap::new();
-        for run in &self.runs {
-            newest.extend(run.cells.iter().map(|cell| {
-                ((&*run.machine, &*cell.place.scenario, cell.place.backend, cell.place.dtype), run)
-            }));
+        // A run of some claims alone stands beside the last whole one, and does not hide it.
+        let mut newest: HashMap<_, Vec<(Option<Vec<&str>>, &Recorded)>> = HashMap::new();
+        for (run, cell) in self.runs.iter().flat_map(|run| run.cells.iter().map(move |cell| (run, cell))) {
+            let selected = cell.partial.then(|| cell.claims.iter().map(|(claim, _)| &**claim).collect());
+            let kept = newest
+                .entry((&*run.machine, &*cell.place.scenario, cell.place.backend, cell.place.dtype))
+                .or_default();
+            kept.retain(|(earlier, _)| selected.is_some() && *earlier != selected);
+            kept.push((selected, run));
         }
-        let (mut matrix, problems) = whole(newest.values().copied());
+        let (mut matrix, problems) = whole(newest.values().flatten().map(|(_, run)| *run));
         matrix.rows.retain(|row| {
-            newest
-                .get(&(&row.run.machine, &row.cell.scenario, row.cell.backend, row.cell.dtype))
-                .is_some_and(|run| run.id == row.run.id)
+            let kept = newest.get(&(&row.run.machine, &row.cell.scenario, row.cell.backend, row.cell.dtype));
+            kept.is_some_and(|kept| kept.iter().any(|(_, run)| run.id == row.run.id))
         });
         matrix.rows.iter_mut().for_each(|row| row.stale = row.run.started < fresh_since);
         for problem in problems {

@@ -50,6 +50,7 @@ pub struct CasePoint {
     pub expected: Option<Expect>,
     pub its_per_sec: Option<f64>,
     pub peak_bytes: Option<Bytes>,
+    pub load: Option<f32>,
 }
 
 #[derive(Debug, Clone)]
@@ -58,6 +59,8 @@ pub struct CellPoint {
     pub place: Arc<Place>,
     /// Those that were selected.
     pub claims: Arc<[(String, Verdict)]>,
+    /// A filter left some out.
+    pub partial: bool,
     pub news: bool,
 }
 

@@ -40,6 +40,7 @@ struct Brief<'a> {
     expected: Option<Expect>,
     its_per_sec: Option<f64>,
     peak_bytes: Option<Bytes>,
+    load: Option<f32>,
     #[serde(default)]
     program_hash: String,
     verdict: Option<Verdict>,
@@ -136,8 +137,16 @@ impl Scan<'_> {
             }
             self.begin(serde_json::from_slice(text).map_err(damaged)?, number);
         } else if followed(&line.kind) && !self.foreign {
+            let is_first = self.runs.is_empty();
             self.adopt(&line.run, number);
             self.point(line, number).map_err(damaged)?;
+            if is_first {
+                return Err(Problem::new(
+                    &file,
+                    Some(number),
+                    "no run line comes before this, so the run's devices are not known",
+                ));
+            }
         }
         Ok(())
     }
@@ -201,10 +210,12 @@ impl Scan<'_> {
                 outcome: need(line.outcome, "outcome")?,
                 expected: line.expected,
                 its_per_sec,
+                load: line.load,
                 peak_bytes: line.peak_bytes.filter(|peak| peak.0 > 0),
             });
         } else {
             let whole = (String::new(), need(line.verdict, "verdict")?);
+            let partial = line.claims.iter().any(|claim| claim.reason == NOT_SELECTED);
             let unnamed = line.claims.is_empty().then_some(whole);
             let claims: Vec<_> = line
                 .claims
@@ -216,6 +227,7 @@ impl Scan<'_> {
             run.cells.push(CellPoint {
                 place: share(&mut self.shared.places, place),
                 claims: share(&mut self.shared.claims, claims),
+                partial,
                 news: line.news,
             });
         }

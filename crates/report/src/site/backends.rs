@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use faultline_record::{Case, Outcome, Role, rate};
+use faultline_record::{Case, Outcome, Role};
 use serde_json::{Value, json};
 
 use super::{page, scenarios};
@@ -16,13 +16,13 @@ fn group(matrix: &Matrix, entries: &[(&Row, &Case)]) -> Value {
     let fastest = entries.iter().filter_map(counted).fold(0.0, f64::max);
     let bar = |entry @ (row, case): &(&Row, &Case)| {
         let words = match counted(entry) {
-            Some(its) => format!("{} it/s", rate(its)),
+            Some(_) => format!("{} it/s", or_nothing(crate::words::its_per_sec(row, case))),
             None if row.stale => "stale".into(),
             None if case.fallback.is_some() => "fell back to the CPU".into(),
             None if case.outcome == Outcome::Pass => "not timed".into(),
             None => case.outcome.to_string(),
         };
-        json!({"place": matrix.place(row), "words": words, "share": counted(entry).map(|its| (its / fastest * 1e3).round() / 10.0), "peak": or_nothing(case.peak_bytes)})
+        json!({"place": matrix.place(row), "words": words, "share": counted(entry).map(|its| (its / fastest * 1e3).round() / 10.0), "peak": case.peak_bytes.filter(|_| case.outcome.ran()).map(|peak| peak.to_string())})
     };
     json!({"title": format!("{}, {}", entries[0].1.claim, entries[0].1.dtype), "bars": entries.iter().map(bar).collect::<Vec<_>>()})
 }

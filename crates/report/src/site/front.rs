@@ -21,11 +21,14 @@ pub fn news<'a>(changes: impl Iterator<Item = &'a Change>) -> Vec<Value> {
 fn machine(all: &Matrix, name: &str) -> Value {
     let own = Matrix::new(all.rows.iter().filter(|row| row.run.machine == name).cloned().collect());
     let columns: BTreeSet<_> = own.rows.iter().map(|row| (row.cell.backend, own.place(row))).collect();
-    let heading = |place: &String| json!({"name": place, "software": own.rows.iter().any(|row| own.place(row) == *place && row.is_software())});
+    let heading = |place: &String| json!({"name": place.trim_end_matches(" (sw)"), "software": own.rows.iter().any(|row| own.place(row) == *place && row.is_software())});
     let scenario = |rows: &[Row]| {
         let line = |dtype| {
             let cell = |(_, place): &(_, String)| {
-                rows.iter().find(|row| row.cell.dtype == dtype && own.place(row) == *place).map(chip)
+                rows.iter()
+                    .filter(|row| row.cell.dtype == dtype && own.place(row) == *place)
+                    .map(chip)
+                    .collect::<Vec<_>>()
             };
             json!({"dtype": dtype, "cells": columns.iter().map(cell).collect::<Vec<_>>()})
         };

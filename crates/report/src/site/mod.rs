@@ -115,12 +115,10 @@ fn day(time: Timestamp) -> String {
 /// A cell, as the macro `verdict` draws it.
 fn chip(row: &Row) -> Value {
     let cell = &row.cell;
-    let figures: Vec<String> = cell
-        .its_per_sec
-        .map(|its| format!("{} it/s", faultline_record::rate(its)))
-        .into_iter()
-        .chain(cell.peak_bytes.map(|peak| peak.to_string()))
-        .collect();
+    let rate = row.lead().and_then(|lead| words::its_per_sec(row, lead)).map(|its| format!("{its} it/s"));
+    let part = cell.selected().map(|some| format!("only {} of {} claims", some.len(), cell.claims.len()));
+    let figures: Vec<String> =
+        rate.into_iter().chain(cell.peak_bytes.map(|peak| peak.to_string())).chain(part).collect();
     json!({
         "class": if row.stale { "stale".into() } else { cell.verdict.to_string() },
         "words": words::verdict(row), "news": cell.news, "figures": figures, "reason": words::plain(&cell.reason),
@@ -161,9 +159,17 @@ fn scenario_badge(rows: &[Row]) -> Value {
         Verdict::NotReproduced => "#1a7f37",
         _ => "#9a6700",
     };
-    badge(
-        name,
-        &format!("{gravest} in {} of {}", fresh().filter(|&verdict| verdict == gravest).count(), rows.len()),
-        colour,
-    )
+    // Green would say that the bug is gone.
+    let only_analogues = gravest == Verdict::NotReproduced
+        && !rows.iter().any(|row| counts(row) && row.cell.kinship == faultline_record::Kinship::Original);
+    let message = format!(
+        "{gravest} in {} of {}",
+        fresh().filter(|&verdict| verdict == gravest).count(),
+        fresh().count()
+    );
+    if only_analogues {
+        badge(name, &format!("{message} analogues"), GREY)
+    } else {
+        badge(name, &message, colour)
+    }
 }

@@ -26,7 +26,7 @@ fn history(series: &Series<'_>) -> Value {
             .map(|step| (step.at as f64 - 0.5, format!("{:+.0}%", (step.after / step.before - 1.0) * 100.0)))
             .collect(),
         ends: [first, values.len() - 1]
-            .map(|run| series.points[run].0.started.strftime("%Y-%m-%d").to_string()),
+            .map(|run| series.points[run].0.started.strftime("%Y-%m-%d %H:%M").to_string()),
     };
     chart.draw(
         |value| if series.metric == Metric::Rate { rate(value) } else { Bytes(value as u64).to_string() },
@@ -80,7 +80,7 @@ fn cell(site: &Site<'_>, row: &Row, all: &[&Series<'_>]) -> Value {
         .filter(|series| series.points.len() > 1 && (is_lead(series) || !series.steps().is_empty()));
     let case = |case: &Case| {
         json!({
-            "name": format!("{}/{}", case.claim, case.case), "role": case.role, "outcome": case.outcome, "rate": or_nothing(case.its_per_sec.map(rate)),
+            "name": format!("{}/{}", case.claim, case.case), "role": case.role, "outcome": case.outcome, "rate": or_nothing(words::its_per_sec(row, case)),
             "peak": or_nothing(case.peak_bytes), "detail": plain(&case.detail),
         })
     };

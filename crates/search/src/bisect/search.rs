@@ -37,6 +37,8 @@ struct Tried {
 #[derive(Debug, Default)]
 pub struct Search {
     tried: BTreeMap<usize, Tried>,
+    /// Those that failed a quick try, and have passed every careful one so far.
+    suspects: BTreeSet<usize>,
     pub intermittent: bool,
 }
 
@@ -99,6 +101,11 @@ impl Search {
                         (before, &state),
                         (State::Good, State::Bad(_)) | (State::Bad(_), State::Good)
                     );
+                    if matches!(state, State::Bad(_)) {
+                        self.suspects.remove(&release);
+                    } else if *earlier != care && matches!((before, &state), (State::Bad(_), State::Good)) {
+                        self.suspects.insert(release);
+                    }
                     // One failure makes a release bad, unless only a quick try saw it.
                     if (*earlier == care && matches!(before, State::Bad(_)))
                         || matches!(state, State::Unjudged(_))
@@ -167,6 +174,11 @@ impl Search {
             }
             .or(open.get(open.len() / 2).copied())
         };
+        let tries = |release: &usize| self.tried[release].tries;
+        if let Some(&suspect) = self.suspects.iter().find(|&suspect| tries(suspect) < PASSES_IF_INTERMITTENT)
+        {
+            return Some((suspect, Care::Careful, tries(&suspect) + 1));
+        }
         for subject in self.failing() {
             for [(from, earlier), (to, later)] in self.edges(subject) {
                 if let Some(release) = untried(from, to) {

@@ -55,6 +55,8 @@ class Script:
                 raise Failure("error", f"SystemExit: {stop.code}") from stop
         except Exception as error:
             traceback.print_exc()
-            raise classify(error, devices.out_of_memory(self.job["backend"])) from error
+            # Importing torch now would count toward the script's peak.
+            phrases = devices.out_of_memory(self.job["backend"]) if "torch" in sys.modules else ()
+            raise classify(error, phrases) from error
         if self._runtime is not None:
             self._runtime.sample("end")
