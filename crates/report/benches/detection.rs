@@ -27,6 +27,10 @@ fn main() {
             "  series that ever alert, with nothing changed: {:.2}%",
             100.0 * noise.false_alerts(detector)
         );
+        println!(
+            "  seeded series that alert in three runs with no step, at 3% noise: {:.1}%",
+            100.0 * noise.found(detector, Metric::Rate, 1.0, Some(0.03))
+        );
         for (what, metric, step, scale) in [
             ("10% in it/s, at 3% noise", Metric::Rate, 0.9, Some(0.03)),
             ("5% in memory, at its real noise", Metric::Peak, 1.05, None),

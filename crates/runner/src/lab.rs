@@ -77,10 +77,9 @@ impl Lab {
                     "--python brings its own torch, and is never changed; leave out one of the two".into(),
                 );
             }
-            match self.envs.check(pin) {
-                Err(error @ (EnvError::NoPackage(_) | EnvError::NoRelease(_))) => return Err(error.into()),
-                // With no index to ask, the cache may have the release all the same.
-                _ => {}
+            // With no index to ask, the cache may have the release all the same.
+            if let Some(error) = self.envs.check(pin).err().filter(EnvError::is_usage) {
+                return Err(error.into());
             }
         }
         Ok(())

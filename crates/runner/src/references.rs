@@ -8,10 +8,13 @@ use faultline_program::Program;
 
 const KEPT_BYTES: usize = 400 << 20;
 
+/// A program's hash, and a seed.
+type Key = (String, u64);
+
 #[derive(Default)]
 pub struct References {
-    /// By program hash and seed, the oldest first.
-    kept: VecDeque<((String, u64), Rc<[Expected]>)>,
+    /// The oldest first.
+    kept: VecDeque<(Key, Rc<[Expected]>)>,
 }
 
 impl References {

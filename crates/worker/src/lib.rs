@@ -3,6 +3,7 @@
 mod heap;
 mod interpret;
 mod link;
+mod own_code;
 mod timing;
 
 use std::io;
@@ -59,6 +60,7 @@ pub trait Engine: Sized {
 
 /// Runs the job, and reports on standard output.
 pub fn serve<E: Engine>(job: &Job) -> io::Result<()> {
+    own_code::make_resident();
     let link = link::Link::open();
     send(&Event::Hello { pid: std::process::id() });
     let streams = match &job.task {

@@ -172,7 +172,7 @@ fn a_step_is_found_with_its_run_and_cause_until_it_is_accepted() {
         record(&desk, "m", day, |line| {
             scale(line, "its_per_sec", speed, day);
             scale(line, "peak_bytes", memory, day);
-            line.pointer_mut("/packages/torch").map(|version| *version = json!(torch));
+            line.pointer_mut("/packages/torch").into_iter().for_each(|version| *version = json!(torch));
         })
     };
     (1..=3).for_each(|day| _ = night(day, 1.0, 1.0, "2.0"));

@@ -13,7 +13,7 @@ const MOST_BEFORE: usize = 30;
 /// A few dozen pages come and go in any process.
 const LEAST_BYTES: f64 = 256.0 * 1024.0;
 /// How many runs have to show a step, and how rare their mean has to be, as a normal quantile.
-const LOOKS: [(usize, f64); 2] = [(3, 2.8), (8, 4.0)];
+const LOOKS: [(usize, f64); 2] = [(3, 2.6), (8, 4.0)];
 /// Past this deviation a series comes from a busy machine, whose bad runs come together and are
 /// worse than the others let one expect. Each further 1% asks for 0.08 more in that quantile.
 const QUIET: f64 = 0.04;
@@ -36,7 +36,7 @@ fn middle(values: &[f64]) -> f64 {
 /// The least change that matters, however quiet the series, from the level `log`.
 fn least(metric: Metric, log: f64) -> f64 {
     match metric {
-        Metric::Rate => 0.04,
+        Metric::Rate => 0.06,
         Metric::Peak => (LEAST_BYTES / log.exp()).ln_1p().max(0.02),
     }
 }

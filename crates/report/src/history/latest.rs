@@ -9,12 +9,15 @@ use jiff::Timestamp;
 use super::{History, Recorded};
 use crate::Matrix;
 
+/// The claims that were selected, if not all, and their newest run.
+type Shown<'a> = (Option<Vec<&'a str>>, &'a Recorded);
+
 impl History {
     /// The newest verdict of each machine's cells. Those from before `fresh_since` are stale.
     pub fn latest(&mut self, fresh_since: Timestamp) -> Matrix {
         // Without the device, so that a backend that has stopped starting replaces its old rows.
         // A run of some claims alone stands beside the last whole one, and does not hide it.
-        let mut newest: HashMap<_, Vec<(Option<Vec<&str>>, &Recorded)>> = HashMap::new();
+        let mut newest: HashMap<_, Vec<Shown<'_>>> = HashMap::new();
         for (run, cell) in self.runs.iter().flat_map(|run| run.cells.iter().map(move |cell| (run, cell))) {
             let selected = cell.partial.then(|| cell.claims.iter().map(|(claim, _)| &**claim).collect());
             let kept = newest
