@@ -27,6 +27,10 @@ const VERSION: &str = "import importlib.metadata as m, sys; print(m.version(sys.
 /// Their releases of years ago have no wheels for today's Python, and today's mostly serve.
 const COMPILED: [&str; 5] = ["numpy", "pillow", "psutil", "pyyaml", "regex"];
 
+/// torch, and what it imports: an older release of these would break it.
+const TORCHS_OWN: [&str; 8] =
+    ["torch", "filelock", "fsspec", "jinja2", "markupsafe", "networkx", "sympy", "typing-extensions"];
+
 fn pip(python: &Python, args: &[&str]) -> Vec<OsString> {
     ["pip"]
         .iter()
@@ -124,11 +128,11 @@ impl Envs {
             uploaded.checked_add(SignedDuration::from_hours(24)).unwrap_or(uploaded)
         );
         let resolve = |left_out: &[&str]| {
-            self.about(python, &format!("{what} without {left_out:?}"), || {
+            self.about(python, &format!("{what} without {left_out:?} {TORCHS_OWN:?}"), || {
                 // A requirement that holds on no system is how uv is told to leave a package out.
                 let never: String = left_out
                     .iter()
-                    .chain(&["torch"])
+                    .chain(&TORCHS_OWN)
                     .map(|package| format!("{package}; sys_platform == 'never'\n"))
                     .collect();
                 let overrides = self.root.join(format!("without-{}.txt", digest(&[&never])));

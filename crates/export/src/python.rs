@@ -199,11 +199,20 @@ fn checked(claim: &Claim, seed: u64, names: &mut Names) -> Result<Value, String>
         .all(|(name, expected)| inputs(name) || expected.truth().iter().all(|value| !value.is_nan()));
     let limits = reads().zip(&expected).map(|(name, expected)| {
         let (absolute, relative) = expected.tolerance();
+        // A bug in float64 too would hide behind the reference, so the oracle says what it can.
+        let all = |finite: bool| expected.truth().iter().all(|value| value.is_finite() == finite);
+        let is_finite = if all(true) {
+            "True"
+        } else if all(false) {
+            "False"
+        } else {
+            "None"
+        };
         let stale = finite && expected.truth().iter().any(|value| value.is_nan());
         if stale {
             "None".into()
         } else {
-            format!("({}, {:.1e}, {relative:.1e})", text(name), MARGIN * absolute)
+            format!("({}, {is_finite}, {:.1e}, {relative:.1e})", text(name), MARGIN * absolute)
         }
     });
     Ok(json!({
