@@ -27,7 +27,7 @@ fn is_python(block: &str) -> bool {
             || block.contains("torch."))
 }
 
-/// Without a session's prompts and output, and without the indentation that all its lines share.
+/// Without an interpreter's prompts and output, and without the indentation that all its lines share.
 fn tidy(block: &str) -> String {
     let typed = |line: &'_ str| {
         [">>> ", "... "].iter().find_map(|prompt| line.trim_start().strip_prefix(prompt)).map(str::to_owned)

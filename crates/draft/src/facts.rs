@@ -72,7 +72,7 @@ impl Facts {
         };
         Self {
             backend: backend(&said, text),
-            names_the_cpu: has(r"\bcpu\b[^:]"),
+            names_the_cpu: has(r"\b(on|for|and) (the )?cpu\b"),
             dtypes: dtypes.into_iter().filter(|(_, words)| has(words)).map(|(dtype, _)| dtype).collect(),
             versions: versions(text),
             symptoms,
