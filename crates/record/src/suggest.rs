@@ -10,8 +10,11 @@ pub struct UnknownName {
 impl UnknownName {
     pub fn new(what: &str, name: &str, valid: impl IntoIterator<Item = impl ToString>) -> Self {
         let wanted = name.to_lowercase();
-        let likeness =
-            |other: &str| strsim::jaro_winkler(&wanted, other) + f64::from(u8::from(other.contains(&wanted)));
+        let likeness = |other: &str| {
+            strsim::jaro_winkler(&wanted, other)
+                + strsim::normalized_damerau_levenshtein(&wanted, other)
+                + f64::from(u8::from(other.contains(&wanted)))
+        };
         let mut nearest: Vec<String> = valid.into_iter().map(|name| name.to_string()).collect();
         nearest.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
         let mut named = std::collections::HashSet::new();
