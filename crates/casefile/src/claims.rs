@@ -41,9 +41,7 @@ pub fn symptoms(node: &Node) -> Result<Vec<Symptom>> {
     ];
     let outcomes = node.each("symptom", |symptom| symptom.choice("symptom", &names))?;
     Ok(match node.maybe("signature", Node::text)? {
-        Some(signature) if outcomes.is_empty() => {
-            [Error, Crash, Oom, Wrong, NonFinite].map(|outcome| Symptom::new(outcome, &signature)).into()
-        }
+        Some(signature) if outcomes.is_empty() => Symptom::any_with(&signature),
         Some(signature) => outcomes.into_iter().map(|outcome| Symptom::new(outcome, &signature)).collect(),
         None => outcomes.into_iter().map(Symptom::from).collect(),
     })

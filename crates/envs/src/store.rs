@@ -5,8 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use sha2::{Digest, Sha256};
-
 use crate::error::at;
 use crate::{EnvError, Envs};
 
@@ -24,7 +22,7 @@ pub struct Lease {
 
 /// A short name for all that `parts` say.
 pub fn digest(parts: &[&str]) -> String {
-    Sha256::digest(parts.join("\n"))[..5].iter().map(|byte| format!("{byte:02x}")).collect()
+    faultline_program::digest(parts.join("\n").as_bytes())[..10].into()
 }
 
 impl Envs {

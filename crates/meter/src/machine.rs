@@ -1,7 +1,6 @@
 //! The host as a whole.
 
 use faultline_record::{Bytes, Fingerprint};
-use sha2::{Digest, Sha256};
 use sysinfo::{
     CpuRefreshKind, MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System,
 };
@@ -43,15 +42,8 @@ const TELLING: &[&str] = &[
 
 /// A stable name that gives away nothing: host names often hold their owner's.
 pub fn machine_name() -> String {
-    let hash = Sha256::digest(System::host_name().unwrap_or_default());
-    format!(
-        "{}-{}-{:02x}{:02x}{:02x}",
-        std::env::consts::OS,
-        std::env::consts::ARCH,
-        hash[0],
-        hash[1],
-        hash[2]
-    )
+    let hash = faultline_program::digest(System::host_name().unwrap_or_default().as_bytes());
+    format!("{}-{}-{}", std::env::consts::OS, std::env::consts::ARCH, &hash[..6])
 }
 
 fn with_memory(also: RefreshKind) -> Option<System> {

@@ -41,7 +41,6 @@ pub struct Observed {
     /// A script's name for a tensor, and the file.
     pub compared: Vec<(String, String)>,
     pub inspected: BTreeMap<String, String>,
-    pub no_cache: bool,
     pub fallback: Option<String>,
     pub budget: Option<Bytes>,
     pub series: MemorySeries,

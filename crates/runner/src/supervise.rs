@@ -36,8 +36,6 @@ struct Supervisor<'a> {
     driver: Option<DriverMeter>,
     ready: Option<Instant>,
     gone: bool,
-    /// A script said that it has finished. Its exit may still fail.
-    leaving: bool,
 }
 
 pub fn supervise(link: Link<'_>, script: bool, limits: Limits) -> Observed {
@@ -57,7 +55,6 @@ pub fn supervise(link: Link<'_>, script: bool, limits: Limits) -> Observed {
         driver: None,
         ready: None,
         gone: false,
-        leaving: false,
     };
     let ending = supervisor.follow();
     if matches!(ending, Ending::OverBudget | Ending::OverCap(_)) {
@@ -120,7 +117,6 @@ impl Supervisor<'_> {
                 seen.compared.push((name, file))
             }
             Event::Inspected { name, found } => _ = seen.inspected.insert(name, found),
-            Event::NoCache => seen.no_cache = true,
             Event::Fallback { message } => _ = seen.fallback.get_or_insert(message),
             Event::Capped { at } => seen.budget = Some(at),
             Event::Sample { mark, gauge } => {
@@ -150,8 +146,8 @@ impl Supervisor<'_> {
         // The last chance to read the high-water mark, which may show a spike that no poll saw.
         self.meter(self.driver.is_some());
         let ending = self.over_budget().or(failure.map(Ending::Failed));
-        self.leaving = self.script && ending.is_none();
-        if self.leaving {
+        // A script that says it has finished may still fail as it exits.
+        if self.script && ending.is_none() {
             self.child.send("");
             return None;
         }

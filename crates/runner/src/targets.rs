@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use faultline_envs::{Overlay, Python, Wheels};
-use faultline_meter::Vendor;
+use faultline_meter::{Gpu, Vendor};
 use faultline_protocol::{Job, Task};
 use faultline_record::{Backend, Counter, Device, Framework};
 
@@ -33,7 +33,10 @@ pub struct Missing {
 
 /// Why this host cannot have a backend. It is asked first, so that no gigabytes are fetched in vain.
 pub fn impossible(backend: Backend) -> Option<&'static str> {
-    let gpus = faultline_meter::gpus();
+    impossible_with(backend, &faultline_meter::gpus())
+}
+
+fn impossible_with(backend: Backend, gpus: &[Gpu]) -> Option<&'static str> {
     let has = |vendor| gpus.iter().any(|gpu| gpu.vendor == vendor);
     // Under WSL the GPU is behind this one device, whatever its make.
     let wsl = cfg!(target_os = "linux") && std::path::Path::new("/dev/dxg").exists();
@@ -66,7 +69,8 @@ pub fn impossible(backend: Backend) -> Option<&'static str> {
 
 /// The backends that this host may have.
 pub fn candidates() -> Vec<Backend> {
-    Backend::ALL.iter().copied().filter(|&backend| impossible(backend).is_none()).collect()
+    let gpus = faultline_meter::gpus();
+    Backend::ALL.iter().copied().filter(|&backend| impossible_with(backend, &gpus).is_none()).collect()
 }
 
 impl Lab {

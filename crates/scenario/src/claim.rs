@@ -29,6 +29,12 @@ impl Symptom {
         Self { outcome, signature: Some(signature.into()) }
     }
 
+    /// Each failure that has a text of its own, where that text contains `signature`.
+    pub fn any_with(signature: &str) -> Vec<Self> {
+        use Outcome::*;
+        [Error, Crash, Oom, Wrong, NonFinite].map(|outcome| Self::new(outcome, signature)).into()
+    }
+
     pub fn shown_by(&self, case: &record::Case) -> bool {
         case.outcome == self.outcome
             && self.signature.as_ref().is_none_or(|signature| case.detail.contains(signature))

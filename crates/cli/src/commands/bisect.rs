@@ -4,7 +4,7 @@ use std::rc::Rc;
 use anyhow::bail;
 use faultline_envs::Version;
 use faultline_program::DType;
-use faultline_record::{Backend, Line, Outcome, Writer};
+use faultline_record::{Backend, Line, Writer};
 use faultline_report::formats::bisect;
 use faultline_runner::{Request, Selection};
 use faultline_scenario::Symptom;
@@ -59,9 +59,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         (_, subject) => crate::catalogue::select_one(subject.as_deref().unwrap_or_default())?,
     };
     if let Some(signature) = &args.signature {
-        let outcomes = [Outcome::Error, Outcome::Crash, Outcome::Oom, Outcome::Wrong, Outcome::NonFinite];
-        selection.scenario =
-            selection.scenario.with_symptoms(outcomes.map(|outcome| Symptom::new(outcome, signature)).into());
+        selection.scenario = selection.scenario.with_symptoms(Symptom::any_with(signature));
     }
     let backend = match args.backends.required()[..] {
         [] => selection.scenario.runs_on.backends().first().copied().unwrap_or(Backend::TorchCpu),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use faultline_program::DType;
 use faultline_record::{Profile, Verdict};
 use faultline_report::Matrix;
-use faultline_runner::{Request, Shard, candidates};
+use faultline_runner::{Request, Shard};
 
 use crate::args::{self, Backends, Stack};
 use crate::progress::Display;
@@ -63,7 +63,8 @@ fn machine(name: &str) -> Result<String, String> {
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
     let mut request = Request::new(crate::catalogue::select(&args.filters)?, args.results);
-    (request.backends, request.required) = (args.backends.chosen(&candidates()), args.backends.required());
+    (request.backends, request.required) =
+        (args.backends.chosen(&request.backends), args.backends.required());
     (request.dtypes, request.shard) = (args.dtypes, args.shard);
     // A scenario that was named, and is for no backend that this host has, says why it does not run.
     for selection in
