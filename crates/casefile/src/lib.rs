@@ -8,6 +8,7 @@ mod node;
 mod scenario;
 mod script;
 mod steps;
+mod write;
 
 use std::io::Read;
 use std::path::Path;
@@ -16,6 +17,7 @@ use faultline_scenario::Scenario;
 
 pub use discover::discover;
 pub use error::CaseError;
+pub use write::write_steps;
 
 /// A file's text, in whichever encoding and with whichever line ends it was saved.
 pub fn read_text(path: &Path) -> Result<String, CaseError> {

@@ -1,9 +1,10 @@
 //! The flags that mean the same in every command.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
+use anyhow::Context;
 use faultline_envs::Pin;
 use faultline_program::DType;
 use faultline_record::{Backend, Bytes, UnknownName};
@@ -48,7 +49,41 @@ pub fn dtype(name: &str) -> Result<DType, UnknownName> {
 pub fn seconds(text: &str) -> Result<Duration, String> {
     let seconds =
         text.trim_end_matches('s').parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.filter(|seconds| !seconds.is_zero()).ok_or("write a number of seconds above 0".into())
+    // Far enough for anyone, and near enough to be added to any clock.
+    let longest = Duration::from_secs(u32::MAX.into());
+    seconds
+        .filter(|seconds| !seconds.is_zero())
+        .map(|seconds| seconds.min(longest))
+        .ok_or("write a number of seconds above 0".into())
+}
+
+/// Where a run is recorded.
+#[derive(Debug, clap::Args)]
+pub struct Recording {
+    /// Where results are kept
+    #[arg(long, value_name = "DIR", default_value = "results")]
+    pub results: PathBuf,
+    /// This machine's name in the results [default: its system and a hash of its host name]
+    #[arg(long, value_name = "NAME", value_parser = machine)]
+    pub machine: Option<String>,
+}
+
+/// It becomes a folder's name.
+pub fn machine(name: &str) -> Result<String, String> {
+    let plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.len() <= 64
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    if plain {
+        Ok(name.into())
+    } else {
+        Err("use up to 64 letters, digits, dots, hyphens and underscores".into())
+    }
+}
+
+/// For `--out`.
+pub fn make_folder(folder: &Path) -> anyhow::Result<()> {
+    std::fs::create_dir_all(folder)
+        .with_context(|| format!("cannot make {}; choose another folder with --out", folder.display()))
 }
 
 /// What the workers run in.

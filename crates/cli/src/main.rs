@@ -19,7 +19,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{bisect, check, compare, doctor, envs, export, list, new, report, run, site, worker};
+use crate::commands::{
+    bisect, check, compare, doctor, envs, export, list, new, report, run, site, sweep, worker,
+};
 use crate::status::Status;
 
 /// Tries reported ML-backend bugs on real PyTorch, candle and wgpu.
@@ -50,6 +52,8 @@ enum Command {
     New(new::Args),
     /// Find the releases of a Python package in which a bug came and went
     Bisect(bisect::Args),
+    /// Hunt for wrong results with generated programs, and shrink each to a case file
+    Sweep(sweep::Args),
     /// Write a standalone reproduction, and a report to paste upstream
     Export(export::Args),
     /// List or prune the cached Python environments
@@ -76,6 +80,7 @@ fn main() -> ExitCode {
         Command::Site(args) => site::main(&args),
         Command::New(args) => new::main(&args),
         Command::Bisect(args) => bisect::main(args),
+        Command::Sweep(args) => sweep::main(args),
         Command::Export(args) => export::main(args),
         Command::Envs(args) => envs::main(&args),
         Command::Schema => {

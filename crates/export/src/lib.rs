@@ -1,5 +1,6 @@
 //! A reproduction that needs only the framework, and a report to paste upstream.
 
+mod candle;
 mod names;
 mod python;
 mod report;

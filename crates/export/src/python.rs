@@ -78,6 +78,10 @@ impl Writer {
             Fill::Window { before, after } => {
                 format!("torch.ones({shape}).tril({after}).triu(-{before}).log()")
             }
+            Fill::Spiked { every, with } => format!(
+                "torch.randn({shape}, {generator}).masked_fill(torch.arange(1, torch.Size({shape}).numel() + 1).view({shape}) % {every} == 0, {})",
+                number(with.value().into())
+            ),
             fill => {
                 return constant(if stale { Fill::ZEROS } else { fill }, shape, &place).unwrap_or_default()
                     + if self.reference { ".double()" } else { "" };
@@ -107,8 +111,10 @@ impl Writer {
         let result = match call.op {
             Op::Cast { .. } => args[0].clone(),
             // Fused attention has had bugs in float64 too.
-            Op::Sdpa | Op::MaskedSdpa => {
-                let mask = args.get(3).map(|mask| format!(" + {mask}")).unwrap_or_default();
+            Op::Sdpa | Op::MaskedSdpa | Op::CausalSdpa => {
+                let causal = format!("torch.ones({}.shape[-2], {}.shape[-2]).tril().log()", args[0], args[1]);
+                let mask = args.get(3).or((call.op == Op::CausalSdpa).then_some(&causal));
+                let mask = mask.map(|mask| format!(" + {mask}")).unwrap_or_default();
                 format!(
                     "({0} @ {1}.mT / {0}.shape[-1] ** 0.5{mask}).softmax(-1) @ {2}",
                     args[0], args[1], args[2]

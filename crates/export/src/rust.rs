@@ -1,12 +1,13 @@
 //! A program as one Rust file for candle. candle lacks some ops in f64, so the file makes the very
 //! inputs that the oracle saw, and carries a sample of the oracle's answers.
 
-use faultline_program::{Call, DType, Fill, Input, Op, Step, View, mix};
+use faultline_program::{Call, Fill, Input, Op, Step, View, mix};
 use faultline_record::Backend;
 use faultline_scenario::{Claim, Measure};
 use serde_json::{Value, json};
 
 use crate::Subject;
+use crate::candle::{dtype, expression};
 use crate::names::Names;
 
 const SAMPLES: usize = 48;
@@ -19,10 +20,6 @@ struct Writer {
     expected: std::vec::IntoIter<faultline_oracle::Expected>,
 }
 
-fn dtype(dtype: DType) -> String {
-    format!("DType::{}", dtype.to_string().to_uppercase())
-}
-
 fn number(value: f64) -> String {
     match value {
         f64::INFINITY => "f64::INFINITY".into(),
@@ -30,45 +27,6 @@ fn number(value: f64) -> String {
         _ if value.is_nan() => "f64::NAN".into(),
         _ => format!("{value:?}"),
     }
-}
-
-/// As `ops.rs` of the candle worker calls it.
-fn expression(op: &Op, args: &[String], metal: bool) -> Option<String> {
-    let (x, y) = (&args[0], args.get(1).map_or("", String::as_str));
-    let over = |dims: &[usize]| if dims.is_empty() { "D::Minus1".into() } else { format!("vec!{dims:?}") };
-    Some(match op {
-        Op::Add | Op::Sub | Op::Mul | Op::Div => format!("{x}.broadcast_{}(&{y})?", op.name()),
-        Op::Exp | Op::Log | Op::Sqrt | Op::Tanh | Op::Relu | Op::Silu | Op::Contiguous => {
-            format!("{x}.{}()?", op.name())
-        }
-        Op::Matmul | Op::Dot => format!("{x}.{}(&{y})?", op.name()),
-        Op::Scale { factor } => format!("{x}.affine({factor:?}, 0.0)?"),
-        Op::Sigmoid => format!("ops::sigmoid(&{x})?"),
-        Op::Gelu => format!("{x}.gelu_erf()?"),
-        Op::Elu => format!("{x}.elu(1.0)?"),
-        Op::Cast { dtype: to } => format!("{x}.to_dtype({})?", dtype(*to)),
-        Op::Copy => format!("{x}.force_contiguous()?"),
-        Op::Conv2d { padding, stride } => format!("{x}.conv2d(&{y}, {padding}, {stride}, 1, 1)?"),
-        Op::Softmax => format!(
-            "if {x}.is_contiguous() {{ ops::softmax_last_dim(&{x})? }} else {{ ops::softmax(&{x}, D::Minus1)? }}"
-        ),
-        Op::LogSoftmax => format!("ops::log_softmax(&{x}, D::Minus1)?"),
-        Op::Cumsum => format!("{x}.cumsum(D::Minus1)?"),
-        Op::LayerNorm { eps, weight: true, bias: true } => {
-            format!("LayerNorm::new({y}.clone(), {}.clone(), {eps:?}).forward(&{x})?", args[2])
-        }
-        Op::LayerNorm { eps, weight: true, .. } => {
-            format!("LayerNorm::new_no_bias({y}.clone(), {eps:?}).forward(&{x})?")
-        }
-        Op::Sum { dims } | Op::Mean { dims } => format!("{x}.{}({})?", op.name(), over(dims)),
-        Op::AvgPool2d { kernel } => format!("{x}.avg_pool2d({kernel})?"),
-        Op::Interpolate { size } => format!("{x}.upsample_nearest2d({}, {})?", size[0], size[1]),
-        Op::Sdpa if metal => {
-            format!("ops::sdpa(&{x}, &{y}, &{}, None, false, ({x}.dim(3)? as f32).powf(-0.5), 1.0)?", args[2])
-        }
-        Op::Sdpa => format!("attend(&{x}, &{y}, &{})?", args[2]),
-        _ => return None,
-    })
 }
 
 impl Writer {
@@ -84,6 +42,12 @@ impl Writer {
                     "|i| if i % {0} + {before} >= i / {0} % {1} && i % {0} <= i / {0} % {1} + {after} {{ 0.0 }} else {{ f64::NEG_INFINITY }}",
                     back(1),
                     back(2)
+                )
+            }
+            Fill::Spiked { every, with } => {
+                format!(
+                    "|i| if (i + 1) % {every} == 0 {{ {} }} else {{ normal({seed}, i) }}",
+                    number(with.value().into())
                 )
             }
             fill => format!("|_| {}", number(fill.constant().map_or(f64::NAN, f64::from))),

@@ -8,7 +8,7 @@ use crate::interpret::Origin;
 use crate::locate::{self, Row};
 
 /// The allowed error, in multiples of the honest one.
-const MULTIPLE: f64 = 4.0;
+pub const MULTIPLE: f64 = 4.0;
 /// One element may be this much further out than its row's root mean square.
 const OUTLIER: f64 = 4.0;
 /// WGSL, Metal and CUDA all allow their f32 division, root and exponential a few units in the last
@@ -34,6 +34,8 @@ struct Region {
     truth: f64,
     honest_error: f64,
     error: f64,
+    /// Stands in for the honest error where that may be small by luck.
+    spread: f64,
 }
 
 impl Region {
@@ -42,6 +44,13 @@ impl Region {
         self.truth += truth * truth;
         self.honest_error += (honest - truth).powi(2);
         self.error += (actual - truth).powi(2);
+    }
+
+    fn join(&mut self, part: &Self) {
+        self.count += part.count;
+        self.truth += part.truth;
+        self.honest_error += part.honest_error;
+        self.error += part.error;
     }
 
     fn mean(&self, sum: f64) -> f64 {
@@ -53,7 +62,7 @@ impl Region {
         let usual = if whole.truth > 0.0 { whole.honest_error / whole.truth } else { 0.0 };
         let pooled = if self.count < ENOUGH { whole.mean(whole.honest_error) } else { 0.0 };
         let relative = usual.max(rounding * rounding) * self.mean(self.truth);
-        MULTIPLE * self.mean(self.honest_error).max(relative).max(pooled).sqrt()
+        MULTIPLE * self.mean(self.honest_error).max(relative).max(pooled).sqrt().max(whole.spread)
     }
 
     fn ratio(&self, whole: &Self, rounding: f64) -> f64 {
@@ -65,19 +74,34 @@ fn share(error: f64, allowed: f64) -> f64 {
     if error == 0.0 { 0.0 } else { (error / allowed).min(f64::from(f32::MAX)) }
 }
 
-fn same(a: f64, b: f64) -> bool {
+pub fn same(a: f64, b: f64) -> bool {
     a == b || (a.is_nan() && b.is_nan())
+}
+
+/// The relative error that any op may make in this dtype.
+pub fn rounding(dtype: DType) -> f64 {
+    dtype.unit_roundoff() * if dtype == DType::F32 { F32_ROUNDINGS } else { 1.0 }
 }
 
 impl Expected {
     fn rounding(&self) -> f64 {
-        self.coarsest.unit_roundoff() * if self.coarsest == DType::F32 { F32_ROUNDINGS } else { 1.0 }
+        rounding(self.coarsest)
+    }
+
+    pub(crate) fn is_few(&self) -> bool {
+        let computed = self.origin.iter().filter(|&&origin| origin == Origin::Computed);
+        (1..ENOUGH).contains(&computed.take(ENOUGH).count())
+    }
+
+    /// A region for the whole result, before any element is added.
+    fn whole(&self) -> Region {
+        Region { spread: if self.is_few() { self.spread } else { 0.0 }, ..Region::default() }
     }
 
     /// An absolute and a relative tolerance, within whose sum every element of a right result lies.
     /// It is for a check that has to be simple: [`Self::compare`] sees more.
     pub fn tolerance(&self) -> (f64, f64) {
-        let (mut rows, mut whole, mut worst) = (Vec::new(), Region::default(), 0.0_f64);
+        let (mut rows, mut whole, mut worst) = (Vec::new(), self.whole(), 0.0_f64);
         let width = locate::matrix(&self.shape).1.max(1);
         for (truth, honest) in self.truth.chunks(width).zip(self.honest.chunks(width)) {
             let mut row = Region::default();
@@ -100,12 +124,16 @@ impl Expected {
     }
 
     pub fn compare(&self, actual: &HostTensor) -> Comparison {
-        let values: Vec<f32> = actual.values().collect();
+        let values: Vec<f32> = actual.first_values(usize::MAX / 4);
         if actual.dtype != self.dtype || actual.shape != self.shape || values.len() != self.truth.len() {
             return Comparison {
                 error_ratio: None,
                 damage: Some(Damage::new(&self.name, Pattern::Malformed)),
             };
+        }
+        // Inputs, and results that only move them, are most often the truth itself.
+        if values.iter().zip(&self.truth).all(|(&actual, &truth)| same(actual.into(), truth)) {
+            return Comparison { error_ratio: Some(0.0), damage: None };
         }
         let rows = self.judge_rows(&values);
         let measurable = rows.iter().all(|row| row.nonfinite == 0 && row.ratio < f64::from(f32::MAX));
@@ -128,26 +156,33 @@ impl Expected {
         let mut rows = vec![Row::default(); values.len() / width];
         let mut by_row = vec![Region::default(); rows.len()];
         let mut by_tile = vec![Region::default(); rows.len() / height * tiles_down * tiles_across];
-        let mut whole = Region::default();
+        let mut whole = self.whole();
         let element = |at: usize| (self.truth[at], f64::from(self.honest[at]), f64::from(values[at]));
         let measured = |at: usize| {
             self.origin[at] == Origin::Computed && <[f64; 3]>::from(element(at)).iter().all(|x| x.is_finite())
         };
 
-        for at in 0..values.len() {
-            let (row, (truth, honest, actual)) = (at / width, element(at));
-            if measured(at) {
-                for region in [&mut by_row[row], &mut by_tile[tile_of(row, at % width)], &mut whole] {
-                    region.add(truth, honest, actual);
+        for (index, row) in rows.iter_mut().enumerate() {
+            for (tile, start) in (tile_of(index, 0)..).zip((0..width).step_by(TILE)) {
+                let mut part = Region::default();
+                for at in index * width + start..index * width + width.min(start + TILE) {
+                    let (truth, honest, actual) = element(at);
+                    if measured(at) {
+                        part.add(truth, honest, actual);
+                        continue;
+                    }
+                    // Where the honest implementation overflows, a backend may too, or may do better.
+                    let excused =
+                        self.origin[at] == Origin::Computed && truth.is_finite() && !honest.is_finite();
+                    if !excused && !same(actual, truth) && !same(actual, honest) {
+                        row.ratio = f64::from(f32::MAX);
+                        row.changed_input |= self.origin[at] == Origin::Input;
+                        row.nonfinite += usize::from(!actual.is_finite());
+                    }
                 }
-                continue;
-            }
-            // Where the honest implementation overflows, a backend may too, or may do better.
-            let excused = self.origin[at] == Origin::Computed && truth.is_finite() && !honest.is_finite();
-            if !excused && !same(actual, truth) && !same(actual, honest) {
-                rows[row].ratio = f64::from(f32::MAX);
-                rows[row].changed_input |= self.origin[at] == Origin::Input;
-                rows[row].nonfinite += usize::from(!actual.is_finite());
+                [&mut by_row[index], &mut by_tile[tile], &mut whole]
+                    .into_iter()
+                    .for_each(|all| all.join(&part));
             }
         }
         for (index, (row, region)) in rows.iter_mut().zip(&by_row).enumerate() {

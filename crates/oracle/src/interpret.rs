@@ -47,19 +47,29 @@ impl<T: Real> Tensor<T> {
 
     fn dense(&self) -> Dense<T> {
         let storage = self.storage.borrow();
-        Dense {
-            shape: self.layout.shape.clone(),
-            data: self.layout.positions().map(|at| storage.values[at]).collect(),
-        }
+        Dense { shape: self.layout.shape.clone(), data: gather(&storage.values, &self.layout) }
     }
 
     fn origin(&self) -> Vec<Origin> {
         let storage = self.storage.borrow();
-        self.layout.positions().map(|at| storage.origin[at]).collect()
+        gather(&storage.origin, &self.layout)
     }
 }
 
-pub fn run<T: Real>(program: &Program, streams: &BTreeMap<String, HostTensor>) -> Vec<Output<T>> {
+fn gather<T: Copy>(storage: &[T], layout: &Layout) -> Vec<T> {
+    match layout.elements() {
+        0 => Vec::new(),
+        count if layout.is_contiguous() => storage[layout.offset..][..count].to_vec(),
+        _ => layout.positions().map(|at| storage[at]).collect(),
+    }
+}
+
+/// With `jitter`, a seed, each op is as far off as roundings inside it could take it.
+pub fn run<T: Real>(
+    program: &Program,
+    streams: &BTreeMap<String, HostTensor>,
+    jitter: Option<u64>,
+) -> Vec<Output<T>> {
     let mut tensors: HashMap<&String, Tensor<T>> = HashMap::new();
     let mut outputs = Vec::new();
     for step in needed(program) {
@@ -72,7 +82,7 @@ pub fn run<T: Real>(program: &Program, streams: &BTreeMap<String, HostTensor>) -
                 let layout = tensors[of].layout.view(view).expect("a checked view");
                 Some(Tensor { layout, ..tensors[of].clone() })
             }
-            Step::Call(call) => evaluate(call, &tensors),
+            Step::Call(call) => evaluate(call, &tensors, jitter),
             Step::Read { name } => {
                 let tensor = &tensors[name];
                 let coarsest = tensor.storage.borrow().coarsest;
@@ -123,7 +133,9 @@ fn load<T: Real>(input: &Input, streams: &BTreeMap<String, HostTensor>) -> Tenso
     let count = input.elements();
     let values = match input.fill.constant() {
         Some(value) => vec![T::of(input.dtype.round(value).into()); count],
-        None => streams[&input.stream].values().take(count).map(|value| T::of(value.into())).collect(),
+        None => {
+            streams[&input.stream].first_values(count).into_iter().map(|value| T::of(value.into())).collect()
+        }
     };
     Tensor::new(
         &input.shape,
@@ -137,7 +149,11 @@ fn coarser(a: DType, b: DType) -> DType {
 }
 
 /// The new tensor that the call makes, or `None` where it overwrites one.
-fn evaluate<T: Real>(call: &Call, tensors: &HashMap<&String, Tensor<T>>) -> Option<Tensor<T>> {
+fn evaluate<T: Real>(
+    call: &Call,
+    tensors: &HashMap<&String, Tensor<T>>,
+    jitter: Option<u64>,
+) -> Option<Tensor<T>> {
     let args: Vec<&Tensor<T>> = call.args.iter().map(|name| &tensors[name]).collect();
     let first = args[0];
     if !call.form.overwrites() && call.op.is_identity(first.dtype, first.layout.is_contiguous()) {
@@ -146,12 +162,11 @@ fn evaluate<T: Real>(call: &Call, tensors: &HashMap<&String, Tensor<T>>) -> Opti
     let shapes: Vec<&[usize]> = args.iter().map(|arg| &arg.layout.shape[..]).collect();
     let shape = call.op.result_shape(&shapes).expect("checked shapes");
     let dtype = call.op.result_dtype(first.dtype);
-    let mut values = kernels::apply(
-        &call.op,
-        &args.iter().map(|arg| arg.dense()).collect::<Vec<_>>(),
-        &shape,
-        first.dtype,
-    );
+    let dense: Vec<Dense<T>> = args.iter().map(|arg| arg.dense()).collect();
+    let mut values = match jitter {
+        Some(seed) => crate::jitter::apply(&call.op, dense, &shape, first.dtype, seed),
+        None => kernels::apply(&call.op, &dense, &shape, first.dtype),
+    };
     values.iter_mut().for_each(|value| *value = value.stored(dtype));
     let origin = if matches!(call.op, Op::Contiguous | Op::Copy | Op::Cast { dtype: DType::F32 }) {
         first
@@ -159,6 +174,8 @@ fn evaluate<T: Real>(call: &Call, tensors: &HashMap<&String, Tensor<T>>) -> Opti
             .into_iter()
             .map(|origin| if origin == Origin::Input { Origin::Copied } else { origin })
             .collect()
+    } else if call.op.is_indexing() && args.iter().all(|arg| !arg.origin().contains(&Origin::Computed)) {
+        vec![Origin::Copied; values.len()]
     } else {
         vec![Origin::Computed; values.len()]
     };

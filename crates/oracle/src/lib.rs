@@ -5,7 +5,9 @@
 //! between the two sets the error that a backend is allowed. No kernel here is used by a backend.
 
 mod compare;
+mod doubt;
 mod interpret;
+mod jitter;
 mod kernels;
 mod locate;
 mod real;
@@ -15,6 +17,7 @@ use std::collections::BTreeMap;
 use faultline_program::{DType, HostTensor, Program, Step};
 
 pub use compare::Comparison;
+pub use doubt::{Certainty, add_spread};
 
 /// What one `read` step should return.
 #[derive(Debug, Clone)]
@@ -27,6 +30,8 @@ pub struct Expected {
     truth: Vec<f64>,
     honest: Vec<f32>,
     origin: Vec<interpret::Origin>,
+    /// The most that roundings inside its ops were seen to move an element; 0 where that was not tried.
+    spread: f64,
 }
 
 impl Expected {
@@ -41,6 +46,7 @@ impl Expected {
             truth: truth.values().map(f64::from).collect(),
             honest: honest.values().collect(),
             origin: truth.values().map(|_| interpret::Origin::Computed).collect(),
+            spread: 0.0,
         })
     }
 
@@ -65,8 +71,21 @@ impl Expected {
 /// # Panics
 /// If the program does not pass [`Program::check`], or `streams` are not its own.
 pub fn expect(program: &Program, streams: &BTreeMap<String, HostTensor>) -> Vec<Expected> {
-    let truths = interpret::run::<f64>(program, streams);
-    let honest = interpret::run::<f32>(program, streams);
+    let mut expected = glance(program, streams);
+    if expected.iter().any(Expected::is_few) {
+        add_spread(&mut expected, program, streams);
+    }
+    expected
+}
+
+/// [`expect`] without the allowance for luck in a small result, which takes several times longer.
+/// What passes here passes there.
+///
+/// # Panics
+/// As [`expect`] does.
+pub fn glance(program: &Program, streams: &BTreeMap<String, HostTensor>) -> Vec<Expected> {
+    let truths = interpret::run::<f64>(program, streams, None);
+    let honest = interpret::run::<f32>(program, streams, None);
     let pair = |(truth, honest): (interpret::Output<f64>, interpret::Output<f32>)| Expected {
         name: truth.name,
         dtype: truth.dtype,
@@ -75,6 +94,7 @@ pub fn expect(program: &Program, streams: &BTreeMap<String, HostTensor>) -> Vec<
         truth: truth.values.data,
         honest: honest.values.data,
         origin: truth.origin,
+        spread: 0.0,
     };
     truths.into_iter().zip(honest).map(pair).collect()
 }

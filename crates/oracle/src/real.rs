@@ -63,6 +63,13 @@ impl Real for f32 {
     /// library sums in blocks, and its smaller error would make a plain kernel look wrong.
     fn matmul(a: &[Self], b: &[Self], inner: usize, columns: usize, out: &mut [Self]) {
         const LANES: usize = 32;
+        if columns <= 4 {
+            for (at, out) in out.iter_mut().enumerate() {
+                let column = b[at % columns..].iter().step_by(columns);
+                *out = a[at / columns * inner..][..inner].iter().zip(column).fold(0.0, |sum, (x, y)| sum + x * y);
+            }
+            return;
+        }
         let mut panel = vec![[0.0; LANES]; inner];
         for start in (0..columns).step_by(LANES) {
             let width = LANES.min(columns - start);

@@ -189,14 +189,16 @@ fn elements(shape: &[usize]) -> Result<usize, String> {
 fn scratch(op: &Op, shapes: &[&[usize]], dtype: DType) -> (u64, u64) {
     let size = |factors: &[usize]| factors.iter().fold(1_u64, |n, &factor| n.saturating_mul(factor as u64));
     match (op, shapes) {
-        (Op::Sdpa | Op::MaskedSdpa, &[&[batch, heads, queries, _], k, ..]) => {
+        (Op::Sdpa | Op::MaskedSdpa | Op::CausalSdpa, &[&[batch, heads, queries, _], k, ..]) => {
             (0, size(&[batch, heads, queries, k[2], 3, 4]))
         }
         (Op::BmmAttention { slice }, &[&[heads, queries, _], k, _]) => {
             let scores = size(&[slice.map_or(heads, |slice| slice.min(heads)), queries, k[1], dtype.bytes()]);
             (scores.saturating_mul(2), scores.saturating_mul(3))
         }
-        (Op::Conv2d { .. }, [x, w]) => (0, size(x).saturating_mul(size(&[w[2], w[3], 4]))),
+        (_, [x, w, ..]) if op.sliding().is_some() => {
+            (0, size(x).saturating_mul(size(&w[2..])).saturating_mul(4))
+        }
         _ => (0, size(shapes[0]).saturating_mul(4)),
     }
 }

@@ -58,6 +58,15 @@ impl DType {
         }
     }
 
+    /// The positive values that have full precision.
+    pub fn normal_range(self) -> std::ops::RangeInclusive<f64> {
+        match self {
+            Self::F32 => f32::MIN_POSITIVE.into()..=f32::MAX.into(),
+            Self::F16 => f16::MIN_POSITIVE.to_f64()..=f16::MAX.to_f64(),
+            Self::Bf16 => bf16::MIN_POSITIVE.to_f64()..=bf16::MAX.to_f64(),
+        }
+    }
+
     /// The largest relative error of one rounding.
     pub fn unit_roundoff(self) -> f64 {
         match self {

@@ -40,6 +40,30 @@ pub enum Fill {
     Nan,
     /// Uninitialised. The oracle takes it for NaN, so no checked result may depend on it.
     Empty,
+    /// Standard normal values, of which every `every`th is `with`.
+    Spiked {
+        every: usize,
+        with: Special,
+    },
+}
+
+/// A value that is not finite.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Special {
+    Nan,
+    Infinity,
+    MinusInfinity,
+}
+
+impl Special {
+    pub fn value(self) -> f32 {
+        match self {
+            Self::Nan => f32::NAN,
+            Self::Infinity => f32::INFINITY,
+            Self::MinusInfinity => f32::NEG_INFINITY,
+        }
+    }
 }
 
 impl Fill {
@@ -57,6 +81,7 @@ impl Fill {
             Self::Nan | Self::Empty => Some(f32::NAN),
             Self::Infinite { negative } => Some(if negative { f32::NEG_INFINITY } else { f32::INFINITY }),
             Self::Normal { .. } | Self::Uniform { .. } | Self::Ramp { .. } | Self::Window { .. } => None,
+            Self::Spiked { .. } => None,
         }
     }
 
@@ -80,6 +105,8 @@ impl Fill {
                     f32::NEG_INFINITY
                 }
             }
+            Self::Spiked { every, with } if (index + 1).is_multiple_of(every) => with.value(),
+            Self::Spiked { .. } => Self::normal(1.0).element(stream, index, shape),
             _ => self.constant().unwrap_or(f32::NAN),
         }
     }
@@ -130,6 +157,13 @@ impl Input {
     pub fn elements(&self) -> usize {
         self.shape.iter().product()
     }
+
+    /// Its values, flat, in a run with this seed.
+    pub fn values(&self, seed: u64) -> HostTensor {
+        let stream = self.stream_seed(seed);
+        let values = (0..self.elements()).map(|index| self.fill.element(stream, index, &self.shape));
+        HostTensor::from_values(self.dtype, vec![self.elements()], values)
+    }
 }
 
 impl Program {
@@ -141,11 +175,6 @@ impl Program {
                 largest.insert(input.stream.clone(), input);
             }
         }
-        let generate = |(name, input): (String, Input)| {
-            let stream = input.stream_seed(seed);
-            let values = (0..input.elements()).map(|index| input.fill.element(stream, index, &input.shape));
-            (name, HostTensor::from_values(input.dtype, vec![input.elements()], values))
-        };
-        largest.into_iter().map(generate).collect()
+        largest.into_iter().map(|(name, input)| (name, input.values(seed))).collect()
     }
 }

@@ -2,8 +2,10 @@
 //! the oracle. This crate does no IO.
 
 mod builder;
+mod call;
 mod check;
 mod dtype;
+mod facts;
 mod input;
 mod layout;
 mod lower;
@@ -13,10 +15,11 @@ mod step;
 mod tensor;
 
 pub use builder::Builder;
+pub use call::{Call, Form};
 pub use check::{Estimate, ProgramError};
 pub use dtype::DType;
-pub use input::{Fill, Input, mix};
+pub use input::{Fill, Input, Special, mix};
 pub use layout::{Layout, View, broadcast};
-pub use op::{Call, Form, Op};
+pub use op::{Op, Sliding};
 pub use step::{Mark, Program, Step, digest};
 pub use tensor::HostTensor;

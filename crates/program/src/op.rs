@@ -1,7 +1,7 @@
-//! The ops, and the ways to call them.
+//! The ops.
 
 use serde::{Deserialize, Serialize};
-use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
+use strum::{EnumIter, IntoStaticStr};
 
 use crate::DType;
 
@@ -118,6 +118,153 @@ pub enum Op {
     BmmAttention {
         slice: Option<usize>,
     },
+    /// `Sdpa` in which the first query sees the first key alone, and each later one a key more.
+    CausalSdpa,
+    Neg,
+    Abs,
+    Sin,
+    Cos,
+    Erf,
+    Rsqrt,
+    Reciprocal,
+    Floor,
+    /// Halves go to the even neighbour.
+    Round,
+    Pow {
+        exponent: f64,
+    },
+    Clamp {
+        min: f64,
+        max: f64,
+    },
+    Maximum,
+    Minimum,
+    /// `gelu` with `approximate="tanh"`.
+    GeluTanh,
+    LeakyRelu {
+        negative_slope: f64,
+    },
+    Mish,
+    Softplus,
+    Hardswish,
+    /// `a + value * b * c`
+    Addcmul {
+        value: f64,
+    },
+    /// The second tensor where the first is above 0, and the third elsewhere.
+    Where,
+    /// Input, weight, and optionally a bias.
+    Linear,
+    /// `Baddbmm` of two matrices.
+    Addmm {
+        beta: f64,
+        alpha: f64,
+    },
+    /// A matrix and a vector.
+    Mv,
+    /// Input, weight, and optionally a bias.
+    Conv1d(Sliding),
+    /// `conv2d` with all its parameters, and optionally a bias.
+    GroupedConv2d(Sliding),
+    Conv3d(Sliding),
+    ConvTranspose2d(Sliding),
+    /// Over the last dimension. Input and weight.
+    RmsNorm {
+        eps: f64,
+    },
+    /// As in inference: the input, then each channel's mean and variance.
+    BatchNorm {
+        eps: f64,
+    },
+    Amax {
+        dims: Vec<usize>,
+    },
+    Amin {
+        dims: Vec<usize>,
+    },
+    /// With Bessel's correction.
+    Var {
+        dims: Vec<usize>,
+    },
+    Logsumexp {
+        dims: Vec<usize>,
+    },
+    /// Over the last dimension.
+    Cumprod,
+    /// Over the last dimension; the values alone.
+    Cummax,
+    /// Over the last dimension, rising; the values alone.
+    Sort,
+    /// Over the last dimension, falling; the values alone.
+    Topk {
+        k: usize,
+    },
+    /// The stride is the kernel's size.
+    MaxPool2d {
+        kernel: usize,
+    },
+    /// `interpolate` in its bilinear mode, with corners not aligned.
+    Bilinear {
+        size: Vec<usize>,
+    },
+    IndexSelect {
+        dim: usize,
+        indices: Vec<usize>,
+    },
+    /// With the same `indices` at every place in the other dimensions.
+    Gather {
+        dim: usize,
+        indices: Vec<usize>,
+    },
+    /// Rows of a matrix.
+    Embedding {
+        indices: Vec<usize>,
+    },
+    Flip {
+        dims: Vec<usize>,
+    },
+    Roll {
+        shift: usize,
+        dim: usize,
+    },
+    /// Of two tensors.
+    Cat {
+        dim: usize,
+    },
+    Tril {
+        diagonal: i64,
+    },
+    Triu {
+        diagonal: i64,
+    },
+    /// Zeros on the left, right, top and bottom of `[batch, channels, height, width]`.
+    Pad {
+        pad: [usize; 4],
+    },
+    ReflectionPad {
+        pad: [usize; 4],
+    },
+    ReplicationPad {
+        pad: [usize; 4],
+    },
+    PixelShuffle {
+        upscale_factor: usize,
+    },
+}
+
+/// A convolution's parameters, the same in every dimension.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sliding {
+    pub padding: usize,
+    pub stride: usize,
+    pub dilation: usize,
+    pub groups: usize,
+}
+
+impl Default for Sliding {
+    fn default() -> Self {
+        Self { padding: 0, stride: 1, dilation: 1, groups: 1 }
+    }
 }
 
 fn one() -> usize {
@@ -126,112 +273,4 @@ fn one() -> usize {
 
 fn is_one(number: &usize) -> bool {
     *number == 1
-}
-
-/// How an op is called.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Form {
-    /// `torch.lerp(a, b, w)`
-    Function,
-    /// `a.lerp(b, w)`
-    Method,
-    /// `a.lerp_(b, w)`
-    InPlace,
-    /// `torch.lerp(a, b, w, out=c)`
-    Out,
-}
-
-impl Form {
-    /// Whether the result goes into a tensor that exists.
-    pub fn overwrites(self) -> bool {
-        matches!(self, Self::InPlace | Self::Out)
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Call {
-    /// The result's name. In the overwriting forms, the tensor that is written.
-    pub out: String,
-    pub op: Op,
-    pub args: Vec<String>,
-    pub form: Form,
-}
-
-impl Call {
-    pub fn new(out: String, op: Op, args: Vec<String>, form: Form) -> Self {
-        Self { out, op, args, form }
-    }
-}
-
-impl Op {
-    /// Over the last dimension.
-    pub const SUM: Self = Self::Sum { dims: Vec::new() };
-
-    pub fn name(&self) -> &'static str {
-        self.into()
-    }
-
-    /// Every op, with PyTorch's default parameters where it has any.
-    pub fn all() -> Vec<Self> {
-        let usual = |op| match op {
-            Self::Scale { .. } => Self::Scale { factor: 1.0 },
-            Self::Lerp { .. } => Self::Lerp { weight: Some(0.5) },
-            Self::Softshrink { .. } => Self::Softshrink { lambd: 0.5 },
-            Self::Baddbmm { .. } => Self::Baddbmm { beta: 1.0, alpha: 1.0 },
-            Self::Conv2d { .. } => Self::Conv2d { padding: 0, stride: 1 },
-            Self::LayerNorm { .. } => Self::LayerNorm { eps: 1e-5, weight: false, bias: false },
-            Self::GroupNorm { .. } => Self::GroupNorm { groups: 1, eps: 1e-5 },
-            Self::Norm { dims, .. } => Self::Norm { ord: 2.0, dims },
-            op => op,
-        };
-        Self::iter().map(usual).collect()
-    }
-
-    /// The fields that a caller chooses, as they are serialised.
-    pub fn parameters(&self) -> &'static [&'static str] {
-        match self {
-            Self::Scale { .. } => &["factor"],
-            Self::Lerp { weight: Some(_) } => &["weight"],
-            Self::Softshrink { .. } => &["lambd"],
-            Self::Cast { .. } => &["dtype"],
-            Self::Baddbmm { .. } => &["beta", "alpha"],
-            Self::Conv2d { .. } => &["padding", "stride"],
-            Self::LayerNorm { .. } => &["eps"],
-            Self::GroupNorm { .. } => &["groups", "eps"],
-            Self::Sum { .. } | Self::Mean { .. } => &["dims"],
-            Self::Norm { .. } => &["ord", "dims"],
-            Self::AvgPool2d { .. } | Self::AvgPool3d { .. } => &["kernel"],
-            Self::AdaptiveAvgPool2d { .. } | Self::AdaptiveAvgPool3d { .. } | Self::Interpolate { .. } => {
-                &["size"]
-            }
-            Self::BmmAttention { .. } => &["slice"],
-            _ => &[],
-        }
-    }
-
-    /// The dtype of the result, given that of the arguments.
-    pub fn result_dtype(&self, args: DType) -> DType {
-        if let Self::Cast { dtype } = self { *dtype } else { args }
-    }
-
-    /// Whether the op returns its argument itself, as frameworks do where there is nothing to do.
-    pub fn is_identity(&self, dtype: DType, contiguous: bool) -> bool {
-        *self == Self::Cast { dtype } || (*self == Self::Contiguous && contiguous)
-    }
-
-    /// For a reduction of a tensor of this rank, the dimensions that go.
-    pub fn reduced(&self, rank: usize) -> Option<Vec<usize>> {
-        match self {
-            Self::Sum { dims } | Self::Mean { dims } | Self::Norm { dims, .. } if !dims.is_empty() => {
-                Some(dims.clone())
-            }
-            Self::Sum { .. } | Self::Mean { .. } | Self::Norm { .. } | Self::SerialSum => {
-                Some(vec![rank.checked_sub(1)?])
-            }
-            _ => None,
-        }
-    }
 }

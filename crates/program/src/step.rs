@@ -96,7 +96,8 @@ impl Step {
         }
     }
 
-    pub(crate) fn body_mut(&mut self) -> Option<&mut Vec<Step>> {
+    /// The steps inside a block, to be changed.
+    pub fn body_mut(&mut self) -> Option<&mut Vec<Step>> {
         match self {
             Self::Repeat { steps, .. }
             | Self::Each { steps, .. }

@@ -1,3 +1,4 @@
+use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use crate::DType;
@@ -22,6 +23,17 @@ impl HostTensor {
             }
         }
         Self { dtype, shape, bytes }
+    }
+
+    /// The first `count` values. It is several times quicker than [`Self::values`].
+    pub fn first_values(&self, count: usize) -> Vec<f32> {
+        let bytes = &self.bytes[..self.bytes.len().min(count * self.dtype.bytes())];
+        let halves = bytes.as_chunks::<2>().0.iter().copied();
+        match self.dtype {
+            DType::F32 => bytes.as_chunks::<4>().0.iter().copied().map(f32::from_le_bytes).collect(),
+            DType::F16 => halves.map(f16::from_le_bytes).collect::<Vec<_>>().to_f32_vec(),
+            DType::Bf16 => halves.map(|half| bf16::from_le_bytes(half).to_f32()).collect(),
+        }
     }
 
     pub fn values(&self) -> impl Iterator<Item = f32> {

@@ -22,6 +22,9 @@ pub enum Failure {
     Lost(String),
     #[error("{0}")]
     Error(String),
+    /// In one of many programs, where the worker goes on with the next.
+    #[error("panicked: {0}")]
+    Panicked(String),
 }
 
 /// The framework's own view of its memory.

@@ -16,6 +16,10 @@ pub enum Task {
     Source { source: String, streams: PathBuf },
     /// `dtype` is the cell's.
     Script { path: PathBuf, dtype: Option<DType> },
+    /// Many short programs, which are neither timed nor sampled. See [`crate::answers`].
+    Programs { programs: Vec<Program>, streams: PathBuf },
+    /// The same as Python.
+    Sources { sources: Vec<String>, streams: PathBuf },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@
 //! output. After `sample` and `finished` it waits for an empty line on standard input, so that the
 //! runner reads the OS counters at just that point. It exits when standard input closes.
 
+pub mod answers;
 mod event;
 mod job;
 pub mod tensors;

@@ -12,6 +12,7 @@ mod reader;
 mod run;
 mod scrub;
 mod suggest;
+mod sweep;
 mod writer;
 
 pub use backend::{Backend, Framework};
@@ -26,6 +27,7 @@ pub use reader::{Problem, decoded, read_lines};
 pub use run::{Device, Fingerprint, Packages, Profile, Run};
 pub use scrub::Scrubber;
 pub use suggest::UnknownName;
+pub use sweep::{Covered, Finding, Sweep};
 pub use writer::{WriteError, Writer};
 
 use schemars::JsonSchema;
@@ -43,6 +45,8 @@ pub enum Line {
     Case(Box<Case>),
     Verdict(Box<Cell>),
     Bisect(Box<Bisect>),
+    Finding(Box<Finding>),
+    Sweep(Box<Sweep>),
 }
 
 /// The JSON Schema of a line.
@@ -57,7 +61,8 @@ impl Line {
         struct Kind {
             kind: String,
         }
-        let is_unknown = |Kind { kind }| !["run", "case", "verdict", "bisect"].contains(&&*kind);
+        let is_unknown =
+            |Kind { kind }| !["run", "case", "verdict", "bisect", "finding", "sweep"].contains(&&*kind);
         serde_json::from_slice(text).map(Some).or_else(|error| {
             if serde_json::from_slice(text).is_ok_and(is_unknown) { Ok(None) } else { Err(error) }
         })
@@ -70,6 +75,8 @@ impl Line {
             Self::Case(case) => case.run = id.into(),
             Self::Verdict(cell) => cell.run = id.into(),
             Self::Bisect(found) => found.run = id.into(),
+            Self::Finding(found) => found.run = id.into(),
+            Self::Sweep(sweep) => sweep.run = id.into(),
         }
     }
 

@@ -18,6 +18,9 @@ pub enum RunError {
     Results(#[from] WriteError),
     #[error("cannot work in {}: {cause}. Make room or grant access, or set FAULTLINE_CACHE to another folder", path.display())]
     Scratch { path: PathBuf, cause: io::Error },
+    /// A worker cannot go on, for a cause that is no program's.
+    #[error("{0}")]
+    Stopped(String),
 }
 
 impl RunError {
@@ -26,7 +29,7 @@ impl RunError {
         match self {
             Self::Usage(_) | Self::Unknown(_) | Self::Results(_) => true,
             Self::Env(error) => error.is_usage(),
-            Self::Scratch { .. } => false,
+            Self::Scratch { .. } | Self::Stopped(_) => false,
         }
     }
 }

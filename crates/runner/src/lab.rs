@@ -96,7 +96,8 @@ impl Lab {
         tempfile::tempdir_in(self.scratch.path()).map_err(self.scratch_error())
     }
 
-    pub(crate) fn scratch_error(&self) -> impl Fn(std::io::Error) -> RunError + use<> {
+    /// Names the cache folder as the place where something could not be written.
+    pub fn scratch_error(&self) -> impl Fn(std::io::Error) -> RunError + use<> {
         let path = self.options.cache.clone();
         move |cause| RunError::Scratch { path: path.clone(), cause }
     }

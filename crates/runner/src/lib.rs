@@ -2,6 +2,7 @@
 //! It links no framework: every backend is another process.
 
 mod assess;
+mod batch;
 mod case;
 mod cell;
 mod error;
@@ -18,6 +19,7 @@ mod targets;
 mod workaround;
 mod workers;
 
+pub use batch::{Answer, Answered, Batch};
 pub use error::RunError;
 pub use lab::Lab;
 pub use options::{Options, Progress, Silent, fresh_seed};

@@ -1,6 +1,6 @@
 //! How much time and memory a worker gets.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use faultline_program::Estimate;
 use faultline_record::{Bytes, Device, Profile};
@@ -22,6 +22,8 @@ pub struct Limits {
     pub cap: Bytes,
     /// How far resident memory may rise above its level at the start.
     pub allowance: Option<Bytes>,
+    /// When it is ended, however well it is doing.
+    pub deadline: Option<Instant>,
 }
 
 impl Limits {
@@ -40,7 +42,7 @@ impl Limits {
         } else {
             120
         }));
-        Self { silence, host, cap, allowance: None }
+        Self { silence, host, cap, allowance: None, deadline: None }
     }
 
     /// The first import of torch compiles it.

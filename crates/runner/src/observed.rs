@@ -19,6 +19,8 @@ pub enum Ending {
     /// Gone without saying that it had finished, or crashed after it had.
     Died(Exit),
     Hung(Duration),
+    /// The deadline came, through no fault of its own.
+    OutOfTime,
     OverBudget,
     OverCap(Bytes),
     /// It needed more than the host can spare.

@@ -91,6 +91,9 @@ impl Supervisor<'_> {
                     return ending;
                 }
             }
+            if self.limits.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                return Ending::OutOfTime;
+            }
             let working = self.ready.is_some() || (self.script && self.pid.is_some());
             let patience = if working { self.limits.silence } else { self.limits.start_up() };
             if heard.elapsed() > patience || start.elapsed() > self.limits.whole() {

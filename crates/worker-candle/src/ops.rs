@@ -1,8 +1,8 @@
 //! Each op as candle's own call. What is absent here is unsupported.
 
-use candle_core::{D, DType, Module, Result, Tensor};
+use candle_core::{D, DType, Module, ModuleT, Result, Tensor};
 use candle_nn::attention::{AttnMask, flash_attn};
-use candle_nn::{LayerNorm, ops};
+use candle_nn::{BatchNorm, LayerNorm, Linear, RmsNorm, ops};
 use faultline_program::{Call, Op};
 use faultline_protocol::Failure;
 
@@ -10,6 +10,8 @@ use crate::{failure, theirs};
 
 pub fn call(call: &Call, args: &[&Tensor], target: Option<&Tensor>) -> std::result::Result<Tensor, Failure> {
     let x = args[0];
+    let reduced = call.op.reduced(x.rank()).unwrap_or_default();
+    let index = |indices: &[usize]| Tensor::from_iter(indices.iter().map(|&index| index as u32), x.device());
     let result = match (&call.op, target) {
         (Op::Copy, Some(target)) if target.is_contiguous() && x.is_contiguous() => {
             target.slice_set(x, 0, 0).map(|()| target.clone())
@@ -44,14 +46,76 @@ pub fn call(call: &Call, args: &[&Tensor], target: Option<&Tensor>) -> std::resu
         (Op::LayerNorm { weight: false, .. }, _) => {
             return Err(Failure::Unsupported("candle's layer norm needs a weight".into()));
         }
-        (Op::Sum { .. }, None) => x.sum(call.op.reduced(x.rank()).unwrap_or_default()),
-        (Op::Mean { .. }, None) => x.mean(call.op.reduced(x.rank()).unwrap_or_default()),
+        (Op::Sum { .. }, None) => x.sum(reduced),
+        (Op::Mean { .. }, None) => x.mean(reduced),
         (Op::LogSoftmax, None) => ops::log_softmax(x, D::Minus1),
         (Op::Cumsum, None) => x.cumsum(D::Minus1),
         (Op::Dot, None) => x.dot(args[1]),
         (Op::AvgPool2d { kernel }, None) => x.avg_pool2d(*kernel),
         (Op::Interpolate { size }, None) => x.upsample_nearest2d(size[0], size[1]),
-        (Op::Sdpa, None) if !x.device().is_cuda() => sdpa(x, args[1], args[2]),
+        (Op::Sdpa | Op::CausalSdpa, None) if args[2].dims().last() != x.dims().last() => {
+            return Err(Failure::Unsupported(
+                "candle's attention needs values as wide as the queries".into(),
+            ));
+        }
+        (Op::Sdpa, None) if !x.device().is_cuda() => sdpa(x, args[1], args[2], false),
+        (Op::CausalSdpa, None) if x.device().is_cpu() => sdpa(x, args[1], args[2], true),
+        (Op::Neg, None) => x.neg(),
+        (Op::Abs, None) => x.abs(),
+        (Op::Sin, None) => x.sin(),
+        (Op::Cos, None) => x.cos(),
+        (Op::Erf, None) => x.erf(),
+        (Op::Reciprocal, None) => x.recip(),
+        (Op::Floor, None) => x.floor(),
+        (Op::Pow { exponent }, None) => x.powf(*exponent),
+        (Op::Clamp { min, max }, None) => x.clamp(*min, *max),
+        (Op::Maximum, None) => x.broadcast_maximum(args[1]),
+        (Op::Minimum, None) => x.broadcast_minimum(args[1]),
+        (Op::GeluTanh, None) => x.gelu(),
+        (Op::LeakyRelu { negative_slope }, None) => ops::leaky_relu(x, *negative_slope),
+        (Op::Mish, None) => ops::mish(x),
+        (Op::Where, None) if args.iter().all(|arg| arg.dims() == x.dims()) => {
+            x.gt(0.0).and_then(|chosen| chosen.where_cond(args[1], args[2]))
+        }
+        (Op::Linear, None) if x.rank() > 1 => {
+            Linear::new(args[1].clone(), args.get(2).copied().cloned()).forward(x)
+        }
+        (Op::Mv, None) => x.mv(args[1]),
+        (Op::Conv1d(by), None) if args.len() == 2 => {
+            x.conv1d(args[1], by.padding, by.stride, by.dilation, by.groups)
+        }
+        (Op::GroupedConv2d(by), None) if args.len() == 2 => {
+            x.conv2d(args[1], by.padding, by.stride, by.dilation, by.groups)
+        }
+        (Op::ConvTranspose2d(by), None) if args.len() == 2 && by.groups == 1 => {
+            x.conv_transpose2d(args[1], by.padding, 0, by.stride, by.dilation)
+        }
+        (Op::RmsNorm { eps }, None) => RmsNorm::new(args[1].clone(), *eps).forward(x),
+        (Op::BatchNorm { eps }, None) => {
+            BatchNorm::new_no_bias(x.dims()[1], args[1].clone(), args[2].clone(), *eps)
+                .and_then(|norm| norm.forward_t(x, false))
+        }
+        (Op::Amax { .. }, None) if let [dim] = reduced[..] => x.max(dim),
+        (Op::Amin { .. }, None) if let [dim] = reduced[..] => x.min(dim),
+        (Op::Var { .. }, None) if let [dim] = reduced[..] => x.var(dim),
+        (Op::Logsumexp { .. }, None) => x.log_sum_exp(reduced),
+        (Op::Sort, None) => x.sort_last_dim(true).map(|(values, _)| values),
+        (Op::MaxPool2d { kernel }, None) => x.max_pool2d(*kernel),
+        (Op::Bilinear { size }, None) => x.upsample_bilinear2d(size[0], size[1], false),
+        (Op::IndexSelect { dim, indices }, None) => {
+            index(indices).and_then(|index| x.index_select(&index, *dim))
+        }
+        (Op::Embedding { indices }, None) => index(indices).and_then(|index| x.embedding(&index)),
+        (Op::Flip { dims }, None) => x.flip(dims),
+        (Op::Roll { shift, dim }, None) => x.roll(*shift as i32, *dim),
+        (Op::Cat { dim }, None) => Tensor::cat(args, *dim),
+        (Op::Pad { pad }, None) => {
+            x.pad_with_zeros(3, pad[0], pad[1]).and_then(|x| x.pad_with_zeros(2, pad[2], pad[3]))
+        }
+        (Op::ReplicationPad { pad }, None) => {
+            x.pad_with_same(3, pad[0], pad[1]).and_then(|x| x.pad_with_same(2, pad[2], pad[3]))
+        }
+        (Op::PixelShuffle { upscale_factor }, None) => ops::pixel_shuffle(x, *upscale_factor),
         (op, None) => {
             return Err(Failure::Unsupported(format!("candle has no `{}` on this device", op.name())));
         }
@@ -65,7 +129,7 @@ pub fn call(call: &Call, args: &[&Tensor], target: Option<&Tensor>) -> std::resu
     result.map_err(failure)
 }
 
-fn sdpa(q: &Tensor, k: &Tensor, v: &Tensor) -> Result<Tensor> {
+fn sdpa(q: &Tensor, k: &Tensor, v: &Tensor, causal: bool) -> Result<Tensor> {
     let (batch, heads, queries, dim) = q.dims4()?;
     let scale = 1.0 / (dim as f32).sqrt();
     if q.device().is_metal() {
@@ -78,8 +142,12 @@ fn sdpa(q: &Tensor, k: &Tensor, v: &Tensor) -> Result<Tensor> {
         DType::BF16 => flash_attn::<half::bf16>,
         _ => flash_attn::<f32>,
     };
+    let mask = if causal { AttnMask::causal() } else { AttnMask::None };
     // It returns f32 whatever it is given.
-    attend(&fold(q)?, &fold(k)?, &fold(v)?, scale, AttnMask::None, None, None)?
-        .to_dtype(q.dtype())?
-        .reshape((batch, heads, queries, ()))
+    attend(&fold(q)?, &fold(k)?, &fold(v)?, scale, mask, None, None)?.to_dtype(q.dtype())?.reshape((
+        batch,
+        heads,
+        queries,
+        v.dim(3)?,
+    ))
 }

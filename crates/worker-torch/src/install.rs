@@ -9,6 +9,7 @@ const FILES: &[(&str, &str)] = embed![
     "__main__.py",
     "faultline.py",
     "faultline_worker/__init__.py",
+    "faultline_worker/batch.py",
     "faultline_worker/failure.py",
     "faultline_worker/fork_server.py",
     "faultline_worker/job.py",

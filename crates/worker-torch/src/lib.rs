@@ -6,4 +6,4 @@ pub mod spelling;
 mod translate;
 
 pub use install::install;
-pub use translate::translate;
+pub use translate::{translate, translate_quietly};

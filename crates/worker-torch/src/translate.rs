@@ -14,8 +14,16 @@ pub fn translate(program: &Program) -> Result<String, Failure> {
     Ok(writer.source)
 }
 
+/// The same for one of a job's many programs, which does not report its steps.
+pub fn translate_quietly(program: &Program) -> Result<String, Failure> {
+    let mut writer = Writer { quiet: true, ..Writer::default() };
+    writer.block(&program.steps)?;
+    Ok(writer.source)
+}
+
 #[derive(Default)]
 struct Writer {
+    quiet: bool,
     source: String,
     path: Vec<usize>,
     reads: usize,
@@ -43,7 +51,9 @@ impl Writer {
     fn block(&mut self, steps: &[Step]) -> Result<(), Failure> {
         for (index, step) in steps.iter().enumerate() {
             self.path.push(index);
-            self.line(0, &format!("run.at({:?})", self.path));
+            if !self.quiet {
+                self.line(0, &format!("run.at({:?})", self.path));
+            }
             let line = self.statement(step)?;
             self.line(0, &line);
             if let Step::Each { input: each, .. } = step {

@@ -7,44 +7,17 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 use faultline_program::{Call, Fill, HostTensor, Input, Mark, Step};
+use faultline_protocol::answers::Reads;
 use faultline_protocol::{Event, Failure, Gauge, Lap, tensors};
 use faultline_record::{Bytes, Counter, Counters};
 
 use crate::link::Link;
 use crate::{Engine, send, timing};
 
-pub fn run<E: Engine>(
-    engine: E,
-    steps: &[Step],
-    streams: &BTreeMap<String, HostTensor>,
-    folder: &Path,
-    link: &Link,
-) -> Result<(), Failure> {
-    let reads =
-        steps.iter().flat_map(Step::flatten).filter(|step| matches!(step, Step::Read { .. })).collect();
-    let mut machine = Machine {
-        watch_peak: !engine.describe().host_memory,
-        engine,
-        streams,
-        folder,
-        link,
-        reads,
-        tensors: HashMap::new(),
-        warmed: HashSet::new(),
-        path: Vec::new(),
-        quiet: false,
-        saved: 0,
-        peak: Counters::new(),
-    };
-    machine.sample(Mark::Start)?;
-    machine.block(steps)?;
-    machine.sample(Mark::End)
-}
-
 /// A tensor, and the size of the storage that it shares with its views.
 type Held<T> = (T, Rc<usize>);
 
-struct Machine<'a, E: Engine> {
+pub struct Machine<'a, E: Engine> {
     tensors: HashMap<&'a str, Held<E::Tensor>>,
     engine: E,
     streams: &'a BTreeMap<String, HostTensor>,
@@ -56,12 +29,56 @@ struct Machine<'a, E: Engine> {
     /// Inside a timed pass, where nothing is reported.
     quiet: bool,
     saved: usize,
+    /// Where tensors go that are not saved one by one.
+    answer: Option<Reads>,
     /// These frameworks keep no peak, so on a GPU the counters are read after each untimed step.
     watch_peak: bool,
     peak: Counters,
 }
 
+fn reads(steps: &[Step]) -> Vec<&Step> {
+    steps.iter().flat_map(Step::flatten).filter(|step| matches!(step, Step::Read { .. })).collect()
+}
+
 impl<'a, E: Engine> Machine<'a, E> {
+    pub fn new(
+        engine: E,
+        streams: &'a BTreeMap<String, HostTensor>,
+        folder: &'a Path,
+        link: &'a Link,
+    ) -> Self {
+        Self {
+            watch_peak: !engine.describe().host_memory,
+            engine,
+            streams,
+            folder,
+            link,
+            reads: Vec::new(),
+            tensors: HashMap::new(),
+            warmed: HashSet::new(),
+            path: Vec::new(),
+            quiet: false,
+            saved: 0,
+            answer: None,
+            peak: Counters::new(),
+        }
+    }
+
+    /// Runs a job's only program, and reports all that it does.
+    pub fn run(&mut self, steps: &'a [Step]) -> Result<(), Failure> {
+        self.reads = reads(steps);
+        self.sample(Mark::Start)?;
+        self.block(steps)?;
+        self.sample(Mark::End)
+    }
+
+    /// Runs one of many programs without a word, and returns what it reads.
+    pub fn answer(&mut self, steps: &'a [Step]) -> Result<Reads, Failure> {
+        self.tensors.clear();
+        (self.reads, self.quiet, self.answer) = (reads(steps), true, Some(Vec::new()));
+        self.block(steps).map(|()| self.answer.take().unwrap_or_default())
+    }
+
     fn block(&mut self, steps: &'a [Step]) -> Result<(), Failure> {
         if self.quiet {
             return steps.iter().try_for_each(|step| self.step(step));
@@ -158,12 +175,16 @@ impl<'a, E: Engine> Machine<'a, E> {
 
     fn read(&mut self, step: &Step, name: &String) -> Result<(), Failure> {
         let tensor = self.engine.download(&self.tensors[&**name].0)?;
+        let read =
+            self.reads.iter().position(|known| std::ptr::eq(*known, step)).expect("every read is listed");
+        if let Some(answer) = &mut self.answer {
+            answer.push((read, tensor));
+            return Ok(());
+        }
         let file = format!("{}.safetensors", self.saved);
         self.saved += 1;
         tensors::save(&self.folder.join(&file), [(name, &tensor)])
             .map_err(|cause| Failure::Unavailable(format!("cannot save a tensor: {cause}")))?;
-        let read =
-            self.reads.iter().position(|known| std::ptr::eq(*known, step)).expect("every read is listed");
         send(&Event::Tensor { read, file });
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The half of a Rust worker that no framework changes: the steps, the clock and the protocol.
 
+mod batch;
 mod heap;
 mod interpret;
 mod link;
@@ -64,17 +65,18 @@ pub fn serve<E: Engine>(job: &Job) -> io::Result<()> {
     let link = link::Link::open();
     send(&Event::Hello { pid: std::process::id() });
     let streams = match &job.task {
-        Task::Program { streams, .. } => tensors::load(streams)?,
+        Task::Program { streams, .. } | Task::Programs { streams, .. } => tensors::load(streams)?,
         _ => Default::default(),
     };
     let work = |engine: E| {
         send(&Event::Ready { device: Box::new(engine.describe()), pci: engine.pci() });
-        let steps = match &job.task {
-            Task::Program { program, .. } => &program.steps[..],
-            Task::Probe => &[],
-            _ => return Err(Failure::Unsupported("scripts run on torch backends only".into())),
-        };
-        interpret::run(engine, steps, &streams, &job.folder, &link)
+        let mut machine = interpret::Machine::new(engine, &streams, &job.folder, &link);
+        match &job.task {
+            Task::Program { program, .. } => machine.run(&program.steps),
+            Task::Programs { programs, .. } => batch::run(machine, programs, &job.folder),
+            Task::Probe => machine.run(&[]),
+            _ => Err(Failure::Unsupported("scripts run on torch backends only".into())),
+        }
     };
     link.send_and_wait(&Event::Finished { failure: E::open(job).and_then(work).err() });
     Ok(())

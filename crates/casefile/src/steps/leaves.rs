@@ -1,6 +1,6 @@
 //! Inputs, views and calls.
 
-use faultline_program::{Call, DType, Fill, Form, Input, Op, Step, View};
+use faultline_program::{Call, DType, Fill, Form, Input, Op, Special, Step, View};
 use faultline_record::UnknownName;
 use serde_json::{Value, json};
 
@@ -25,8 +25,8 @@ pub fn shape(node: &Node) -> Result<Vec<usize>> {
 pub fn fill(node: &Node, others: &[&str]) -> Result<Fill> {
     let only = |own: &[&str]| node.only(&[others, own, &["fill"]].concat());
     let number = |key, default| Ok::<_, node::Fault>(node.maybe(key, Node::number)?.unwrap_or(default));
-    let fills =
-        ["normal", "uniform", "ones", "zeros", "nan", "empty", "ramp", "window"].map(|name| (name, name));
+    let fills = ["normal", "uniform", "ones", "zeros", "nan", "empty", "ramp", "window", "spiked"]
+        .map(|name| (name, name));
     let name = match node.get("fill").map(|fill| (fill, &fill.value)) {
         None => "normal",
         Some((_, &node::Value::Number(value))) if value.is_nan() => "nan",
@@ -58,6 +58,19 @@ pub fn fill(node: &Node, others: &[&str]) -> Result<Fill> {
             before: only(&["before", "after"])?.need("before")?.size()?,
             after: node.maybe("after", Node::size)?.unwrap_or(0),
         },
+        "spiked" => {
+            let (every, with) = (only(&["every", "with"])?.need("every")?, node.need("with")?);
+            let with = match with.value {
+                node::Value::Number(f64::INFINITY) => Special::Infinity,
+                node::Value::Number(f64::NEG_INFINITY) => Special::MinusInfinity,
+                node::Value::Number(value) if value.is_nan() => Special::Nan,
+                _ => return with.fail("write nan, inf or -inf, without quotes"),
+            };
+            match every.size()? {
+                0 => return every.fail("write a whole number above 0"),
+                every => Fill::Spiked { every, with },
+            }
+        }
         "ones" => only(&[]).map(|_| Fill::ONES)?,
         "zeros" => only(&[]).map(|_| Fill::ZEROS)?,
         "nan" => only(&[]).map(|_| Fill::Nan)?,
@@ -117,6 +130,7 @@ fn template(name: &Node, tensors: usize) -> Result<Op> {
         ("bmm" | "mm", _) => "matmul",
         ("clone", _) => "copy",
         ("to", _) => "cast",
+        ("vector_norm", _) => "norm",
         _ => plain,
     };
     let all = Op::all();
@@ -136,7 +150,7 @@ pub fn call(node: &Node) -> Result<Step> {
     for (&key, given) in parameters.iter().filter_map(|key| Some((key, node.get(key)?))) {
         op[key] = match key {
             "dtype" => json!(dtype(given)?),
-            "dims" | "size" => json!(given.sizes()?),
+            "dims" | "size" | "indices" | "pad" => json!(given.sizes()?),
             _ if matches!(given.value, node::Value::Integer(1..)) => json!(given.size()?),
             _ => given.json()?,
         };

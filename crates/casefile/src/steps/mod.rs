@@ -84,8 +84,7 @@ fn reads_uninitialised(program: &Program) -> Option<&String> {
             Step::Input(input) | Step::Each { input, .. } => (&input.name, input.fill == Fill::Empty),
             Step::View { out, of, .. } => (out, unknown.contains(of)),
             Step::Call(call) => {
-                let ignored =
-                    usize::from(matches!(call.op, faultline_program::Op::Baddbmm { beta: 0.0, .. }));
+                let ignored = usize::from(call.op.ignores_first());
                 (&call.out, call.args[ignored..].iter().any(|arg| unknown.contains(arg)))
             }
             Step::Read { name } if unknown.contains(name) => return Some(name),

@@ -54,8 +54,7 @@ fn usual_backend(scenario: &Scenario) -> Backend {
 pub fn main(args: Args) -> anyhow::Result<Status> {
     let selection = crate::catalogue::select_one(&args.subject)?;
     let scenario = &selection.scenario;
-    fs::create_dir_all(&args.out)
-        .with_context(|| format!("cannot make {}; choose another folder with --out", args.out.display()))?;
+    args::make_folder(&args.out)?;
     let display = Rc::new(Display::new(false));
     let mut lab = args.stack.open(display.clone(), |_| {})?;
     let scratch = lab.folder()?;

@@ -9,4 +9,5 @@ pub mod new;
 pub mod report;
 pub mod run;
 pub mod site;
+pub mod sweep;
 pub mod worker;

@@ -1,4 +1,3 @@
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use faultline_program::DType;
@@ -6,7 +5,7 @@ use faultline_record::{Profile, Verdict};
 use faultline_report::Matrix;
 use faultline_runner::{Request, Shard};
 
-use crate::args::{self, Backends, Stack};
+use crate::args::{self, Backends, Recording, Stack};
 use crate::progress::Display;
 use crate::status::Status;
 use crate::stored::Format;
@@ -36,12 +35,8 @@ pub struct Args {
     /// The seed of the inputs [default: a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// Where results are kept
-    #[arg(long, value_name = "DIR", default_value = "results")]
-    results: PathBuf,
-    /// This machine's name in the results [default: its system and a hash of its host name]
-    #[arg(long, value_name = "NAME", value_parser = machine)]
-    machine: Option<String>,
+    #[command(flatten)]
+    recording: Recording,
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
     /// List every case under the table, as is done when one scenario runs
@@ -49,20 +44,8 @@ pub struct Args {
     details: bool,
 }
 
-/// It becomes a folder's name.
-fn machine(name: &str) -> Result<String, String> {
-    let plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.len() <= 64
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    if plain {
-        Ok(name.into())
-    } else {
-        Err("use up to 64 letters, digits, dots, hyphens and underscores".into())
-    }
-}
-
 pub fn main(args: Args) -> anyhow::Result<Status> {
-    let mut request = Request::new(crate::catalogue::select(&args.filters)?, args.results);
+    let mut request = Request::new(crate::catalogue::select(&args.filters)?, args.recording.results);
     (request.backends, request.required) =
         (args.backends.chosen(&request.backends), args.backends.required());
     (request.dtypes, request.shard) = (args.dtypes, args.shard);
@@ -75,7 +58,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
             request.backends.extend(own.backends());
         }
     }
-    request.machine = args.machine.unwrap_or(request.machine);
+    request.machine = args.recording.machine.unwrap_or(request.machine);
     let display = Rc::new(Display::new(args.format == Format::Json));
     let mut lab = args.stack.open(display.clone(), |options| {
         options.profile = if args.profile == "full" { Profile::Full } else { Profile::Quick };

@@ -1,15 +1,16 @@
 //! Attention, a block of queries at a time, so that no whole score matrix exists.
 
-use faultline_program::DType;
+use faultline_program::{DType, Op};
 use rayon::prelude::*;
 
 use super::products::BLOCK;
 use super::{Dense, rows};
 use crate::real::Real;
 
-/// With `unfused`, the scaled queries, the scores and the weights pass through `dtype`, as they do
+/// In `BmmAttention`, the scaled queries, the scores and the weights pass through `dtype`, as they do
 /// between separate calls. A fused kernel narrows only the weights, before it normalises them.
-pub fn attend<T: Real>(args: &[Dense<T>], dtype: DType, unfused: bool) -> Vec<T> {
+pub fn attend<T: Real>(op: &Op, args: &[Dense<T>], dtype: DType) -> Vec<T> {
+    let unfused = matches!(op, Op::BmmAttention { .. });
     let (q, k, v) = (&args[0], &args[1], &args[2]);
     let (queries, dim, keys, width) = (q.back(2), q.back(1), k.back(2), v.back(1));
     let scale = T::of(1.0 / (dim as f64).sqrt());
@@ -34,7 +35,10 @@ pub fn attend<T: Real>(args: &[Dense<T>], dtype: DType, unfused: bool) -> Vec<T>
                     .zip(&mask.data[block * BLOCK * keys..])
                     .for_each(|(score, &added)| *score = *score + added);
             }
-            for row in scores.chunks_mut(keys) {
+            for (query, row) in (block * BLOCK..).zip(scores.chunks_mut(keys)) {
+                if *op == Op::CausalSdpa {
+                    row[keys.min(query + 1)..].fill(T::neg_infinity());
+                }
                 if unfused {
                     narrow(row);
                     rows::softmax(row);

@@ -22,15 +22,52 @@ pub fn apply<T: Real>(op: &Op, [x, y, z]: [T; 3]) -> T {
         Op::Sigmoid => one / (one + (-x).exp()),
         Op::Relu if x < zero => zero,
         Op::Silu => x / (one + (-x).exp()),
-        Op::Gelu => {
-            x * T::of(0.5)
-                * (one + T::of(libm::erf(x.to_f64().unwrap_or(f64::NAN) / std::f64::consts::SQRT_2)))
-        }
+        Op::Gelu => x * T::of(0.5) * (one + wide(x, |x| libm::erf(x / std::f64::consts::SQRT_2))),
         // Kernels commonly subtract 1 from the exponential, which loses small values' digits.
         Op::Elu if x < zero => x.exp() - one,
         Op::Softshrink { lambd } if x.abs() <= T::of(lambd) => zero,
         Op::Softshrink { lambd } => x - T::of(lambd).copysign(x),
-        Op::Relu | Op::Elu | Op::Cast { .. } | Op::Contiguous | Op::Copy => x,
+        Op::Neg => -x,
+        Op::Abs => x.abs(),
+        Op::Sin => x.sin(),
+        Op::Cos => x.cos(),
+        Op::Erf => wide(x, libm::erf),
+        Op::Rsqrt => one / x.sqrt(),
+        Op::Reciprocal => one / x,
+        Op::Floor => x.floor(),
+        Op::Round => wide(x, f64::round_ties_even),
+        // PyTorch takes a root for these, which differs at minus infinity.
+        Op::Pow { exponent: 0.5 } => x.sqrt(),
+        Op::Pow { exponent: -0.5 } => one / x.sqrt(),
+        Op::Pow { exponent } => x.powf(T::of(exponent)),
+        Op::Clamp { min, max } => -maximum(-maximum(x, T::of(min)), T::of(-max)),
+        Op::Maximum => maximum(x, y),
+        Op::Minimum => -maximum(-x, -y),
+        Op::GeluTanh => {
+            let inner = T::of((2.0 / std::f64::consts::PI).sqrt()) * (x + T::of(0.044715) * x * x * x);
+            x * T::of(0.5) * (one + inner.tanh())
+        }
+        Op::LeakyRelu { negative_slope } if x < zero => x * T::of(negative_slope),
+        Op::Mish => x * softplus(x).tanh(),
+        Op::Softplus => softplus(x),
+        Op::Hardswish => x * ((x + T::of(3.0)).max(zero).min(T::of(6.0)) / T::of(6.0)),
+        Op::Addcmul { value } => x + T::of(value) * y * z,
+        Op::Where if x > zero => y,
+        Op::Where => z,
+        Op::LeakyRelu { .. } | Op::Relu | Op::Elu | Op::Cast { .. } | Op::Contiguous | Op::Copy => x,
         _ => unreachable!("the oracle lacks `{}`", op.name()),
     }
+}
+
+fn wide<T: Real>(x: T, function: impl Fn(f64) -> f64) -> T {
+    T::of(function(x.to_f64().unwrap_or(f64::NAN)))
+}
+
+/// NaN wins, as in PyTorch.
+pub fn maximum<T: Real>(x: T, y: T) -> T {
+    if x.is_nan() || x > y { x } else { y }
+}
+
+fn softplus<T: Real>(x: T) -> T {
+    maximum(x, T::zero()) + (-x.abs()).exp().ln_1p()
 }

@@ -1,4 +1,4 @@
-//! Matrix products and convolution.
+//! Matrix products.
 
 use rayon::prelude::*;
 
@@ -22,41 +22,17 @@ pub fn matmul<T: Real>(a: &Dense<T>, b: &Dense<T>) -> Vec<T> {
     out
 }
 
-/// One matrix product for each row of the output, over that row's unfolded patches.
-pub fn conv2d<T: Real>(
-    x: &Dense<T>,
-    weight: &Dense<T>,
-    [padding, stride]: [usize; 2],
-    shape: &[usize],
-) -> Vec<T> {
-    let (channels, height, width) = (x.back(3), x.back(2), x.back(1));
-    let (kernel_height, kernel_width) = (weight.back(2), weight.back(1));
-    let (filters, rows, columns) = (shape[1], shape[2], shape[3]);
-    let taps = channels * kernel_height * kernel_width;
-    let line = |index: usize| {
-        let (image, row) = (index / rows, index % rows);
-        let pixel = |tap: usize, column: usize| {
-            let channel = tap / (kernel_height * kernel_width);
-            let y = (row * stride + tap / kernel_width % kernel_height)
-                .checked_sub(padding)
-                .filter(|&y| y < height)?;
-            let z = (column * stride + tap % kernel_width).checked_sub(padding).filter(|&z| z < width)?;
-            Some(x.data[((image * channels + channel) * height + y) * width + z])
-        };
-        let patches: Vec<T> =
-            (0..taps * columns).map(|at| pixel(at / columns, at % columns).unwrap_or(T::zero())).collect();
-        let mut out = vec![T::zero(); filters * columns];
-        if taps > 0 {
-            T::matmul(&weight.data, &patches, taps, columns, &mut out);
-        }
-        out
-    };
-    let lines: Vec<Vec<T>> = (0..shape[0] * rows).into_par_iter().map(line).collect();
-    let mut out = Vec::with_capacity(shape.iter().product());
-    for image in lines.chunks(rows) {
-        for filter in 0..filters {
-            image.iter().for_each(|line| out.extend(&line[filter * columns..][..columns]));
-        }
+pub fn linear<T: Real>(x: &Dense<T>, weight: &Dense<T>, bias: Option<&Dense<T>>) -> Vec<T> {
+    let (outputs, inner) = (weight.back(2), weight.back(1));
+    let transposed =
+        (0..inner * outputs).map(|at| weight.data[at % outputs * inner + at / outputs]).collect();
+    let rows = x.shape[..x.shape.len() - 1].iter().product();
+    let mut out = matmul(
+        &Dense { shape: vec![rows, inner], data: x.data.clone() },
+        &Dense { shape: vec![inner, outputs], data: transposed },
+    );
+    if let Some(bias) = bias {
+        out.iter_mut().zip(bias.data.iter().cycle()).for_each(|(out, &bias)| *out = *out + bias);
     }
     out
 }

@@ -4,11 +4,14 @@ use faultline_program::{Layout, Op, View};
 use rayon::prelude::*;
 
 use super::Dense;
+use super::elementwise::maximum;
 use crate::real::Real;
+
+const ELEMENTS_PER_TASK: usize = 1 << 14;
 
 pub fn map<T: Real>(x: &Dense<T>, width: usize, change: impl Fn(&mut [T]) + Send + Sync) -> Vec<T> {
     let mut out = x.data.clone();
-    out.par_chunks_mut(width).for_each(change);
+    out.par_chunks_mut(width).with_min_len(ELEMENTS_PER_TASK / width + 1).for_each(change);
     out
 }
 
@@ -17,11 +20,25 @@ pub fn reduce<T: Real>(op: &Op, x: &Dense<T>, results: usize) -> Vec<T> {
     let dims = (0..x.shape.len()).filter(|dim| !gone.contains(dim)).chain(gone.iter().copied()).collect();
     let layout = Layout::contiguous(&x.shape).view(&View::Permute { dims }).expect("checked dimensions");
     let (mut values, width) = (layout.positions().map(|at| x.data[at]), x.data.len() / results);
+    let mut kept = Vec::with_capacity(width);
     let one = |_| {
-        let row = values.by_ref().take(width);
+        kept.clear();
+        kept.extend(values.by_ref().take(width));
+        let row = kept.iter().copied();
+        let largest = || row.clone().fold(T::neg_infinity(), maximum);
         match *op {
             Op::Mean { .. } => row.sum::<T>() / T::of(width as f64),
             Op::Norm { ord, .. } => row.map(|x| x.abs().powf(T::of(ord))).sum::<T>().powf(T::of(1.0 / ord)),
+            Op::Amax { .. } => largest(),
+            Op::Amin { .. } => -row.map(|x| -x).fold(T::neg_infinity(), maximum),
+            Op::Var { .. } => {
+                let mean = row.clone().sum::<T>() / T::of(width as f64);
+                row.map(|x| (x - mean) * (x - mean)).sum::<T>() / T::of(width.saturating_sub(1) as f64)
+            }
+            Op::Logsumexp { .. } => {
+                let shift = Some(largest()).filter(|largest| largest.is_finite()).unwrap_or(T::zero());
+                row.map(|x| (x - shift).exp()).sum::<T>().ln() + shift
+            }
             _ => row.sum(),
         }
     };
@@ -49,4 +66,18 @@ pub fn layer_norm<T: Real>(row: &mut [T], eps: T, weight: Option<&[T]>, bias: Op
         *x = (*x - mean) / deviation * weight.map_or(T::one(), |w| w[index])
             + bias.map_or(T::zero(), |b| b[index]);
     }
+}
+
+pub fn rms_norm<T: Real>(row: &mut [T], eps: T, weight: &[T]) {
+    let size = (row.iter().map(|&x| x * x).sum::<T>() / T::of(row.len() as f64) + eps).sqrt();
+    row.iter_mut().zip(weight).for_each(|(x, &weight)| *x = *x / size * weight);
+}
+
+pub fn scan<T: Real>(x: &Dense<T>, join: fn(T, T) -> T) -> Vec<T> {
+    map(x, x.back(1), |row| (1..row.len()).for_each(|at| row[at] = join(row[at - 1], row[at])))
+}
+
+/// NaN comes last, as in PyTorch.
+pub fn sort<T: Real>(row: &mut [T]) {
+    row.sort_unstable_by(|a, b| a.partial_cmp(b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan())));
 }

@@ -7,6 +7,7 @@ pub mod github_benchmark;
 pub mod json;
 pub mod junit;
 pub mod markdown;
+pub mod sweep;
 pub mod table;
 
 use faultline_record::{Case, Outcome};

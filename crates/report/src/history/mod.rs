@@ -7,8 +7,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use faultline_program::DType;
 use faultline_record::{
-    Backend, Bytes, Cell, Expect, Fingerprint, Outcome, Packages, Precision, Problem, Profile, Role, Verdict,
+    Backend, Bytes, Cell, Expect, Finding, Fingerprint, Outcome, Packages, Precision, Problem, Profile, Role,
+    Verdict,
 };
 use jiff::Timestamp;
 use rayon::prelude::*;
@@ -75,6 +77,10 @@ pub struct Recorded {
     pub fingerprint: Arc<Fingerprint>,
     pub cases: Vec<CasePoint>,
     pub cells: Vec<CellPoint>,
+    /// Without their case files' text.
+    pub findings: Vec<Finding>,
+    /// The backends whose sweeps ended.
+    pub swept: Vec<Backend>,
     pub file: Arc<Path>,
     /// Its lines in that file.
     lines: std::ops::RangeInclusive<usize>,
@@ -104,7 +110,7 @@ impl History {
             for run in runs {
                 // One copy of a run may have been taken before it ended.
                 let (key, size) = ((run.machine.clone(), run.id.clone()), |run: &Recorded| {
-                    run.cases.len() + run.cells.len()
+                    run.cases.len() + run.cells.len() + run.findings.len() + run.swept.len()
                 });
                 if copies.get(&key).is_none_or(|known| size(known) < size(&run)) {
                     copies.insert(key, run);
@@ -114,6 +120,11 @@ impl History {
         history.runs = copies.into_values().collect();
         history.runs.sort_by(|a, b| (a.started, &a.id, &a.machine).cmp(&(b.started, &b.id, &b.machine)));
         history
+    }
+
+    /// The name and dtype of each finding of a sweep.
+    pub fn found(&self) -> impl Iterator<Item = (String, DType)> {
+        self.runs.iter().flat_map(|run| &run.findings).map(|finding| (finding.name.clone(), finding.dtype))
     }
 }
 

@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use faultline_record::{
-    Backend, Bytes, Expect, FORMAT, Fingerprint, NOT_SELECTED, Outcome, Packages, Precision, Problem, Role,
-    Run, Verdict, read_lines,
+    Backend, Bytes, Expect, FORMAT, Finding, Fingerprint, NOT_SELECTED, Outcome, Packages, Precision,
+    Problem, Role, Run, Verdict, read_lines,
 };
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -114,7 +114,7 @@ impl Scan<'_> {
     fn line(&mut self, number: usize, text: &[u8]) -> Result<(), Problem> {
         let file = self.file.clone();
         let damaged = |error| Problem::of_json(&file, number, &error);
-        let followed = |kind: &str| ["run", "case", "verdict"].contains(&kind);
+        let followed = |kind: &str| ["run", "case", "verdict", "finding", "sweep"].contains(&kind);
         let line: Brief<'_> = match serde_json::from_slice(text) {
             Ok(line) => line,
             // Other kinds of line may use these fields' names in their own way.
@@ -139,7 +139,7 @@ impl Scan<'_> {
         } else if followed(&line.kind) && !self.foreign {
             let is_first = self.runs.is_empty();
             self.adopt(&line.run, number);
-            self.point(line, number).map_err(damaged)?;
+            self.point(line, text, number).map_err(damaged)?;
             if is_first {
                 return Err(Problem::new(
                     &file,
@@ -167,6 +167,8 @@ impl Scan<'_> {
             fingerprint,
             cases: Vec::new(),
             cells: Vec::new(),
+            findings: Vec::new(),
+            swept: Vec::new(),
             file,
             lines: number..=number,
         });
@@ -182,11 +184,21 @@ impl Scan<'_> {
         }
     }
 
-    fn point(&mut self, line: Brief<'_>, number: usize) -> serde_json::Result<()> {
+    fn point(&mut self, line: Brief<'_>, text: &[u8], number: usize) -> serde_json::Result<()> {
         fn need<T>(value: Option<T>, field: &'static str) -> serde_json::Result<T> {
             value.ok_or_else(|| Error::missing_field(field))
         }
         let run = self.runs.last_mut().ok_or_else(|| Error::custom("no run line comes before it"))?;
+        run.lines = *run.lines.start()..=number;
+        if line.kind == "finding" {
+            let mut finding: Finding = serde_json::from_slice(text)?;
+            finding.source = String::new();
+            run.findings.push(finding);
+            return Ok(());
+        } else if line.kind == "sweep" {
+            run.swept.push(need(line.backend, "backend")?);
+            return Ok(());
+        }
         let place = Place {
             scenario: need(line.scenario, "scenario")?,
             backend: need(line.backend, "backend")?,
@@ -231,7 +243,6 @@ impl Scan<'_> {
                 news: line.news,
             });
         }
-        run.lines = *run.lines.start()..=number;
         Ok(())
     }
 }

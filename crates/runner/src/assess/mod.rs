@@ -40,7 +40,7 @@ pub fn outcome(
 ) {
     (line.error_ratio, line.repeats) = (values.error_ratio, values.repeats);
     let runs = line.repeats.filter(|repeats| repeats.of > 1);
-    let stopped = stopped(seen, step, limits, line);
+    let stopped = stopped(seen, step, limits, &memory::summary(seen, line));
     (line.outcome, line.detail) = match (&values.damage, stopped, &line.growth) {
         // What was read before a crash still counts.
         (Some(damage), ..) => {
@@ -71,16 +71,17 @@ pub fn outcome(
 }
 
 /// The outcome of a job that did not reach its end.
-fn stopped(seen: &Observed, step: Option<String>, limits: Limits, line: &Case) -> Option<(Outcome, String)> {
+pub fn stopped(
+    seen: &Observed,
+    step: Option<String>,
+    limits: Limits,
+    memory: &str,
+) -> Option<(Outcome, String)> {
     let at = step.map(|step| format!(" at {step}")).unwrap_or_default();
     let last_words = seen.last_words().map(|words| format!(": {words}")).unwrap_or_default();
     Some(match &seen.ending {
         Ending::Finished => return None,
-        Ending::Failed(Failure::Unsupported(why)) => (Outcome::Unsupported, why.clone()),
-        Ending::Failed(Failure::Unavailable(why) | Failure::TooLarge(why)) => (Outcome::Skipped, why.clone()),
-        Ending::Failed(failure @ Failure::Oom(_)) => (Outcome::Oom, format!("{failure}{at}")),
-        Ending::Failed(failure @ Failure::Lost(_)) => (Outcome::Crash, format!("{failure}{at}")),
-        Ending::Failed(failure) => (Outcome::Error, format!("{failure}{at}")),
+        Ending::Failed(failure) => failed(failure, &at),
         Ending::Died(exit) if !seen.started => {
             (Outcome::Skipped, format!("the worker did not start, and ended with {exit}{last_words}"))
         }
@@ -95,8 +96,19 @@ fn stopped(seen: &Observed, step: Option<String>, limits: Limits, line: &Case) -
             Outcome::Timeout,
             format!("no end after {} s{at}; --timeout changes the limit", after.as_secs_f64()),
         ),
-        Ending::OverBudget => (Outcome::Oom, format!("over its budget{at}; {}", memory::summary(seen, line))),
+        Ending::OutOfTime => (Outcome::Skipped, "the time ran out".into()),
+        Ending::OverBudget => (Outcome::Oom, format!("over its budget{at}; {memory}")),
         Ending::OverCap(cap) => (Outcome::Oom, format!("stopped at {cap}{at}, far more than the work needs")),
         Ending::OverHost => (Outcome::Skipped, format!("stopped for memory{at}; {}", limits.host_words())),
     })
+}
+
+pub fn failed(failure: &Failure, at: &str) -> (Outcome, String) {
+    match failure {
+        Failure::Unsupported(why) => (Outcome::Unsupported, why.clone()),
+        Failure::Unavailable(why) | Failure::TooLarge(why) => (Outcome::Skipped, why.clone()),
+        Failure::Oom(_) => (Outcome::Oom, format!("{failure}{at}")),
+        Failure::Lost(_) | Failure::Panicked(_) => (Outcome::Crash, format!("{failure}{at}")),
+        _ => (Outcome::Error, format!("{failure}{at}")),
+    }
 }

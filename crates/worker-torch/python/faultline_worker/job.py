@@ -31,12 +31,16 @@ def report_fallbacks(link: Link) -> None:
 
 def run_program(link: Link, job: dict[str, Any]) -> None:
     device = devices.find(job["backend"])
+    from .batch import Batch
     from .runtime import Runtime
 
-    runtime = Runtime(link, job, device)
+    runtime = (Batch if "sources" in job["task"] else Runtime)(link, job, device)
     try:
         runtime.start()
-        runtime.execute(job["task"].get("source", ""))
+        if isinstance(runtime, Batch):
+            runtime.answer(job["task"]["sources"])
+        else:
+            runtime.execute(job["task"].get("source", ""))
         runtime.sample("end")
     except Exception as error:
         raise classify(error, device.out_of_memory, in_op=True) from error

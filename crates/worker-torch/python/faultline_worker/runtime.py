@@ -52,8 +52,12 @@ class Runtime:
             self._link.send("capped", at=self.device.cap(self._job["cap"]))
         self.sample("start")
 
+    def names(self) -> dict[str, Any]:
+        """What a translated program sees."""
+        return {"torch": torch, "F": torch.nn.functional, "device": self.device.device, "run": self}
+
     def execute(self, source: str) -> None:
-        self._variables.update(torch=torch, F=torch.nn.functional, device=self.device.device, run=self)
+        self._variables.update(self.names())
         # Not `inference_mode`, under which DirectML fails.
         with torch.no_grad():
             exec(compile(source, "<program>", "exec"), self._variables)

@@ -29,6 +29,12 @@ def load(path: str) -> dict[str, Any]:
     return tensors
 
 
+def raw(tensor: Any) -> bytes:
+    hosted = tensor.cpu().contiguous()
+    size = hosted.numel() * hosted.element_size()
+    return ctypes.string_at(hosted.data_ptr(), size) if size else b""
+
+
 def save(path: str, tensors: dict[str, Any]) -> None:
     hosted = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     header, sizes = {}, [0]

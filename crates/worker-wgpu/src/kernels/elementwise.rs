@@ -33,6 +33,9 @@ pub fn map(
     args: &[&Tensor],
 ) -> Result<(), Failure> {
     let count = out.layout.elements();
+    if count == 0 {
+        return Ok(());
+    }
     let mut tensors = std::iter::once(&out)
         .chain(args)
         .map(|tensor| tensor.expanded(&out.layout.shape))

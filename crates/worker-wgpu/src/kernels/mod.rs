@@ -54,16 +54,16 @@ pub fn call(gpu: &mut Gpu, op: &Op, args: &[&Tensor], target: Option<&Tensor>) -
         Some(target) => target.clone(),
         None => gpu.allocate(op.result_dtype(first.dtype), &shape)?,
     };
-    if out.layout.elements() == 0 {
-        return Ok(out);
-    }
+    let empty = out.layout.elements() == 0;
     match *op {
+        Op::Matmul | Op::Baddbmm { .. } | Op::Conv2d { stride: 1, .. } | Op::Sdpa if empty => Ok(()),
+        Op::Softmax | Op::LayerNorm { .. } if empty => Ok(()),
         Op::Matmul => products::matmul(gpu, &out, [args[0], args[1]], 1.0, None),
         Op::Baddbmm { beta, alpha } => {
             products::matmul(gpu, &out, [args[1], args[2]], alpha, (beta != 0.0).then_some((beta, args[0])))
         }
         Op::Conv2d { padding, stride: 1 } => products::conv2d(gpu, &out, args[0], args[1], padding),
-        Op::Sum { ref dims } if dims.is_empty() => rows::run(gpu, op, &out, args),
+        Op::Sum { .. } if op.reduced(shapes[0].len()) == Some(vec![shapes[0].len() - 1]) => rows::run(gpu, op, &out, args),
         Op::Softmax | Op::LayerNorm { .. } | Op::SerialSum => rows::run(gpu, op, &out, args),
         Op::Sdpa => attention::run(gpu, &out, [args[0], args[1], args[2]]),
         _ => elementwise::run(gpu, op, &out, args),

@@ -18,6 +18,9 @@ const PASSES: usize = 3;
 
 pub fn run(gpu: &mut Gpu, op: &Op, out: &Tensor, args: &[&Tensor]) -> Result<(), Failure> {
     let (outer, width) = (args[0].leading(1), args[0].back(1));
+    if outer.contains(&0) {
+        return Ok(());
+    }
     if width.div_ceil(GROUP) * PASSES > LOOP_PASSES {
         return Err(Failure::TooLarge(format!(
             "the WGSL kernels take rows of up to {} elements",

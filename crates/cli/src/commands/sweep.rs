@@ -1,0 +1,116 @@
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use faultline_program::{DType, Op};
+use faultline_record::{Line, Writer};
+use faultline_report::formats::sweep;
+use faultline_report::history::History;
+use faultline_runner::{Progress, Request, Shard};
+use faultline_sweep::Plan;
+
+use crate::args::{self, Backends, Readable, Recording, Stack};
+use crate::progress::Display;
+use crate::status::Status;
+
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Each fault is written as a case file, which `run`, `bisect` and `export` take.\n\nExamples:\n  \
+    faultline sweep\n  faultline sweep --backend torch:cpu --with torch==2.0.1 --budget 300\n  \
+    faultline sweep --op conv2d,sdpa --dtype f16 --seed 7"
+)]
+pub struct Args {
+    /// An op, by its name in PyTorch or in case files [default: all]
+    #[arg(long = "op", value_name = "OP", value_delimiter = ',', value_parser = faultline_sweep::ops_named)]
+    ops: Vec<Vec<Op>>,
+    #[command(flatten)]
+    backends: Backends,
+    /// f32, f16 or bf16 [default: all]
+    #[arg(long = "dtype", value_name = "D", value_delimiter = ',', value_parser = args::dtype)]
+    dtypes: Vec<DType>,
+    #[command(flatten)]
+    stack: Stack,
+    /// The time for all backends together, once they are installed
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = args::seconds)]
+    budget: Duration,
+    /// The seed of the programs and their inputs [default: a new one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Try the Kth of N shares of a seed's programs
+    #[arg(long, value_name = "K/N")]
+    shard: Option<Shard>,
+    #[command(flatten)]
+    recording: Recording,
+    /// The folder for the case files [default: findings/RUN in the results]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[arg(long, value_enum, default_value = "table")]
+    format: Readable,
+}
+
+pub fn main(args: Args) -> anyhow::Result<Status> {
+    let mut request = Request::new(Vec::new(), args.recording.results);
+    (request.machine, request.shard) = (args.recording.machine.unwrap_or(request.machine), args.shard);
+    Writer::prepare(&request.results, &request.machine)?;
+    args.out.iter().try_for_each(|out| args::make_folder(out))?;
+    let display = Rc::new(Display::new(args.format == Readable::Json));
+    let mut lab =
+        args.stack.open(display.clone(), |options| options.seed = args.seed.unwrap_or(options.seed))?;
+    let (mut targets, mut missing) = (Vec::new(), false);
+    for backend in args.backends.chosen(&request.backends) {
+        match lab.targets(backend)? {
+            Ok(found) => targets.extend(found),
+            Err(absent) => {
+                let required = args.backends.required().contains(&backend);
+                display.note(&format!(
+                    "{}: {backend} cannot run: {}",
+                    if required { "error" } else { "note" },
+                    absent.why
+                ));
+                missing |= required;
+            }
+        }
+    }
+    let (mut findings, mut sweeps) = (Vec::new(), Vec::new());
+    let run = lab.describe(&request, targets.iter().map(|target| target.device.clone()).collect());
+    if !targets.is_empty() {
+        let end = Instant::now() + args.budget;
+        let mut plan =
+            Plan::new(args.budget, args.out.unwrap_or(request.results.join("findings").join(&run.id)));
+        (plan.ops, plan.dtypes, plan.shard) = (args.ops.concat(), args.dtypes, args.shard);
+        plan.known.scenarios = crate::catalogue::all(false)?;
+        plan.known.found = History::load(&request.results.join(&request.machine)).found().collect();
+        let mut writer = Writer::create(&request.results, &run)?;
+        let mut record = |mut line: Line| {
+            line.set_run(&run.id);
+            writer.append(&line)?;
+            display.line(&line);
+            match line {
+                Line::Finding(finding) => findings.push(*finding),
+                Line::Sweep(sweep) => sweeps.push(*sweep),
+                _ => {}
+            }
+            Ok(())
+        };
+        record(Line::Run(Box::new(run.clone())))?;
+        for (done, target) in targets.iter().enumerate() {
+            display.cell(done, targets.len(), &target.device.backend.to_string());
+            plan.budget = end.saturating_duration_since(Instant::now()) / (targets.len() - done) as u32;
+            faultline_sweep::sweep(&mut lab, target, &plan, &*display, &mut record)?;
+        }
+        display.finish();
+        match args.format {
+            Readable::Table => crate::print(&sweep::table(&findings, &sweeps)),
+            Readable::Markdown => crate::print(&sweep::markdown(&findings, &sweeps)),
+            Readable::Json => {}
+        }
+        say!("\nseed {}; results are in {}", run.seed, writer.path().display());
+    }
+    let idle = sweeps.iter().all(|sweep| sweep.total(|cell| cell.checked) == 0);
+    if idle && !missing {
+        say!(
+            "error: nothing was checked: no backend here has those ops in those dtypes, or --budget is too short"
+        );
+    }
+    Ok(Status::of(idle || missing, findings.iter().any(|finding| finding.news)))
+}

@@ -1,0 +1,43 @@
+//! The ways to call an op.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Op;
+
+/// How an op is called.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Form {
+    /// `torch.lerp(a, b, w)`
+    Function,
+    /// `a.lerp(b, w)`
+    Method,
+    /// `a.lerp_(b, w)`
+    InPlace,
+    /// `torch.lerp(a, b, w, out=c)`
+    Out,
+}
+
+impl Form {
+    /// Whether the result goes into a tensor that exists.
+    pub fn overwrites(self) -> bool {
+        matches!(self, Self::InPlace | Self::Out)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Call {
+    /// The result's name. In the overwriting forms, the tensor that is written.
+    pub out: String,
+    pub op: Op,
+    pub args: Vec<String>,
+    pub form: Form,
+}
+
+impl Call {
+    pub fn new(out: String, op: Op, args: Vec<String>, form: Form) -> Self {
+        Self { out, op, args, form }
+    }
+}

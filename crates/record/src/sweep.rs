@@ -1,0 +1,113 @@
+use faultline_program::DType;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Backend, Outcome, Packages};
+
+/// A fault that a sweep found, in one dtype. The dtypes that one case shows it in share a `file`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The `id` of its run.
+    #[serde(default)]
+    pub run: String,
+    /// The framework, the op, the symptom and what the fault depends on. Every sweep names it alike.
+    #[serde(default)]
+    pub name: String,
+    /// PyTorch's name for it.
+    pub op: String,
+    pub backend: Backend,
+    #[serde(default)]
+    pub device: Option<String>,
+    pub dtype: DType,
+    pub outcome: Outcome,
+    #[serde(default)]
+    pub summary: String,
+    #[serde(default)]
+    pub detail: String,
+    /// The shrunk case, as a path from where the sweep ran.
+    pub file: String,
+    /// That file's text.
+    #[serde(default)]
+    pub source: String,
+    /// No scenario expects it, and no earlier sweep of this machine found it.
+    #[serde(default)]
+    pub news: bool,
+}
+
+impl Finding {
+    pub fn new(op: &str, backend: Backend, dtype: DType, outcome: Outcome) -> Self {
+        let none = String::new;
+        Self {
+            run: none(),
+            name: none(),
+            op: op.into(),
+            backend,
+            device: None,
+            dtype,
+            outcome,
+            summary: none(),
+            detail: none(),
+            file: none(),
+            source: none(),
+            news: false,
+        }
+    }
+}
+
+/// The programs that a sweep tried of one op in one dtype.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Covered {
+    /// PyTorch's name for it.
+    pub op: String,
+    pub dtype: DType,
+    /// Those that were judged. The next three counts are among them.
+    pub checked: u64,
+    /// Those that failed as a finding does.
+    pub failed: u64,
+    /// Those that failed and are part of no finding: they passed alone, or the time ran out.
+    pub unconfirmed: u64,
+    /// Those past the usual tolerance by so little that rounding or overflow may explain it.
+    pub doubtful: u64,
+    /// Those that the framework lacks, or refused with an error.
+    pub refused: u64,
+}
+
+/// What a sweep covered on one device.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Sweep {
+    /// The `id` of its run, which has the seed.
+    #[serde(default)]
+    pub run: String,
+    pub backend: Backend,
+    #[serde(default)]
+    pub device: Option<String>,
+    #[serde(default)]
+    pub packages: Packages,
+    pub seconds: f64,
+    /// It got through the programs that cover every pair of factors.
+    #[serde(default)]
+    pub pairs_covered: bool,
+    pub covered: Vec<Covered>,
+}
+
+impl Sweep {
+    pub fn new(device: &crate::Device) -> Self {
+        Self {
+            run: String::new(),
+            backend: device.backend,
+            device: Some(device.name.clone()),
+            packages: device.packages.clone(),
+            seconds: 0.0,
+            pairs_covered: false,
+            covered: Vec::new(),
+        }
+    }
+
+    pub fn total(&self, count: impl Fn(&Covered) -> u64) -> u64 {
+        self.covered.iter().map(count).fold(0, u64::saturating_add)
+    }
+}

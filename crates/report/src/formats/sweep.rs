@@ -1,0 +1,79 @@
+//! What a sweep found and covered, for a reader.
+
+use faultline_record::{Finding, Sweep};
+
+use super::{markdown, table};
+
+/// One case file's findings.
+fn files(findings: &[Finding]) -> impl Iterator<Item = &[Finding]> {
+    findings.chunk_by(|a, b| a.file == b.file)
+}
+
+fn headline(findings: &[Finding]) -> String {
+    let news = files(findings).filter(|file| file.iter().any(|finding| finding.news)).count();
+    match files(findings).count() {
+        0 => "No fault was found.".into(),
+        1 => format!("1 fault was found, which is {}.", if news == 1 { "news" } else { "known" }),
+        all => format!("{all} faults were found: {news} new, {} known.", all - news),
+    }
+}
+
+fn place(file: &[Finding]) -> String {
+    let dtypes: Vec<String> = file.iter().map(|finding| finding.dtype.to_string()).collect();
+    format!(
+        "{} {}{}",
+        file[0].backend,
+        dtypes.join(", "),
+        if file.iter().any(|own| own.news) { "" } else { "; known" }
+    )
+}
+
+const COLUMNS: [&str; 9] =
+    ["backend", "ops", "checked", "a second", "failed", "unconfirmed", "doubtful", "refused", "all pairs"];
+const LEGEND: &str = "Failed programs are part of a finding. Unconfirmed ones failed, and then passed alone or were left when the time ran out. \
+    Doubtful ones are past the tolerance by no more than rounding may explain. Refused ones the framework lacks or rejects.";
+
+fn columns(sweep: &Sweep) -> [String; 9] {
+    let ops =
+        sweep.covered.chunk_by(|a, b| a.op == b.op).filter(|cells| cells.iter().any(|cell| cell.checked > 0));
+    let checked = sweep.total(|cell| cell.checked);
+    [
+        sweep.backend.to_string(),
+        ops.count().to_string(),
+        checked.to_string(),
+        format!("{:.0}", checked as f64 / sweep.seconds.max(0.1)),
+        sweep.total(|cell| cell.failed).to_string(),
+        sweep.total(|cell| cell.unconfirmed).to_string(),
+        sweep.total(|cell| cell.doubtful).to_string(),
+        sweep.total(|cell| cell.refused).to_string(),
+        if sweep.pairs_covered { "yes" } else { "no" }.into(),
+    ]
+}
+
+pub fn table(findings: &[Finding], sweeps: &[Sweep]) -> String {
+    let found = |file: &[Finding]| {
+        let first = &file[0];
+        let title = table::paragraph(0, &format!("{} ({})", first.summary, place(file)));
+        format!("{title}{}    {}\n", table::paragraph(4, &first.detail), crate::plain(&first.file))
+    };
+    let parts = [
+        headline(findings) + "\n",
+        files(findings).map(found).collect(),
+        table::grid(COLUMNS, sweeps.iter().map(columns), 1..),
+        table::paragraph(0, LEGEND),
+    ];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+pub fn markdown(findings: &[Finding], sweeps: &[Sweep]) -> String {
+    let row = |file: &[Finding]| {
+        [file[0].summary.clone(), place(file), file[0].detail.clone(), file[0].file.clone()]
+    };
+    let found = markdown::grid(["fault", "where", "detail", "case file"], files(findings).map(row), 4);
+    let found = if findings.is_empty() { String::new() } else { found + "\n" };
+    format!(
+        "{}\n\n{found}{}\n{LEGEND}\n",
+        headline(findings),
+        markdown::grid(COLUMNS, sweeps.iter().map(columns), 1)
+    )
+}

@@ -1,0 +1,136 @@
+//! Many short programs in one worker. Only running them needs the lab, so another thread can
+//! prepare the next batch and judge the last meanwhile.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use faultline_program::{HostTensor, Program};
+use faultline_protocol::answers::{self, Reads};
+use faultline_protocol::{Failure, Job, Task, tensors};
+use faultline_record::{Bytes, Framework, Outcome};
+use tempfile::TempDir;
+
+use crate::limits::Limits;
+use crate::observed::Ending;
+use crate::{Lab, RunError, Target, assess};
+
+/// For one short program, unless the user has set a limit.
+const SILENCE: Duration = Duration::from_secs(20);
+const CAP: Bytes = Bytes::mib(4096);
+/// Spinning threads would take the cores from the judge, and memory that glibc gives back to the
+/// system after each program costs more to get again than the program does.
+const ENV: [(&str, &str); 3] =
+    [("OMP_WAIT_POLICY", "PASSIVE"), ("MALLOC_MMAP_THRESHOLD_", "33554432"), ("MALLOC_TRIM_THRESHOLD_", "268435456")];
+
+/// The tensors that a program read, each with the index of its `read` step; or why there are none.
+pub type Answer = Result<Reads, (Outcome, String)>;
+
+#[derive(Debug)]
+pub struct Batch {
+    task: Task,
+    threads: Option<u32>,
+    folder: TempDir,
+}
+
+impl Batch {
+    /// Of checked and lowered programs that only compute and read. `folder` is from [`Lab::folder`].
+    pub fn new(
+        framework: Framework,
+        programs: &[Program],
+        streams: &BTreeMap<String, HostTensor>,
+        threads: Option<u32>,
+        folder: TempDir,
+    ) -> io::Result<Self> {
+        let path = folder.path().join("streams.safetensors");
+        tensors::save(&path, streams)?;
+        let source = |program| {
+            faultline_worker_torch::translate_quietly(program).unwrap_or("raise NotImplementedError".into())
+        };
+        let task = match framework {
+            Framework::Torch => {
+                Task::Sources { sources: programs.iter().map(source).collect(), streams: path }
+            }
+            _ => Task::Programs { programs: programs.to_vec(), streams: path },
+        };
+        Ok(Self { task, threads, folder })
+    }
+
+    /// Drops the first programs, and returns how many are left.
+    fn skip(&mut self, count: usize) -> usize {
+        fn rest<T>(all: &mut Vec<T>, count: usize) -> usize {
+            all.drain(..count.min(all.len()));
+            all.len()
+        }
+        match &mut self.task {
+            Task::Sources { sources, .. } => rest(sources, count),
+            Task::Programs { programs, .. } => rest(programs, count),
+            _ => 0,
+        }
+    }
+}
+
+/// A batch that has run.
+#[derive(Debug)]
+pub struct Answered {
+    /// For each worker, its file, and what ended it early.
+    workers: Vec<(PathBuf, usize, Option<(Outcome, String)>)>,
+    _folder: TempDir,
+}
+
+fn read(file: &Path) -> Vec<Result<Reads, Failure>> {
+    answers::parse(&std::fs::read(file).unwrap_or_default())
+}
+
+impl Answered {
+    /// In the programs' order. Those that the deadline cut off have none.
+    pub fn answers(self) -> Vec<Answer> {
+        let mut all = Vec::new();
+        for (file, count, end) in self.workers {
+            let mut own = read(&file);
+            own.resize(count, Err(Failure::Unavailable("its result cannot be read".into())));
+            all.extend(own.into_iter().map(|answer| answer.map_err(|failure| assess::failed(&failure, ""))));
+            all.extend(end.map(Err));
+        }
+        all
+    }
+}
+
+impl Lab {
+    /// Runs a batch in a new process, and after each crash or hang goes on in another.
+    pub fn batch(
+        &mut self,
+        target: &Target,
+        mut batch: Batch,
+        deadline: Instant,
+    ) -> Result<Answered, RunError> {
+        let mut limits = Limits::new(&self.options, Some(&target.device), None);
+        (limits.silence, limits.cap, limits.deadline) =
+            (self.options.timeout.unwrap_or(SILENCE), CAP, Some(deadline));
+        let env = ENV.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        let (mut workers, mut left) = (Vec::new(), batch.skip(0));
+        while left > 0 && Instant::now() < deadline {
+            let mut job = Job::new(target.device.backend, batch.task.clone(), batch.folder.path().into());
+            job.threads = batch.threads;
+            let seen = self.attempt(target, job, &env, true, limits)?;
+            let end = assess::stopped(&seen, None, limits, "").map(|(outcome, why)| match seen.ending {
+                Ending::Died(_) => (Outcome::Crash, why),
+                _ => (outcome, why),
+            });
+            match (&seen.ending, &seen.step, &end) {
+                (Ending::OutOfTime, None, _) => break,
+                (Ending::Failed(Failure::Unavailable(why)), ..) | (_, None, Some((_, why))) => {
+                    return Err(RunError::Stopped(format!("{}: {}", target.device.backend, self.scrubber.clean(why))));
+                }
+                _ => {}
+            }
+            let file = batch.folder.path().join(workers.len().to_string());
+            std::fs::rename(batch.folder.path().join(answers::FILE), &file).map_err(self.scratch_error())?;
+            let reached = if end.is_some() { read(&file).len().min(left - 1) } else { left };
+            workers.push((file, reached, end.filter(|_| seen.ending != Ending::OutOfTime)));
+            left = batch.skip(reached + 1);
+        }
+        Ok(Answered { workers, _folder: batch.folder })
+    }
+}

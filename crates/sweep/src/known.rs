@@ -1,0 +1,41 @@
+//! The faults that are no news.
+
+use std::collections::HashSet;
+
+use faultline_program::DType;
+use faultline_record::{Case, Device, Profile, Role};
+use faultline_scenario::{Scenario, Setting, Work};
+
+use crate::inquiry::Fault;
+use crate::traits;
+
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Known {
+    pub scenarios: Vec<Scenario>,
+    /// The name and dtype of each finding of this machine's earlier sweeps.
+    pub found: HashSet<(String, DType)>,
+}
+
+impl Known {
+    pub(crate) fn has(&self, fault: &Fault, dtype: DType, device: &Device) -> bool {
+        self.found.contains(&(fault.name(device.backend), dtype))
+            || self.scenarios.iter().any(|scenario| expects(scenario, fault, dtype, device))
+    }
+}
+
+/// Whether it expects the same op to fail so on this device, with no trait that the fault lacks.
+fn expects(scenario: &Scenario, fault: &Fault, dtype: DType, device: &Device) -> bool {
+    let setting = Setting::new(Some(dtype), Profile::Quick, scenario.kinship(device));
+    scenario.dtypes.contains(&dtype)
+        && scenario.claims(setting).iter().any(|claim| {
+            let names = [&*scenario.name, &claim.name, &claim.trigger.name];
+            let mut case = Case::new(names, Role::Trigger, device.backend, Some(dtype).into());
+            case.outcome = fault.outcome;
+            let Work::Program(program) = &claim.trigger.work else { return false };
+            scenario.expectation(&case, device).is_some_and(|known| known.explains(claim, &case))
+                && traits::of(program, claim.trigger.threads).is_some_and(|(op, traits)| {
+                    op.name() == fault.trial.op.name() && traits.is_subset(&fault.traits)
+                })
+        })
+}

@@ -1,0 +1,137 @@
+//! What has been tried on one target, and which failures still have to be looked into.
+
+use std::collections::{BTreeMap, HashMap};
+
+use faultline_program::DType;
+use faultline_record::{Covered, Outcome};
+
+use crate::inquiry::Fault;
+use crate::traits::{self, Trait, Traits};
+use crate::trial::Style;
+use crate::{Ruling, Trial};
+
+/// After so many refusals and no answer, a form of an op is taken to be missing, and is left out.
+const REFUSALS: u32 = 24;
+/// Inquiries into one op and dtype that may come to nothing.
+const FRUITLESS: u32 = 6;
+
+/// Failures that look alike, and the smallest of them.
+pub struct Suspect {
+    pub trial: Trial,
+    outcome: Outcome,
+    traits: Traits,
+    count: u64,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    covered: BTreeMap<(&'static str, DType), Covered>,
+    /// `None` once it has been answered.
+    refusals: HashMap<(&'static str, DType, Style), Option<u32>>,
+    fruitless: HashMap<(&'static str, DType), u32>,
+    suspects: Vec<Suspect>,
+    faults: Vec<Fault>,
+}
+
+impl Fault {
+    fn explains(&self, trial: &Trial, outcome: Outcome, traits: &Traits) -> bool {
+        let masked =
+            (self.outcome, outcome) == (Outcome::Wrong, Outcome::NonFinite) && traits.contains(&Trait::Stale);
+        self.trial.op.name() == trial.op.name()
+            && self.dtypes.contains(&trial.dtype)
+            && (self.outcome == outcome || masked)
+            && self.traits.is_subset(traits)
+    }
+}
+
+impl Tally {
+    fn cell(&mut self, trial: &Trial) -> &mut Covered {
+        self.covered.entry((trial.op.torch_name(), trial.dtype)).or_insert_with(|| {
+            let mut cell = Covered::default();
+            (cell.op, cell.dtype) = (trial.op.torch_name().into(), trial.dtype);
+            cell
+        })
+    }
+
+    pub fn lacks(&self, trial: &Trial) -> bool {
+        self.refusals
+            .get(&(trial.op.name(), trial.dtype, trial.style))
+            .is_some_and(|&count| count >= Some(REFUSALS))
+    }
+
+    pub fn add(&mut self, trial: Trial, ruling: &Ruling) {
+        let refusals = self.refusals.entry((trial.op.name(), trial.dtype, trial.style)).or_insert(Some(0));
+        *refusals = refusals.filter(|_| *ruling == Ruling::Refused).map(|count| count + 1);
+        let cell = self.cell(&trial);
+        *(if *ruling == Ruling::Refused { &mut cell.refused } else { &mut cell.checked }) += 1;
+        cell.doubtful += u64::from(*ruling == Ruling::Doubtful);
+        let &Ruling::Failed(outcome) = ruling else { return };
+        let program = trial.program().unwrap_or_default();
+        let traits = traits::of(&program, trial.threads).map(|(_, traits)| traits).unwrap_or_default();
+        if self.faults.iter().any(|fault| fault.explains(&trial, outcome, &traits)) {
+            self.cell(&trial).failed += 1;
+            return;
+        }
+        self.cell(&trial).unconfirmed += 1;
+        let key = |trial: &Trial| (trial.op.name(), trial.dtype);
+        let alike = |known: &&mut Suspect| {
+            key(&known.trial) == key(&trial) && known.outcome == outcome && known.traits == traits
+        };
+        match self.suspects.iter_mut().find(alike) {
+            Some(known) if trial.work() < known.trial.work() => {
+                (known.trial, known.count) = (trial, known.count + 1)
+            }
+            Some(known) => known.count += 1,
+            None => self.suspects.push(Suspect { trial, outcome, traits, count: 1 }),
+        }
+    }
+
+    /// The plainest, of an op that has no finding yet if there is one.
+    pub fn next_suspect(&mut self) -> Option<Suspect> {
+        let tried = |trial: &Trial| self.fruitless.get(&(trial.op.name(), trial.dtype)).copied().unwrap_or(0);
+        let found = |trial: &Trial| {
+            self.faults.iter().filter(|fault| fault.trial.op.name() == trial.op.name()).count()
+        };
+        let open = self.suspects.iter().enumerate().filter(|(_, own)| tried(&own.trial) < FRUITLESS);
+        let order = |own: &Suspect| {
+            (found(&own.trial) + tried(&own.trial) as usize, own.traits.len(), own.trial.work())
+        };
+        let at = open.min_by_key(|(_, own)| order(own))?.0;
+        Some(self.suspects.swap_remove(at))
+    }
+
+    /// The dtypes in which a finding covers this fault already.
+    pub fn explained(&self, fault: &Fault) -> Vec<DType> {
+        let covers = |&dtype: &DType| {
+            let trial = Trial { dtype, ..fault.trial.clone() };
+            self.faults.iter().any(|known| known.explains(&trial, fault.outcome, &fault.traits))
+        };
+        DType::FLOATS.into_iter().filter(covers).collect()
+    }
+
+    pub fn dismiss(&mut self, suspect: &Suspect) {
+        *self.fruitless.entry((suspect.trial.op.name(), suspect.trial.dtype)).or_default() += 1;
+    }
+
+    /// Counts its failures as a finding's. With a new `fault`, so are all others that it explains.
+    pub fn convict(&mut self, suspect: Suspect, fault: Option<Fault>) {
+        let explained = |own: &mut Suspect| {
+            fault.iter().any(|fault| fault.explains(&own.trial, own.outcome, &own.traits))
+        };
+        let others: Vec<Suspect> = self.suspects.extract_if(.., explained).collect();
+        for Suspect { trial, count, .. } in others.into_iter().chain([suspect]) {
+            let cell = self.cell(&trial);
+            (cell.failed, cell.unconfirmed) = (cell.failed + count, cell.unconfirmed - count);
+        }
+        self.faults.extend(fault);
+    }
+
+    pub fn covered(&self) -> Vec<Covered> {
+        self.covered.values().cloned().collect()
+    }
+
+    pub fn words(&self) -> String {
+        let checked: u64 = self.covered.values().map(|cell| cell.checked).sum();
+        format!("{checked} checked, {} found", self.faults.len())
+    }
+}

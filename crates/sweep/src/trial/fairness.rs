@@ -1,0 +1,67 @@
+//! Trials whose right answer a backend has never promised.
+
+use faultline_program::Op;
+use faultline_record::{Device, Framework};
+
+use super::{Style, Trial};
+use crate::traits::{Trait, of_fill};
+
+/// Whether f32, f64 and whole numbers all pick the same source for each pixel. Kernels use all three.
+fn nearest_is_clear(from: usize, to: usize) -> bool {
+    (0..to).all(|at| {
+        let exact = at * from / to;
+        (at as f32 * (from as f32 / to as f32)) as usize == exact
+            && (at as f64 * (from as f64 / to as f64)) as usize == exact
+    })
+}
+
+impl Trial {
+    pub fn is_fair(&self, device: &Device) -> bool {
+        use Op::*;
+        let holds = |wanted: &[Trait]| {
+            let mut fills = self.operands.iter().filter_map(|operand| of_fill(operand.fill, 0));
+            fills.any(|own| wanted.contains(&own))
+        };
+        let promised = match device.backend.framework() {
+            // WGSL may assume that nothing overflows and nothing is NaN, and may flush subnormal numbers.
+            Framework::Wgpu => !holds(&[Trait::Nan, Trait::Infinite]) && self.magnitude() < 1e9,
+            // IEEE 754 has a maximum that drops NaN, and candle does not say which it takes.
+            Framework::Candle => {
+                let compares =
+                    matches!(self.op, Relu | LeakyRelu { .. } | Clamp { .. } | Maximum | Minimum | Sort)
+                        || matches!(self.op, Amax { .. } | Amin { .. } | MaxPool2d { .. });
+                !(compares && holds(&[Trait::Nan]))
+            }
+            _ => true,
+        };
+        let (smallest, largest) = self.dtype.normal_range().into_inner();
+        let flushes = !device.host_memory || device.software;
+        let subnormal = self.operands.iter().any(|operand| {
+            Some(crate::traits::magnitude(operand.fill, 0))
+                .is_some_and(|size| size > 0.0 && size < smallest * 1e2)
+        });
+        let clear = match &self.op {
+            // A neighbour whose weight is 0 may be read or not.
+            Bilinear { .. } | Lerp { .. } => !holds(&[Trait::Nan]),
+            // Without input channels, PyTorch returns no output channels, and others return zeros.
+            op if op.sliding().is_some() => self.sizes[1] > 0,
+            // Whether a product of two large values overflows depends on when it is scaled.
+            Sdpa | CausalSdpa if self.style == Style::Twice => !holds(&[Trait::Large]),
+            Interpolate { size } => {
+                self.sizes[2..].iter().zip(size).all(|(&from, &to)| nearest_is_clear(from, to))
+            }
+            _ => true,
+        };
+        let has = |dtype| device.dtypes.contains(&dtype);
+        promised
+            && clear
+            && !(flushes && subnormal)
+            && self.magnitude() <= largest
+            && has(self.dtype)
+            && has(self.op.result_dtype(self.dtype))
+    }
+
+    fn magnitude(&self) -> f64 {
+        self.operands.iter().map(|operand| crate::traits::magnitude(operand.fill, 0)).fold(0.0, f64::max)
+    }
+}
