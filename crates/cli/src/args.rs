@@ -80,6 +80,24 @@ pub fn machine(name: &str) -> Result<String, String> {
     }
 }
 
+/// A folder as its absolute path, or an ID as it is.
+pub fn model(text: &str) -> Result<String, String> {
+    let (path, word) = (Path::new(text), |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    });
+    match text.split_once('/') {
+        _ if path.join("model_index.json").is_file() => std::path::absolute(path)
+            .map(|path| path.to_string_lossy().into())
+            .map_err(|cause| cause.to_string()),
+        _ if path.exists() => {
+            Err("that is no diffusers pipeline: name the folder that has model_index.json".into())
+        }
+        Some((owner, name)) if word(owner) && word(name) => Ok(text.into()),
+        _ => Err("there is no such folder, and an ID reads OWNER/NAME".into()),
+    }
+}
+
 /// For `--out`.
 pub fn make_folder(folder: &Path) -> anyhow::Result<()> {
     std::fs::create_dir_all(folder)

@@ -17,6 +17,7 @@ fn crates() -> Vec<Scenario> {
         faultline_get_backend::scenario(),
         faultline_narrow_sums::scenario(),
         faultline_shader_loop_cap::scenario(),
+        faultline_trained_weights::scenario(),
     ]
 }
 
@@ -92,22 +93,19 @@ pub fn select_one(filter: &str) -> anyhow::Result<Selection> {
     }
 }
 
-/// A plain run installs nothing for the corpus that the first scenarios do not need anyway.
+/// A plain run downloads no model, and spares the corpus's slow imports.
 pub fn spare_installs(selections: &mut [Selection], pinned: &[String]) {
-    let (corpus, usual) = (
-        faultline_corpus::scenarios(),
-        crates().into_iter().flat_map(|scenario| scenario.packages).collect::<Vec<_>>(),
-    );
-    for selection in selections
-        .iter_mut()
-        .filter(|selection| corpus.iter().any(|known| known.name == selection.scenario.name))
-    {
-        let extra = selection
-            .scenario
-            .packages
-            .iter()
-            .find(|package| !usual.contains(package) && !pinned.contains(package));
-        selection.held_back = extra.map(|package| format!("it needs {package}, which is installed only for a scenario that is named, or in the full profile"));
+    let (corpus, trained) = (faultline_corpus::scenarios(), faultline_trained_weights::scenario().name);
+    let usual: Vec<String> = crates().into_iter().flat_map(|scenario| scenario.packages).collect();
+    for Selection { scenario, held_back, .. } in selections {
+        let extra =
+            scenario.packages.iter().find(|package| !usual.contains(package) && !pinned.contains(package));
+        let needs = match extra {
+            _ if scenario.name == trained => "pretrained models",
+            Some(package) if corpus.iter().any(|known| known.name == scenario.name) => package,
+            _ => continue,
+        };
+        *held_back = Some(format!("it needs {needs}, so {}", faultline_record::HELD_BACK));
     }
 }
 

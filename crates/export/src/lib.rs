@@ -62,6 +62,9 @@ impl<'a> Subject<'a> {
     /// The file, or why there can be none.
     pub fn standalone(&self) -> Result<Standalone, String> {
         match (self.backend.framework(), &self.claims[0].trigger.work) {
+            (_, Work::Script(script)) if !script.modules.is_empty() || script.source.contains("faultline.trace") => {
+                Err("a whole pipeline has no standalone form; `run` saves the op that diverges as a case, which has".into())
+            }
             (Framework::Torch, Work::Script(script)) => {
                 Ok(Standalone { extension: "py", source: script::source(self, script) })
             }

@@ -4,6 +4,9 @@ use faultline_program::DType;
 use num_traits::Float;
 
 pub trait Real: Float + Send + Sync + std::iter::Sum + 'static {
+    /// Whether it gives the truth, and not the honest result.
+    const TRUTH: bool;
+
     fn of(value: f64) -> Self;
 
     /// The value as a tensor of `dtype` keeps it.
@@ -15,6 +18,8 @@ pub trait Real: Float + Send + Sync + std::iter::Sum + 'static {
 
 /// The truth: nothing is rounded.
 impl Real for f64 {
+    const TRUTH: bool = true;
+
     fn of(value: f64) -> Self {
         value
     }
@@ -51,6 +56,8 @@ impl Real for f64 {
 
 /// The honest implementation.
 impl Real for f32 {
+    const TRUTH: bool = false;
+
     fn of(value: f64) -> Self {
         value as f32
     }
@@ -66,7 +73,10 @@ impl Real for f32 {
         if columns <= 4 {
             for (at, out) in out.iter_mut().enumerate() {
                 let column = b[at % columns..].iter().step_by(columns);
-                *out = a[at / columns * inner..][..inner].iter().zip(column).fold(0.0, |sum, (x, y)| sum + x * y);
+                *out = a[at / columns * inner..][..inner]
+                    .iter()
+                    .zip(column)
+                    .fold(0.0, |sum, (x, y)| sum + x * y);
             }
             return;
         }

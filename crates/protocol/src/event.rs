@@ -82,12 +82,25 @@ pub enum Event {
         name: String,
         file: String,
     },
+    /// A script wrote this file in the job's folder. With `about`, it is kept only if the tensor
+    /// of that name is the one found wrong.
+    Attached {
+        name: String,
+        file: String,
+        about: Option<String>,
+    },
+    /// What a script does from here on is checking, and is no part of its memory figures.
+    Measured,
+    /// A script has checked this many ops of a model one by one.
+    Traced {
+        ops: u64,
+    },
     /// The dtype and layout of a tensor, such as `f32 contiguous` or `f16 strided`.
     Inspected {
         name: String,
         found: String,
     },
-    /// Asked to empty a cache, the framework has no way to.
+    /// No worker sends it: a workaround that gave nothing back shows in the samples.
     NoCache,
     Fallback {
         message: String,
@@ -98,7 +111,7 @@ pub enum Event {
     Finished {
         failure: Option<Failure>,
     },
-    /// From a fork server, before it exits: a library has started threads.
+    /// No worker sends it: a fork server that cannot fork exits.
     CannotFork,
     /// From a fork server: its child is gone.
     Exited {

@@ -39,6 +39,9 @@ pub struct Job {
     /// Folders to put first on Python's `sys.path`.
     pub paths: Vec<PathBuf>,
     pub seed: u64,
+    /// What `--model` names: IDs, and absolute paths.
+    #[serde(default)]
+    pub models: Vec<String>,
 }
 
 impl Job {
@@ -53,6 +56,7 @@ impl Job {
             packages: Vec::new(),
             paths: Vec::new(),
             seed: 0,
+            models: Vec::new(),
         }
     }
 }

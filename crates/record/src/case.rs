@@ -150,6 +150,14 @@ pub struct Case {
     pub fallback: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workaround: Option<Workaround>,
+    /// The pretrained models that `--model` gave it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub models: Vec<String>,
+    /// How many ops of a model were checked one by one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traced_ops: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
     #[serde(default)]
     pub expected: Option<Expect>,
     /// A failure that nothing expects, or a pass where a steady failure is expected.
@@ -191,6 +199,9 @@ impl Case {
             inspected: BTreeMap::new(),
             fallback: None,
             workaround: None,
+            models: Vec::new(),
+            traced_ops: None,
+            attachments: Vec::new(),
             expected: None,
             news: false,
         }
@@ -199,6 +210,22 @@ impl Case {
     /// The peak, less what the worker held before its first step.
     pub fn peak_growth(&self) -> Option<Bytes> {
         Some(self.peak_bytes?.above(self.baseline_bytes?))
+    }
+}
+
+/// A file that a case left.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Attachment {
+    /// `picture`, `reference` or `difference`; `case` and its `inputs` for the first op that diverged.
+    pub name: String,
+    /// From the folder of the results file, with `/` between its parts.
+    pub file: String,
+}
+
+impl Attachment {
+    pub fn new(name: &str, file: String) -> Self {
+        Self { name: name.into(), file }
     }
 }
 

@@ -113,3 +113,6 @@ impl Cell {
         }
     }
 }
+
+/// How the reason ends of a cell that a plain run leaves out. Such a cell says nothing new of itself.
+pub const HELD_BACK: &str = "it runs only when it is named, or in the full profile";

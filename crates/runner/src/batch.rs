@@ -21,8 +21,11 @@ const SILENCE: Duration = Duration::from_secs(20);
 const CAP: Bytes = Bytes::mib(4096);
 /// Spinning threads would take the cores from the judge, and memory that glibc gives back to the
 /// system after each program costs more to get again than the program does.
-const ENV: [(&str, &str); 3] =
-    [("OMP_WAIT_POLICY", "PASSIVE"), ("MALLOC_MMAP_THRESHOLD_", "33554432"), ("MALLOC_TRIM_THRESHOLD_", "268435456")];
+const ENV: [(&str, &str); 3] = [
+    ("OMP_WAIT_POLICY", "PASSIVE"),
+    ("MALLOC_MMAP_THRESHOLD_", "33554432"),
+    ("MALLOC_TRIM_THRESHOLD_", "268435456"),
+];
 
 /// The tensors that a program read, each with the index of its `read` step; or why there are none.
 pub type Answer = Result<Reads, (Outcome, String)>;
@@ -121,7 +124,11 @@ impl Lab {
             match (&seen.ending, &seen.step, &end) {
                 (Ending::OutOfTime, None, _) => break,
                 (Ending::Failed(Failure::Unavailable(why)), ..) | (_, None, Some((_, why))) => {
-                    return Err(RunError::Stopped(format!("{}: {}", target.device.backend, self.scrubber.clean(why))));
+                    return Err(RunError::Stopped(format!(
+                        "{}: {}",
+                        target.device.backend,
+                        self.scrubber.clean(why)
+                    )));
                 }
                 _ => {}
             }

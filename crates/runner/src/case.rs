@@ -10,7 +10,7 @@ use faultline_scenario::{Case, Measure, Script, Work};
 use crate::assess::{self, Values};
 use crate::limits::Limits;
 use crate::observed::Observed;
-use crate::{Lab, RunError, Target};
+use crate::{Lab, RunError, Target, script};
 
 /// How a case is to be run, besides its work.
 #[derive(Debug, Clone, Copy)]
@@ -108,20 +108,33 @@ impl Lab {
         folder: &Path,
         line: &mut record::Case,
     ) -> Result<(), RunError> {
-        let path = match &script.path {
-            Some(path) => path.clone(),
-            None => std::fs::write(folder.join("case.py"), &script.source)
-                .map(|()| folder.join("case.py"))
-                .map_err(self.scratch_error())?,
+        let mut target = match self.with_packages(target, &script.packages)? {
+            Ok(target) => target,
+            Err(why) => return stop(line, Outcome::Skipped, why),
         };
+        target.preload.clone_from(&script.preload);
+        line.packages.clone_from(&target.device.packages);
+        let (target, path) = (&target, script::write(script, folder).map_err(self.scratch_error())?);
         let mut job =
             Job::new(target.device.backend, Task::Script { path, dtype: terms.dtype }, folder.into());
         job.threads = case.threads;
         let mut limits = Limits::new(&self.options, Some(&target.device), None);
+        if script.takes_models && !self.options.models.is_empty() {
+            job.models.clone_from(&self.options.models);
+            line.models = job.models.iter().map(|model| script::model_name(model)).collect();
+            line.program_hash =
+                faultline_program::digest(format!("{} {:?}", line.program_hash, line.models).as_bytes());
+        }
+        // A model may take long to download, and says nothing meanwhile.
+        if !script.modules.is_empty() && (!script.takes_models || !job.models.is_empty()) {
+            limits.silence = self.options.timeout.unwrap_or(Limits::LONG_SILENCE);
+        }
         *(if target.device.host_memory { &mut limits.allowance } else { &mut job.cap }) = terms.allowance;
         let seen = self.attempt(target, job, &case.env, script.warm || self.options.warm, limits)?;
         self.conclude(target, &seen, Values::of_script(&seen, folder), None, (terms, limits), line);
-        Ok(())
+        let Some(run) = &self.attachments else { return Ok(()) };
+        script::keep(&seen, folder, run, line)
+            .map_err(|cause| record::WriteError { path: run.clone(), cause }.into())
     }
 
     fn conclude(

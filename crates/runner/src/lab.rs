@@ -8,8 +8,8 @@ use faultline_record::{Case, Scrubber};
 use tempfile::TempDir;
 
 use crate::references::References;
-use crate::workers::Server;
-use crate::{Options, Progress, RunError};
+use crate::workers::{Launch, Server};
+use crate::{Options, Progress, RunError, Target};
 
 /// Everything that cases share: environments, fork servers, references and scratch space.
 pub struct Lab {
@@ -18,7 +18,12 @@ pub struct Lab {
     pub(crate) progress: Rc<dyn Progress>,
     pub(crate) scrubber: Scrubber,
     pub(crate) servers: Vec<Server>,
-    pub(crate) cannot_fork: bool,
+    /// The ways to start Python that end in threads, after which it cannot fork.
+    pub(crate) unforkable: Vec<Launch>,
+    /// Each target with more packages, by the target and the packages.
+    pub(crate) equipped: HashMap<String, Result<Target, String>>,
+    /// The folder for what the cases of the current run leave.
+    pub(crate) attachments: Option<PathBuf>,
     pub(crate) references: References,
     /// Work that has been done in this run, by its target and hash. Cells share their f32 controls.
     pub(crate) done: HashMap<String, Case>,
@@ -41,7 +46,9 @@ impl Lab {
             progress,
             scrubber,
             servers: Vec::new(),
-            cannot_fork: false,
+            unforkable: Vec::new(),
+            equipped: HashMap::new(),
+            attachments: None,
             references,
             done: HashMap::new(),
             torch_worker,
@@ -88,7 +95,8 @@ impl Lab {
     /// Ends the fork servers, which keep their environments' files open.
     pub fn rest(&mut self) {
         self.servers.clear();
-        self.cannot_fork = false;
+        self.unforkable.clear();
+        self.equipped.clear();
     }
 
     /// A new folder, which goes when it is dropped or the run is interrupted.

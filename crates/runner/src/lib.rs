@@ -14,6 +14,7 @@ mod packages;
 mod plan;
 mod references;
 mod run;
+mod script;
 mod supervise;
 mod targets;
 mod workaround;

@@ -27,6 +27,8 @@ pub struct Limits {
 }
 
 impl Limits {
+    pub const LONG_SILENCE: Duration = Duration::from_secs(1800);
+
     /// `estimate` is absent for a script, whose needs are unknown.
     pub fn new(options: &Options, device: Option<&Device>, estimate: Option<Estimate>) -> Self {
         let spare = faultline_meter::available_memory()
@@ -37,11 +39,11 @@ impl Limits {
             options.max_memory.unwrap_or(unified.map_or(spare, |capacity| spare.max(capacity + START_UP)));
         let cap = estimate
             .map_or(Bytes(u64::MAX), |estimate| SMALLEST_CAP.max(Bytes(estimate.most).times(3.0) + START_UP));
-        let silence = options.timeout.unwrap_or(Duration::from_secs(if options.profile == Profile::Full {
-            1800
+        let silence = options.timeout.unwrap_or(if options.profile == Profile::Full {
+            Self::LONG_SILENCE
         } else {
-            120
-        }));
+            Duration::from_secs(120)
+        });
         Self { silence, host, cap, allowance: None, deadline: None }
     }
 

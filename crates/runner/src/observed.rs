@@ -42,6 +42,11 @@ pub struct Observed {
     pub tensors: Vec<(usize, String)>,
     /// A script's name for a tensor, and the file.
     pub compared: Vec<(String, String)>,
+    /// A name, a file, and the tensor that it is about.
+    pub attached: Vec<(String, String, Option<String>)>,
+    pub traced_ops: Option<u64>,
+    /// The peaks when a script said that the rest is checking.
+    pub measured: Option<Counters>,
     pub inspected: BTreeMap<String, String>,
     pub fallback: Option<String>,
     pub budget: Option<Bytes>,
@@ -72,7 +77,7 @@ impl Observed {
         if mark == Mark::Start {
             self.baseline = reading.clone();
         }
-        if self.series.mark.len() < MOST_EVENTS {
+        if self.series.mark.len() < MOST_EVENTS && self.measured.is_none() {
             // A script may sample without timing.
             let untimed =
                 self.series.iteration.last().map_or(0, |last| last + u64::from(mark == Mark::Iteration));

@@ -25,6 +25,8 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// Every script may start from a process that has imported torch.
     pub warm: bool,
+    /// Pretrained models for the pipelines: IDs, and absolute paths.
+    pub models: Vec<String>,
 }
 
 impl Options {
@@ -40,6 +42,7 @@ impl Options {
             max_memory: None,
             timeout: None,
             warm: false,
+            models: Vec::new(),
         }
     }
 }

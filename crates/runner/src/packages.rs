@@ -44,7 +44,7 @@ impl Lab {
                 self.progress.note(&format!(
                     "{pin} does not import beside today's packages, and gets those of its own day"
                 ));
-                *target = older;
+                *target = Target { chosen: target.chosen, ..older };
                 // What the user has pinned comes before any companion.
                 let own = pins
                     .iter()
@@ -75,11 +75,20 @@ impl Lab {
         if target.python.is_none() || packages.iter().all(|package| target.packages.contains(package)) {
             return Ok(Ok(target));
         }
-        let probed = match self.lay_over(&mut target, packages)? {
+        let key = format!("{target:?} {packages:?}");
+        if let Some(known) = self.equipped.get(&key) {
+            return Ok(known.clone());
+        }
+        // What was laid over it for a search of releases stays on top.
+        let chosen: Vec<_> = target.overlays.drain(..target.chosen).collect();
+        let laid = self.lay_over(&mut target, packages)?;
+        target.overlays.splice(0..0, chosen);
+        let probed = match laid {
             Ok(()) => self.probe(target)?.0,
             Err(why) => Err(why),
         };
-        Ok(probed.map_err(|why| self.scrubber.clean(&why)))
+        let probed = probed.map_err(|why| self.scrubber.clean(&why));
+        Ok(self.equipped.entry(key).or_insert(probed).clone())
     }
 
     /// Installs these releases on another thread, so that [`Self::with_release`] finds them ready.
@@ -99,6 +108,7 @@ impl Lab {
             0,
             self.envs.release(python, pin).map_err(|error| self.scrubber.clean(&error.to_string()))?,
         );
+        target.chosen += 1;
         target.device.packages.insert(pin.package.clone(), pin.version.to_string());
         Ok(target)
     }
@@ -115,6 +125,7 @@ impl Lab {
             self.envs.companions(python, pin, uploaded.ok_or("the index gives no dates")?, compiled);
         let mut target = target.clone();
         target.overlays.insert(0, companions.map_err(|error| self.scrubber.clean(&error.to_string()))?);
+        target.chosen += 1;
         Ok(target)
     }
 }

@@ -23,6 +23,10 @@ pub struct Summary {
 }
 
 impl Summary {
+    pub fn cases(&self) -> impl Iterator<Item = &faultline_record::Case> {
+        self.lines.iter().filter_map(|line| if let Line::Case(case) = line { Some(&**case) } else { None })
+    }
+
     pub fn cells(&self) -> impl Iterator<Item = &Cell> {
         self.lines.iter().filter_map(|line| if let Line::Verdict(cell) = line { Some(&**cell) } else { None })
     }
@@ -65,7 +69,7 @@ pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
     let run = lab
         .describe(request, found.values().flatten().flatten().map(|target| target.device.clone()).collect());
     let mut writer = Writer::create(&request.results, &run)?;
-    summary.file = Some(writer.path().into());
+    (summary.file, lab.attachments) = (Some(writer.path().into()), Some(writer.path().with_extension("")));
     let (id, progress) = (run.id.clone(), lab.progress.clone());
     let mut record = |mut line: Line| {
         line.set_run(&id);
@@ -128,7 +132,7 @@ fn check_claims(
             && !cells.iter().any(exists)
         {
             return Err(RunError::Usage(format!(
-                "{}/{} exists only with --profile full",
+                "{}/{} exists only with --profile full, or in another dtype",
                 selection.scenario.name,
                 selection.claims.join(", ")
             )));

@@ -63,7 +63,9 @@ pub fn supervise(link: Link<'_>, script: bool, limits: Limits) -> Observed {
         supervisor.observed.sample(millis, Mark::End, [(Counter::ProcessResident, supervisor.peak())].into());
     }
     supervisor.end();
-    Observed { ending, errors: supervisor.child.take_errors(), ..supervisor.observed }
+    let peaks =
+        supervisor.observed.measured.clone().unwrap_or(std::mem::take(&mut supervisor.observed.peaks));
+    Observed { ending, peaks, errors: supervisor.child.take_errors(), ..supervisor.observed }
 }
 
 impl Supervisor<'_> {
@@ -119,6 +121,11 @@ impl Supervisor<'_> {
             Event::Compared { name, file } if seen.compared.len() < MOST_EVENTS => {
                 seen.compared.push((name, file))
             }
+            Event::Attached { name, file, about } if seen.attached.len() < MOST_EVENTS => {
+                seen.attached.push((name, file, about))
+            }
+            Event::Traced { ops } => seen.traced_ops = Some(ops.saturating_add(seen.traced_ops.unwrap_or(0))),
+            Event::Measured if seen.measured.is_none() => seen.measured = Some(seen.peaks.clone()),
             Event::Inspected { name, found } => _ = seen.inspected.insert(name, found),
             Event::Fallback { message } => _ = seen.fallback.get_or_insert(message),
             Event::Capped { at } => seen.budget = Some(at),

@@ -19,8 +19,12 @@ pub struct Target {
     pub(crate) python: Option<Python>,
     /// The first hides the later ones.
     pub(crate) overlays: Vec<Overlay>,
+    /// How many of the first `overlays` a search of releases has put there.
+    pub(crate) chosen: usize,
     /// The Python packages whose versions go into its results.
     pub(crate) packages: Vec<String>,
+    /// What its fork server imports besides torch.
+    pub(crate) preload: Vec<String>,
 }
 
 /// A backend that does not start: why, and the way to get it.
@@ -98,7 +102,9 @@ impl Lab {
             adapter: None,
             python: own,
             overlays: Vec::new(),
+            chosen: 0,
             packages: Vec::new(),
+            preload: Vec::new(),
         };
         if torch && target.python.is_none() {
             target.python = Some(

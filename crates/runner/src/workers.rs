@@ -15,11 +15,11 @@ use crate::supervise::{Link, supervise};
 use crate::{Lab, RunError, Target};
 
 /// An idle server holds a few hundred megabytes.
-const KEPT_SERVERS: usize = 2;
+const KEPT_SERVERS: usize = 3;
 
 /// All that a worker's process is started with.
 #[derive(Debug, Clone, PartialEq)]
-struct Launch {
+pub struct Launch {
     program: PathBuf,
     argument: OsString,
     /// `None` removes the variable.
@@ -62,15 +62,18 @@ impl Lab {
             .and_then(|text| std::fs::write(&path, text))
             .map_err(self.scratch_error())?;
         let script = matches!(job.task, faultline_protocol::Task::Script { .. });
-        let forks = warm && target.python.is_some() && cfg!(target_os = "linux") && !self.cannot_fork;
+        let forks = warm
+            && target.python.is_some()
+            && cfg!(target_os = "linux")
+            && !self.unforkable.contains(&launch);
         let mut observed = None;
         if forks && let Some(mut server) = self.server(&launch) {
             server.child.take_errors();
             server.child.send(&path.to_string_lossy());
             let seen = supervise(Link::Forked(&mut server.child), script, limits);
             // A server that died before it forked is no verdict on the job.
-            self.cannot_fork = !seen.started && matches!(seen.ending, Ending::Died(_));
-            observed = (!self.cannot_fork).then_some(seen);
+            observed = Some(seen).filter(|seen| seen.started || !matches!(seen.ending, Ending::Died(_)));
+            self.unforkable.extend(observed.is_none().then(|| launch.clone()));
             if server.child.is_alive() {
                 self.servers.insert(0, server);
                 self.servers.truncate(KEPT_SERVERS);
@@ -115,7 +118,10 @@ impl Lab {
                     set("PYTHONHOME", None);
                 }
                 job.paths = target.overlays.iter().map(|overlay| overlay.folder().into()).collect();
-                if target.overlays.iter().any(|overlay| overlay.shadows) {
+                // Those modules ask for a GPU as they are imported, after which a fork cannot open one.
+                let preloads = !target.preload.is_empty() && target.device.host_memory;
+                set("FAULTLINE_PRELOAD", preloads.then(|| target.preload.join(" ").into()));
+                if preloads || target.overlays.iter().any(|overlay| overlay.shadows) {
                     let inherited = std::env::var_os("PYTHONPATH").filter(|paths| !paths.is_empty());
                     set(
                         "PYTHONPATH",

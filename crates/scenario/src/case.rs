@@ -14,11 +14,27 @@ pub struct Script {
     pub path: Option<PathBuf>,
     /// It does not matter to it that torch has been imported before it starts, which saves seconds.
     pub warm: bool,
+    /// With `warm`, other modules that may have been imported before it starts.
+    pub preload: Vec<String>,
+    /// Files that are written beside a script without a `path`, each as its relative path and its text.
+    pub modules: Vec<(String, String)>,
+    /// Python packages that it needs and its scenario's other cases do not. Without them it is skipped.
+    pub packages: Vec<String>,
+    /// It loads what `--model` names, which makes it other work.
+    pub takes_models: bool,
 }
 
 impl Script {
     pub fn new(source: &str) -> Self {
-        Self { source: source.into(), path: None, warm: false }
+        Self {
+            source: source.into(),
+            path: None,
+            warm: false,
+            preload: Vec::new(),
+            modules: Vec::new(),
+            packages: Vec::new(),
+            takes_models: source.contains("faultline.models"),
+        }
     }
 
     #[must_use]
@@ -111,7 +127,13 @@ impl Case {
     pub fn hash(&self) -> String {
         let work = match &self.work {
             Work::Program(program) => program.hash(),
-            Work::Script(script) => faultline_program::digest(script.source.replace("\r\n", "\n").as_bytes()),
+            Work::Script(script) => {
+                let texts =
+                    std::iter::once(&script.source).chain(script.modules.iter().map(|(_, text)| text));
+                faultline_program::digest(
+                    texts.map(|text| text.replace("\r\n", "\n")).collect::<String>().as_bytes(),
+                )
+            }
         };
         if self.env.is_empty() && self.threads.is_none() {
             return work;

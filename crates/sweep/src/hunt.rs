@@ -78,9 +78,10 @@ pub fn sweep(
         progress.case(&hunt.tally.words());
         let over = hunt.court.is_idle();
         // Inquiries get up to half of the time at first, and all that they need of the last third.
+        let late = over || start.elapsed() > plan.budget * 2 / 3;
         while Instant::now() < hunt.end
-            && (over || inquiring < start.elapsed() / 2 || start.elapsed() > plan.budget * 2 / 3)
-            && let Some(suspect) = hunt.tally.next_suspect()
+            && (late || inquiring < start.elapsed() / 2)
+            && let Some(suspect) = hunt.tally.next_suspect(over || start.elapsed() > plan.budget * 9 / 10)
         {
             let began = Instant::now();
             hunt.inquire(suspect, progress)?;
@@ -107,6 +108,10 @@ impl Hunt<'_, '_> {
         let explained = self.tally.explained(&fault);
         if explained.contains(&fault.trial.dtype) {
             self.tally.convict(suspect, None);
+            return Ok(());
+        }
+        if !fault.any_seed && !suspect.put_off {
+            self.tally.put_off(suspect);
             return Ok(());
         }
         let wanted = |dtype: &DType| self.plan.dtypes.is_empty() || self.plan.dtypes.contains(dtype);

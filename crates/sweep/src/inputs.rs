@@ -55,12 +55,19 @@ impl Inputs {
         }
         let stream = |(key, (number, input, seed)): (String, (usize, Input, u64))| {
             let (count, dtype) = (input.elements(), input.dtype);
-            let cut = |all: &[u8]| Some(HostTensor { dtype, shape: vec![count], bytes: all.get(..count * dtype.bytes())?.into() });
+            let cut = |all: &[u8]| {
+                Some(HostTensor {
+                    dtype,
+                    shape: vec![count],
+                    bytes: all.get(..count * dtype.bytes())?.into(),
+                })
+            };
             if let Some(values) = self.kept.get(&key).and_then(|kept| cut(kept)) {
                 return (None, number, values);
             }
             let (values, common) = (input.values(seed), input.fill == Fill::normal(1.0));
-            let kept = values.bytes.len().min(if common { usize::MAX } else { KEPT_ELEMENTS * dtype.bytes() });
+            let kept =
+                values.bytes.len().min(if common { usize::MAX } else { KEPT_ELEMENTS * dtype.bytes() });
             (Some((key, values.bytes[..kept].to_vec())), number, values)
         };
         let mut streams = BTreeMap::new();

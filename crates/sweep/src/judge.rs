@@ -47,17 +47,7 @@ pub fn rule(
         Err((Outcome::Error, why)) if INTERNAL.iter().any(|words| why.contains(words)) => {
             return Ruling::Failed(Outcome::Error);
         }
-        Err((_o, _w)) => {
-            if std::env::var_os("DBG").is_some() {
-                eprintln!(
-                    "REFUSED {} {_o} {}{}",
-                    trial.op.name(),
-                    if trial.sizes.contains(&0) { "EMPTY " } else { "" },
-                    _w.replace('\n', " ")
-                );
-            }
-            return Ruling::Refused;
-        }
+        Err(_) => return Ruling::Refused,
     };
     let twins = match &reads[..] {
         [(_, twin), (_, result), ..] if trial.relation != Relation::None => Some(agreement(result, twin)),

@@ -21,6 +21,8 @@ pub struct Suspect {
     outcome: Outcome,
     traits: Traits,
     count: u64,
+    /// It fails for some inputs only, and waits for a better example.
+    pub put_off: bool,
 }
 
 #[derive(Default)]
@@ -35,8 +37,10 @@ pub struct Tally {
 
 impl Fault {
     fn explains(&self, trial: &Trial, outcome: Outcome, traits: &Traits) -> bool {
-        let masked =
-            (self.outcome, outcome) == (Outcome::Wrong, Outcome::NonFinite) && traits.contains(&Trait::Stale);
+        // Memory that is misread may hold anything.
+        let misread = [Trait::Strided, Trait::StridedOut].iter().any(|own| self.traits.contains(own));
+        let masked = (self.outcome, outcome) == (Outcome::Wrong, Outcome::NonFinite)
+            && (misread || traits.contains(&Trait::Stale));
         self.trial.op.name() == trial.op.name()
             && self.dtypes.contains(&trial.dtype)
             && (self.outcome == outcome || masked)
@@ -75,26 +79,39 @@ impl Tally {
         self.cell(&trial).unconfirmed += 1;
         let key = |trial: &Trial| (trial.op.name(), trial.dtype);
         let alike = |known: &&mut Suspect| {
-            key(&known.trial) == key(&trial) && known.outcome == outcome && known.traits == traits
+            key(&known.trial) == key(&trial)
+                && known.outcome == outcome
+                && known.traits == traits
+                && !known.put_off
         };
         match self.suspects.iter_mut().find(alike) {
             Some(known) if trial.work() < known.trial.work() => {
                 (known.trial, known.count) = (trial, known.count + 1)
             }
             Some(known) => known.count += 1,
-            None => self.suspects.push(Suspect { trial, outcome, traits, count: 1 }),
+            None => self.suspects.push(Suspect { trial, outcome, traits, count: 1, put_off: false }),
         }
     }
 
-    /// The plainest, of an op that has no finding yet if there is one.
-    pub fn next_suspect(&mut self) -> Option<Suspect> {
+    /// The plainest, of an op that has no finding yet if there is one. Those put off come only `late`.
+    pub fn next_suspect(&mut self, late: bool) -> Option<Suspect> {
         let tried = |trial: &Trial| self.fruitless.get(&(trial.op.name(), trial.dtype)).copied().unwrap_or(0);
         let found = |trial: &Trial| {
             self.faults.iter().filter(|fault| fault.trial.op.name() == trial.op.name()).count()
         };
-        let open = self.suspects.iter().enumerate().filter(|(_, own)| tried(&own.trial) < FRUITLESS);
+        let open = self
+            .suspects
+            .iter()
+            .enumerate()
+            .filter(|(_, own)| tried(&own.trial) < FRUITLESS && (late || !own.put_off));
         let order = |own: &Suspect| {
-            (found(&own.trial) + tried(&own.trial) as usize, own.traits.len(), own.trial.work())
+            (
+                own.put_off,
+                found(&own.trial) + tried(&own.trial) as usize,
+                own.traits.len(),
+                own.outcome != Outcome::Wrong,
+                own.trial.work(),
+            )
         };
         let at = open.min_by_key(|(_, own)| order(own))?.0;
         Some(self.suspects.swap_remove(at))
@@ -107,6 +124,10 @@ impl Tally {
             self.faults.iter().any(|known| known.explains(&trial, fault.outcome, &fault.traits))
         };
         DType::FLOATS.into_iter().filter(covers).collect()
+    }
+
+    pub fn put_off(&mut self, suspect: Suspect) {
+        self.suspects.push(Suspect { put_off: true, ..suspect });
     }
 
     pub fn dismiss(&mut self, suspect: &Suspect) {

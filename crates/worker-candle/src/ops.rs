@@ -59,7 +59,10 @@ pub fn call(call: &Call, args: &[&Tensor], target: Option<&Tensor>) -> std::resu
             ));
         }
         (Op::Sdpa, None) if !x.device().is_cuda() => sdpa(x, args[1], args[2], false),
-        (Op::CausalSdpa, None) if x.device().is_cpu() => sdpa(x, args[1], args[2], true),
+        // With fewer queries than keys, candle takes them for the last tokens, and PyTorch for the first.
+        (Op::CausalSdpa, None) if x.device().is_cpu() && x.dims() == args[1].dims() => {
+            sdpa(x, args[1], args[2], true)
+        }
         (Op::Neg, None) => x.neg(),
         (Op::Abs, None) => x.abs(),
         (Op::Sin, None) => x.sin(),
@@ -117,7 +120,7 @@ pub fn call(call: &Call, args: &[&Tensor], target: Option<&Tensor>) -> std::resu
         }
         (Op::PixelShuffle { upscale_factor }, None) => ops::pixel_shuffle(x, *upscale_factor),
         (op, None) => {
-            return Err(Failure::Unsupported(format!("candle has no `{}` on this device", op.name())));
+            return Err(Failure::Unsupported(format!("candle has no such `{}` on this device", op.name())));
         }
         (op, Some(_)) => {
             return Err(Failure::Unsupported(format!(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 from contextlib import contextmanager
-from typing import Any, Iterator, NoReturn
+from typing import Any, ContextManager, Iterator, Mapping, NoReturn
 
 from faultline_worker import script
 from faultline_worker.failure import Failure
@@ -58,3 +60,48 @@ def compare(name: str, actual: Any, truth: Any, honest: Any = None) -> None:
     trusted. Without it, only the error of rounding the truth is allowed for.
     """
     script.current().runtime().compare(name, actual, truth, truth if honest is None else honest)
+
+
+def inspect(name: str, tensor: Any) -> None:
+    """Records a tensor's dtype and layout, for a workaround's proof."""
+    script.current().runtime().inspect(name, tensor)
+
+
+def models() -> list[str]:
+    """What `--model` names."""
+    return list(script.current().job["models"])
+
+
+def measured() -> None:
+    """Ends the memory figures here, so that a reference which follows is no part of them."""
+    script.current().runtime().measured()
+
+
+def trace(models: Mapping[str, Any]) -> ContextManager[None]:
+    """Checks each op in the block against a wider run on the CPU, and saves the first wrong one as a case.
+
+    `models` are the `torch.nn.Module`s whose parts are to be named, by the names to give them.
+    """
+    from faultline_worker.trace.tracer import traced
+
+    return traced(script.current().runtime(), models)
+
+
+def rounded(models: Mapping[str, Any], dtype: Any) -> ContextManager[None]:
+    """Makes f32 models round to `dtype` between their modules: an `honest` run. `None` rounds nothing."""
+    from faultline_worker.trace import rounding
+
+    return rounding.rounded(script.current().runtime(), models, dtype)
+
+
+def scratch(name: str) -> str:
+    """The path for a file that is gone after the case, unless it is attached."""
+    return script.current().runtime().scratch(name)
+
+
+def attach(name: str, path: str) -> None:
+    """Keeps a copy of a file beside the results. The site shows it if it is a PNG."""
+    copy = scratch(os.path.basename(path))
+    if os.path.abspath(path) != os.path.abspath(copy):
+        shutil.copyfile(path, copy)
+    script.current().runtime().attach(name, os.path.basename(path))

@@ -25,6 +25,12 @@ const FILES: &[(&str, &str)] = embed![
     "faultline_worker/devices/directml.py",
     "faultline_worker/devices/mps.py",
     "faultline_worker/devices/xpu.py",
+    "faultline_worker/trace/__init__.py",
+    "faultline_worker/trace/calls.py",
+    "faultline_worker/trace/reference.py",
+    "faultline_worker/trace/rounding.py",
+    "faultline_worker/trace/saved.py",
+    "faultline_worker/trace/tracer.py",
 ];
 
 /// Writes the worker under `parent`, unless it is there, and returns the folder to give to Python.
@@ -34,7 +40,9 @@ pub fn install(parent: &Path) -> io::Result<PathBuf> {
         return Ok(folder);
     }
     let draft = folder.with_extension(std::process::id().to_string());
-    fs::create_dir_all(draft.join("faultline_worker/devices"))?;
+    ["devices", "trace"]
+        .iter()
+        .try_for_each(|part| fs::create_dir_all(draft.join("faultline_worker").join(part)))?;
     let moved = FILES
         .iter()
         .try_for_each(|(path, text)| fs::write(draft.join(path), text))

@@ -104,11 +104,7 @@ impl<'a, E: Engine> Machine<'a, E> {
                 self.tensors.insert(out, (self.engine.view(base, view)?, storage.clone()));
             }
             Step::Free { names } => names.iter().for_each(|name| _ = self.tensors.remove(&**name)),
-            Step::EmptyCache => {
-                if !self.engine.empty_cache()? {
-                    send(&Event::NoCache);
-                }
-            }
+            Step::EmptyCache => _ = self.engine.empty_cache()?,
             Step::Sync => self.engine.synchronize()?,
             Step::Sample { mark } => self.sample(*mark)?,
             Step::Read { name } => self.read(step, name)?,

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+use faultline_pipelines::Processor;
 use faultline_scenario::program::{DType, Fill, Op, Program};
 use faultline_scenario::{Backend, Case, Claim, Expectation, Outcome, Profile, Scenario, Setting, Stack};
 
@@ -15,7 +16,7 @@ pub fn scenario() -> Scenario {
         "attention-1024",
         "Half-precision attention gives bands of wrong rows, or NaN, at 1024x1024 and not at 1080x1080",
         "https://github.com/intel/intel-extension-for-pytorch/issues/519",
-        claims,
+        |setting| [claims(setting), pipelines(setting)].concat(),
     )
     .reported_on("Intel Arc A770 and A750, IPEX 2.1.10", arc())
     .expect(
@@ -105,4 +106,19 @@ fn attend(
             p.lap("attention", |p| _ = p.op("out", op.clone(), &["q", "k", "v"])).read("out").free(&["out"]);
         });
     })
+}
+
+fn pipelines(setting: Setting) -> Vec<Claim> {
+    let claim = |processor: Processor, suffix: &str, size: (u32, u32)| {
+        let case = |size: (u32, u32)| {
+            Case::new(&format!("{}x{}", size.0, size.1), faultline_pipelines::sdxl(setting, processor, size))
+        };
+        let meaning = "SDXL's picture is corrupt at this size, and healthy at 1080x1080";
+        Claim::new(&format!("pipeline-{}{suffix}", processor.name()), meaning, case(size))
+            .symptoms([Outcome::Wrong, Outcome::NonFinite])
+            .control(case((1080, 1080)))
+    };
+    let both = |processor| [claim(processor, "", (1024, 1024)), claim(processor, "-wide", (2048, 512))];
+    let all = Processor::ALL.into_iter().flat_map(both).filter(|_| faultline_pipelines::are_in(setting));
+    all.take(if setting.profile == Profile::Full { usize::MAX } else { 1 }).collect()
 }

@@ -5,7 +5,7 @@ mod stale;
 mod widened;
 
 use faultline_scenario::program::{Builder, DType};
-use faultline_scenario::{Backend, Expectation, Outcome, Scenario, Stack};
+use faultline_scenario::{Backend, Case, Claim, Expectation, Outcome, Proof, Scenario, Setting, Stack};
 
 /// The report names wrong pictures, and a shader compiler that aborts.
 const SYMPTOMS: [Outcome; 3] = [Outcome::Wrong, Outcome::NonFinite, Outcome::Crash];
@@ -18,7 +18,10 @@ pub fn scenario() -> Scenario {
         "half-precision-ops",
         "In f16, layer_norm, lerp, permuted views and reused buffers go wrong without four workarounds",
         "https://github.com/invoke-ai/InvokeAI/pull/3641",
-        |setting| [widened::claims(setting), permuted::claims(setting), stale::claims(setting)].concat(),
+        |setting| {
+            [widened::claims(setting), permuted::claims(setting), stale::claims(setting), pipeline(setting)]
+                .concat()
+        },
     )
     .reported_on("Apple silicon, torch 2.0.1", mps())
     .expect(
@@ -48,6 +51,14 @@ pub fn scenario() -> Scenario {
         .claims(&small),
     )
     .expect(Expectation::passes(cpu(">=2.1"), "fixed in torch 2.1.0").claims(&small))
+}
+
+fn pipeline(setting: Setting) -> Vec<Claim> {
+    let case = |name, patched| Case::new(name, faultline_pipelines::patched(setting, patched));
+    let claim = Claim::new("pipeline", "SDXL goes wrong without the workarounds", case("plain", false))
+        .symptoms(SYMPTOMS)
+        .workarounds([case("all-four", true).proof(Proof::inspected("layer_norm", "f32"))]);
+    Vec::from_iter(faultline_pipelines::are_in(setting).then_some(claim))
 }
 
 /// Times `work`, and has its result `out` judged.

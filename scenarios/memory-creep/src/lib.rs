@@ -36,13 +36,17 @@ fn claims(setting: Setting) -> Vec<Claim> {
     let uncached = case("no-primitive-cache", &changing, false)
         .env("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
         .env("LRU_CACHE_CAPACITY", "1");
-    vec![
+    let mut claims = vec![
         claim("changing-shapes", case("generate", &changing, false)).workarounds([
             case("empty-the-cache", &changing, true).proof(Proof::Released),
             uncached.proof(Proof::LessGrowth).only(Stack::on(&[Backend::TorchCpu])),
         ]),
         claim("fixed-shape", case("generate", &fixed, false)),
-    ]
+    ];
+    if faultline_pipelines::are_in(setting) {
+        claims.push(claim("pipeline", Case::new("generate", faultline_pipelines::repeated(setting))));
+    }
+    claims
 }
 
 /// A small image network, once for each shape. It stops twice to free its tensors and empty the cache.

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+use faultline_pipelines::Before;
 use faultline_scenario::program::{Builder, Fill, Input, Mark, Op, Program, Step, View};
 use faultline_scenario::{
     Backend, Case, Claim, Expectation, Measure, Outcome, Proof, Scenario, Setting, Stack,
@@ -58,7 +59,17 @@ fn claims(setting: Setting) -> Vec<Claim> {
     claims.extend(
         setting.full_size.then(|| claim(setting, "reported-size", starved, REPORTED, Measure::Capacity)),
     );
+    claims.extend(faultline_pipelines::are_in(setting).then(|| pipeline(setting, starved)));
     claims
+}
+
+fn pipeline(setting: Setting, meaning: &str) -> Claim {
+    let case = |name, before| Case::new(name, faultline_pipelines::kandinsky(setting, before));
+    Claim::new("pipeline", meaning, case("cache-kept", Before::Prior))
+        .measure(Measure::Capacity)
+        .symptoms([Outcome::Oom])
+        .control(case("decoder-alone", Before::Nothing))
+        .workarounds([case("empty-the-cache", Before::PriorAndEmptying).proof(Proof::Released)])
 }
 
 fn claim(setting: Setting, name: &str, meaning: &str, sizes: Sizes, measure: Measure) -> Claim {

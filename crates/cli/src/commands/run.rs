@@ -29,6 +29,9 @@ pub struct Args {
     /// `full` has the reports' own sizes, and can take hours on a CPU
     #[arg(long, default_value = "quick", value_parser = ["quick", "full"])]
     profile: String,
+    /// Real weights for the pipelines: a diffusers model's ID or folder. Kandinsky takes two [default: random weights]
+    #[arg(long = "model", value_name = "ID|DIR", value_parser = args::model)]
+    models: Vec<String>,
     /// Run the Kth of N shares of the cells
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
@@ -62,7 +65,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let display = Rc::new(Display::new(args.format == Format::Json));
     let mut lab = args.stack.open(display.clone(), |options| {
         options.profile = if args.profile == "full" { Profile::Full } else { Profile::Quick };
-        options.seed = args.seed.unwrap_or(options.seed);
+        (options.seed, options.models) = (args.seed.unwrap_or(options.seed), args.models);
     })?;
     if args.filters.is_empty() && lab.options.profile == Profile::Quick {
         crate::catalogue::spare_installs(
@@ -86,6 +89,19 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         ));
     }
     say!("\nseed {}; results are in {}", lab.options.seed, file.display());
+    for case in summary.cases() {
+        for saved in case.attachments.iter().filter(|attachment| attachment.name == "case") {
+            say!(
+                "the op that diverges in {}/{} is saved as {}",
+                case.scenario,
+                case.claim,
+                file.with_file_name(&saved.file).display()
+            );
+        }
+    }
+    if !lab.options.models.is_empty() && summary.cases().all(|case| case.models.is_empty()) {
+        say!("warning: --model had no effect, since no pipeline ran; a quick run has them in f16 alone");
+    }
     if !lab.options.pins.is_empty()
         && summary.cells().all(|cell| cell.backend.framework() != faultline_record::Framework::Torch)
     {

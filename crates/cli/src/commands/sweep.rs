@@ -41,7 +41,7 @@ pub struct Args {
     shard: Option<Shard>,
     #[command(flatten)]
     recording: Recording,
-    /// The folder for the case files [default: findings/RUN in the results]
+    /// The folder for the case files [default: beside the results, under the run's name]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[arg(long, value_enum, default_value = "table")]
@@ -76,7 +76,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     if !targets.is_empty() {
         let end = Instant::now() + args.budget;
         let mut plan =
-            Plan::new(args.budget, args.out.unwrap_or(request.results.join("findings").join(&run.id)));
+            Plan::new(args.budget, args.out.unwrap_or(request.results.join(&request.machine).join(&run.id)));
         (plan.ops, plan.dtypes, plan.shard) = (args.ops.concat(), args.dtypes, args.shard);
         plan.known.scenarios = crate::catalogue::all(false)?;
         plan.known.found = History::load(&request.results.join(&request.machine)).found().collect();

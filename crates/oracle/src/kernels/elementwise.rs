@@ -13,7 +13,11 @@ pub fn apply<T: Real>(op: &Op, [x, y, z]: [T; 3]) -> T {
         Op::Mul => x * y,
         Op::Div => x / y,
         Op::Scale { factor } => x * T::of(factor),
-        Op::Lerp { weight } => x + weight.map_or(z, T::of) * (y - x),
+        // From the nearer end, or a far larger start would swallow the end even in f64.
+        Op::Lerp { weight } => match weight.map_or(z, T::of) {
+            weight if T::TRUTH && weight > T::of(0.5) => y - (y - x) * (one - weight),
+            weight => x + weight * (y - x),
+        },
         Op::Exp => x.exp(),
         Op::Log => x.ln(),
         Op::Log1p => x.ln_1p(),

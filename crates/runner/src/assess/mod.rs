@@ -25,6 +25,7 @@ pub fn figures(seen: &Observed, device: &Device, line: &mut Case) {
     line.threads = seen.device.as_ref().and_then(|device| device.threads);
     line.timings = faultline_judge::timings(&seen.laps);
     (line.inspected, line.fallback) = (seen.inspected.clone(), seen.fallback.clone());
+    line.traced_ops = seen.traced_ops;
     let mut series = seen.series.clone();
     // A counter that never left 0 is not known to count.
     series.counters.retain(|counter, _| seen.peaks.contains_key(counter) || *counter == Counter::ProcessSwap);
@@ -54,12 +55,19 @@ pub fn outcome(
                         .unwrap_or_default(),
             )
         }
+        // The reference's own need of memory or time says nothing about the device.
+        (_, Some((Outcome::Oom | Outcome::Timeout, why)), _) if seen.measured.is_some() => {
+            (Outcome::Skipped, format!("it ran, and could not be checked: {why}"))
+        }
         (_, Some(stopped), _) => stopped,
         _ if values.unread.is_some() => (Outcome::Skipped, values.unread.unwrap_or_default()),
         (.., Some(growth)) if growth.is_creep() => (Outcome::Creep, growth.to_string()),
         (.., Some(growth)) if growth.shape == Shape::Unknown => (Outcome::Skipped, growth.to_string()),
         (.., Some(growth)) => (Outcome::Pass, growth.to_string()),
         _ if measure != Measure::Values => (Outcome::Pass, memory::summary(seen, line)),
+        _ if let Some(ops) = seen.traced_ops => {
+            (Outcome::Pass, format!("right in all {ops} ops, and as a whole"))
+        }
         _ => (Outcome::Pass, runs.map(|runs| format!("right in all {} runs", runs.of)).unwrap_or_default()),
     };
     line.damage = values.damage;

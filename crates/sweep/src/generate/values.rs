@@ -55,7 +55,7 @@ impl Values {
             Self::Normal => Fill::normal(1.0),
             Self::Positive => Fill::Uniform { low: 0.0, high: 1.0 },
             Self::Constant => Fill::Constant { value: random.pick(&[1.0, 1.0, 0.0, -0.25]) },
-            Self::Ramp => Fill::Ramp { start: -8.0, step: if elements > 1024 { 1.0 / 1024.0 } else { 0.25 } },
+            Self::Ramp => Fill::Ramp { start: -8.0, step: if elements > 1024 { 0.001 } else { 0.25 } },
             Self::Offset => {
                 let mean =
                     plain(random.pick(&[-1.0, 1.0]) * dtype.unit_roundoff().powf(random.pick(&[-0.4, -0.6])));

@@ -64,7 +64,8 @@ impl Edit {
             Self::Op(op) => trial.op = op.clone(),
             Self::Squeeze(at) => {
                 trial.op = without_dim(&trial.op, *at)?;
-                (trial.sizes.len() > 1 && trial.sizes.get(*at) == Some(&1)).then(|| trial.sizes.remove(*at))?;
+                (trial.sizes.len() > 1 && trial.sizes.get(*at) == Some(&1))
+                    .then(|| trial.sizes.remove(*at))?;
             }
         }
         (!trial.operands.is_empty()).then_some(())?;
@@ -159,7 +160,14 @@ fn simpler(op: &Op) -> Vec<Op> {
 
 /// Those that drop a trait come first, and among rivals the boldest does.
 pub fn of(trial: &Trial) -> Vec<Edit> {
-    let mut all = vec![Edit::NoRelation, Edit::OnlyTwin, Edit::Fresh, Edit::AnyThreads, Edit::PlainTarget, Edit::Function];
+    let mut all = vec![
+        Edit::NoRelation,
+        Edit::OnlyTwin,
+        Edit::Fresh,
+        Edit::AnyThreads,
+        Edit::PlainTarget,
+        Edit::Function,
+    ];
     all.extend((0..trial.operands.len()).map(Edit::Plain));
     for (at, operand) in trial.operands.iter().enumerate() {
         // A variance has to stay positive.

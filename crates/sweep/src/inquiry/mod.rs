@@ -75,10 +75,10 @@ impl Inquiry<'_, '_> {
         };
         let mut met = vec![fault.trial.clone()];
         while let Some(smaller) = self.step(&fault, &met)? {
-            // The last step may have been too bold for a new process, whose memory is cleaner.
             (fault.trial, fault.outcome, fault.any_seed) = smaller;
             met.push(fault.trial.clone());
         }
+        // The last steps may have been too bold for a new process, whose memory is cleaner.
         for trial in met.into_iter().rev().take(4) {
             if Instant::now() > self.deadline || self.alone(&trial)? == Some(fault.outcome) {
                 fault.trial = trial;

@@ -1,6 +1,6 @@
 //! Trials whose right answer a backend has never promised.
 
-use faultline_program::Op;
+use faultline_program::{Fill, Op};
 use faultline_record::{Device, Framework};
 
 use super::{Style, Trial};
@@ -30,7 +30,9 @@ impl Trial {
                 let compares =
                     matches!(self.op, Relu | LeakyRelu { .. } | Clamp { .. } | Maximum | Minimum | Sort)
                         || matches!(self.op, Amax { .. } | Amin { .. } | MaxPool2d { .. });
-                !(compares && holds(&[Trait::Nan]))
+                // Its cumsum is a product with a square matrix, which would take all the time.
+                let quadratic = self.op == Cumsum && self.sizes.last() > Some(&1100);
+                !(quadratic || (compares && holds(&[Trait::Nan])))
             }
             _ => true,
         };
@@ -44,7 +46,10 @@ impl Trial {
             // A neighbour whose weight is 0 may be read or not.
             Bilinear { .. } | Lerp { .. } => !holds(&[Trait::Nan]),
             // Without input channels, PyTorch returns no output channels, and others return zeros.
-            op if op.sliding().is_some() => self.sizes[1] > 0,
+            // Transforms and padded kernels spread a NaN beyond its own windows.
+            op if op.sliding().is_some() => {
+                self.sizes[1] > 0 && !matches!(self.operands[0].fill, Fill::Spiked { .. })
+            }
             // Whether a product of two large values overflows depends on when it is scaled.
             Sdpa | CausalSdpa if self.style == Style::Twice => !holds(&[Trait::Large]),
             Interpolate { size } => {

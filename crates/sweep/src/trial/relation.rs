@@ -35,7 +35,8 @@ pub fn batched(op: &Op, shapes: &[Vec<usize>]) -> Option<usize> {
         _ => usize::from(rank > 1),
     };
     let batch = *shapes[0].first()?;
-    (count > 0 && batch > 1 && shapes[..count].iter().all(|shape| shape[0] == batch && !shape.contains(&0))).then_some(count)
+    (count > 0 && batch > 1 && shapes[..count].iter().all(|shape| shape[0] == batch && !shape.contains(&0)))
+        .then_some(count)
 }
 
 impl Relation {

@@ -42,7 +42,9 @@ impl Trial {
                 *second.get_mut(dim)? = more;
                 vec![first.into(), second]
             }
-            (Matmul | Addmm { .. } | Baddbmm { .. } | Mv | Linear | Sdpa | MaskedSdpa | CausalSdpa, _) => return None,
+            (Matmul | Addmm { .. } | Baddbmm { .. } | Mv | Linear | Sdpa | MaskedSdpa | CausalSdpa, _) => {
+                return None;
+            }
             (op, _) if op.sliding().is_some() => return None,
             (_, x) => vec![x.into(); self.operands.len()],
         };

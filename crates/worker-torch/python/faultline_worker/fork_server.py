@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import gc
+import importlib
 import os
 import signal
 import sys
@@ -23,13 +24,14 @@ def preload() -> None:
     # NumPy's BLAS would start threads. No op of torch runs on it.
     forced = "OPENBLAS_NUM_THREADS" not in os.environ
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A failure is met again by the child, which reports it.
     with contextlib.suppress(Exception):
         import numpy  # noqa: F401
     if forced:
         del os.environ["OPENBLAS_NUM_THREADS"]
-    # A failure is met again by the child, which reports it.
-    with contextlib.suppress(Exception):
-        import torch  # noqa: F401
+    for module in ("torch", *os.environ.get("FAULTLINE_PRELOAD", "").split()):
+        with contextlib.suppress(Exception):
+            importlib.import_module(module)
     # Or a child's collector would copy every page of these modules.
     gc.freeze()
 
@@ -48,7 +50,6 @@ def serve(link: Link) -> None:
     preload()
     if len(os.listdir("/proc/self/task")) > 1:
         # Some library started a thread, so forking is unsafe. Each job gets a process from scratch.
-        link.send("cannot_fork")
         sys.exit(0)
     while True:
         path = link.read_line()

@@ -40,6 +40,7 @@ class Runtime:
         self._variables: dict[str, Any] = {}
         self._peak: dict[str, int] = {}
         self._saved = 0
+        self._beat = time.monotonic()
 
     def start(self) -> None:
         if self._job["threads"]:
@@ -84,8 +85,7 @@ class Runtime:
             yield
 
     def empty_cache(self) -> None:
-        if not self.device.empty_cache():
-            self._link.send("no_cache")
+        self.device.empty_cache()
 
     def _counters(self) -> dict[str, int]:
         """Some devices keep no peak, so every reading counts toward one."""
@@ -107,7 +107,7 @@ class Runtime:
     def _save(self, **named: Any) -> str:
         file = f"{self._saved}.safetensors"
         self._saved += 1
-        tensors.save(os.path.join(self._job["folder"], file), named)
+        tensors.save(self.scratch(file), named)
         return file
 
     def read(self, index: int, tensor: Any) -> None:
@@ -118,6 +118,25 @@ class Runtime:
             actual = actual.cpu().float()
         file = self._save(actual=actual, truth=truth.cpu().float(), honest=honest.cpu().to(actual.dtype))
         self._link.send("compared", name=name, file=file)
+
+    def scratch(self, name: str) -> str:
+        return os.path.join(self._job["folder"], name)
+
+    def attach(self, name: str, file: str, about: str | None = None) -> None:
+        self._link.send("attached", name=name, file=file, about=about)
+
+    def measured(self) -> None:
+        self.sample("end")
+        self._link.send("measured")
+
+    def traced(self, ops: int) -> None:
+        self._link.send("traced", ops=ops)
+
+    def beat(self) -> None:
+        """Shows that long work goes on."""
+        if time.monotonic() > self._beat + 1:
+            self._beat = time.monotonic()
+            self._link.send("step", at=[])
 
     def inspect(self, name: str, tensor: Any) -> None:
         layout = "contiguous" if tensor.is_contiguous() else "strided"

@@ -63,7 +63,9 @@ pub fn call(gpu: &mut Gpu, op: &Op, args: &[&Tensor], target: Option<&Tensor>) -
             products::matmul(gpu, &out, [args[1], args[2]], alpha, (beta != 0.0).then_some((beta, args[0])))
         }
         Op::Conv2d { padding, stride: 1 } => products::conv2d(gpu, &out, args[0], args[1], padding),
-        Op::Sum { .. } if op.reduced(shapes[0].len()) == Some(vec![shapes[0].len() - 1]) => rows::run(gpu, op, &out, args),
+        Op::Sum { .. } if op.reduced(shapes[0].len()) == Some(vec![shapes[0].len() - 1]) => {
+            rows::run(gpu, op, &out, args)
+        }
         Op::Softmax | Op::LayerNorm { .. } | Op::SerialSum => rows::run(gpu, op, &out, args),
         Op::Sdpa => attention::run(gpu, &out, [args[0], args[1], args[2]]),
         _ => elementwise::run(gpu, op, &out, args),

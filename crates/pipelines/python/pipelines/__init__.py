@@ -1,0 +1,29 @@
+"""Whole pipelines, as script cases. Each module's `main` is one kind of case."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from typing import Any
+
+import faultline
+from faultline_worker.failure import classify, signature
+
+
+def run(module: str, **settings: Any) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    try:
+        main = importlib.import_module(f".{module}", __name__).main
+    except Exception as error:
+        remedy = "choose releases that fit this torch with --with diffusers==V --with transformers==V"
+        faultline.unsupported(f"the pipeline does not import ({signature(error)[:200]}); {remedy}")
+    import torch
+
+    try:
+        with torch.no_grad():
+            main(**settings)
+    except Exception as error:
+        failure = classify(error, in_op=True)
+        if failure.kind == "unsupported":
+            raise failure from error
+        raise

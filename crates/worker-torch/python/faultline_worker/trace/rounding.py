@@ -1,0 +1,31 @@
+"""An honest narrow run of a whole model: f32 arithmetic, rounded wherever a tensor enters or leaves a module."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack, contextmanager
+from typing import Any, Iterator, Mapping
+
+import torch
+
+from ..runtime import Runtime
+from . import reference
+from .calls import mapped
+
+
+@contextmanager
+def rounded(runtime: Runtime, models: Mapping[str, Any], dtype: Any) -> Iterator[None]:
+    def narrow(value: Any) -> Any:
+        # A vector is a timestep or a size, which models keep wide.
+        if dtype is None or not reference.is_float(value) or value.dim() < 2:
+            return value
+        return reference.jittered(dtype, value) if dtype == torch.float32 else value.to(dtype).to(value.dtype)
+
+    def leave(_module: Any, _args: Any, result: Any) -> Any:
+        runtime.beat()
+        return mapped(narrow, result)
+
+    with ExitStack() as undo:
+        for module in (module for model in models.values() for module in model.modules()):
+            undo.enter_context(module.register_forward_pre_hook(lambda _, args: mapped(narrow, args)))
+            undo.enter_context(module.register_forward_hook(leave))
+        yield
