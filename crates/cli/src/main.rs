@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    bisect, check, compare, doctor, envs, export, list, new, report, run, site, sweep, worker,
+    bisect, check, compare, doctor, envs, export, list, new, report, run, site, sweep, watch, worker,
 };
 use crate::status::Status;
 
@@ -56,6 +56,8 @@ enum Command {
     Sweep(sweep::Args),
     /// Write a standalone reproduction, and a report to paste upstream
     Export(export::Args),
+    /// Run any program, and say whether its memory is flat, a bounded cache, a leak or a spill
+    Watch(watch::Args),
     /// List or prune the cached Python environments
     Envs(envs::Args),
     /// Print the JSON Schema of a line of results
@@ -82,6 +84,7 @@ fn main() -> ExitCode {
         Command::Bisect(args) => bisect::main(args),
         Command::Sweep(args) => sweep::main(args),
         Command::Export(args) => export::main(args),
+        Command::Watch(args) => watch::main(&args),
         Command::Envs(args) => envs::main(&args),
         Command::Schema => {
             print(&format!("{:#}\n", faultline_record::schema()));

@@ -10,7 +10,7 @@ use crate::median;
 
 const FEWEST_SAMPLES: usize = 12;
 /// Less than this is the allocator's own restlessness.
-const NOTICEABLE: Bytes = Bytes::mib(8);
+pub const NOTICEABLE: Bytes = Bytes::mib(8);
 /// Each half of the late run has to rise by this much for the whole to be rising.
 const RISE: Bytes = Bytes::mib(1);
 /// Between two emptyings, bytes an iteration.

@@ -2,6 +2,8 @@
 
 mod growth;
 mod timing;
+mod trend;
 
 pub use growth::{Context, growth, released};
 pub use timing::{fastest_ns, median, slowdown, timings, typical_ns};
+pub use trend::trend;

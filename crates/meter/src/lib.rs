@@ -9,12 +9,14 @@ mod machine;
 #[cfg_attr(target_os = "macos", path = "os/macos.rs")]
 #[cfg_attr(windows, path = "os/windows.rs")]
 mod os;
+mod tree;
 
 use faultline_record::{Bytes, Counter, Counters};
 
 pub use gpu::{Gpu, Vendor};
-pub use machine::{available_memory, descendants, fingerprint, load, machine_name};
+pub use machine::{available_memory, descendants, fingerprint, load, machine_name, process_name};
 pub use os::{DriverMeter, gpus, process_memory};
+pub use tree::{TreeMeter, TreeReading};
 
 /// A process's share of the host's memory.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -24,6 +26,8 @@ pub struct ProcessMemory {
     /// The kernel's own high-water mark, which misses no spike.
     pub peak: Bytes,
     pub swap: Option<Bytes>,
+    /// The part of `resident` that is pages of files.
+    pub mapped: Option<Bytes>,
 }
 
 impl ProcessMemory {

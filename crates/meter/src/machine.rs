@@ -120,3 +120,9 @@ pub fn descendants(pid: u32) -> Vec<u32> {
     }
     found.split_off(1)
 }
+
+pub fn process_name(pid: u32) -> Option<String> {
+    let (mut system, pid) = (System::new().ok()?, sysinfo::Pid::from_u32(pid));
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, ProcessRefreshKind::nothing());
+    Some(system.process(pid)?.name().to_string_lossy().into())
+}

@@ -33,10 +33,17 @@ pub fn add_spread(expected: &mut [Expected], program: &Program, streams: &BTreeM
     for seed in 0..DRAWS {
         for (expected, moved) in expected.iter_mut().zip(interpret::run::<f64>(program, streams, Some(seed)))
         {
-            let changes =
-                expected.truth.iter().zip(moved.values.data).map(|(truth, moved)| (moved - truth).abs());
             let largest = *expected.dtype.normal_range().end();
-            expected.spread = changes.filter(|&change| change < largest).fold(expected.spread, f64::max);
+            for (truth, moved) in
+                expected.truth.iter().zip(moved.values.data).filter(|(truth, _)| truth.abs() <= largest)
+            {
+                let change = (moved - truth).abs();
+                if moved.abs() <= largest {
+                    expected.spread = expected.spread.max(change);
+                }
+                // Beside a sum that is this large, some of its partial sums are larger.
+                expected.fragile |= moved.abs() > largest / 4.0 && change > truth.abs() * f64::EPSILON * 4.0;
+            }
         }
     }
 }
@@ -55,7 +62,9 @@ impl Expected {
             let computed = self.origin[at] == Origin::Computed;
             let limit = if computed { limit + 2.0 * relative * truth.abs() } else { 0.0 };
             let overflows = if truth.is_finite() {
-                !honest.is_finite() || (truth.abs() + limit > largest && actual.is_infinite())
+                !honest.is_finite()
+                    || (self.fragile && !actual.is_finite())
+                    || (truth.abs() + limit > largest && actual.is_infinite())
             } else {
                 !same(truth, honest)
             };

@@ -32,6 +32,8 @@ pub struct Expected {
     origin: Vec<interpret::Origin>,
     /// The most that roundings inside its ops were seen to move an element; 0 where that was not tried.
     spread: f64,
+    /// They were seen to move one to near the end of its dtype's range.
+    fragile: bool,
 }
 
 impl Expected {
@@ -47,6 +49,7 @@ impl Expected {
             honest: honest.values().collect(),
             origin: truth.values().map(|_| interpret::Origin::Computed).collect(),
             spread: 0.0,
+            fragile: false,
         })
     }
 
@@ -95,6 +98,7 @@ pub fn glance(program: &Program, streams: &BTreeMap<String, HostTensor>) -> Vec<
         honest: honest.values.data,
         origin: truth.origin,
         spread: 0.0,
+        fragile: false,
     };
     truths.into_iter().zip(honest).map(pair).collect()
 }

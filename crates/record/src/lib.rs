@@ -13,6 +13,7 @@ mod run;
 mod scrub;
 mod suggest;
 mod sweep;
+mod watch;
 mod writer;
 
 pub use backend::{Backend, Framework};
@@ -28,6 +29,7 @@ pub use run::{Device, Fingerprint, Packages, Profile, Run};
 pub use scrub::Scrubber;
 pub use suggest::UnknownName;
 pub use sweep::{Covered, Finding, Sweep};
+pub use watch::{Hint, Watch};
 pub use writer::{WriteError, Writer};
 
 use schemars::JsonSchema;
@@ -47,6 +49,7 @@ pub enum Line {
     Bisect(Box<Bisect>),
     Finding(Box<Finding>),
     Sweep(Box<Sweep>),
+    Watch(Box<Watch>),
 }
 
 /// The JSON Schema of a line.
@@ -61,8 +64,9 @@ impl Line {
         struct Kind {
             kind: String,
         }
-        let is_unknown =
-            |Kind { kind }| !["run", "case", "verdict", "bisect", "finding", "sweep"].contains(&&*kind);
+        let is_unknown = |Kind { kind }| {
+            !["run", "case", "verdict", "bisect", "finding", "sweep", "watch"].contains(&&*kind)
+        };
         serde_json::from_slice(text).map(Some).or_else(|error| {
             if serde_json::from_slice(text).is_ok_and(is_unknown) { Ok(None) } else { Err(error) }
         })
@@ -77,6 +81,7 @@ impl Line {
             Self::Bisect(found) => found.run = id.into(),
             Self::Finding(found) => found.run = id.into(),
             Self::Sweep(sweep) => sweep.run = id.into(),
+            Self::Watch(watch) => watch.run = id.into(),
         }
     }
 

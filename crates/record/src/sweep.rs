@@ -75,6 +75,24 @@ pub struct Covered {
     pub refused: u64,
 }
 
+impl Covered {
+    /// Adds another shard's counts.
+    pub fn add(&mut self, more: &Self) {
+        let counts = [
+            &mut self.checked,
+            &mut self.failed,
+            &mut self.unconfirmed,
+            &mut self.doubtful,
+            &mut self.refused,
+        ];
+        for (count, more) in
+            counts.into_iter().zip([more.checked, more.failed, more.unconfirmed, more.doubtful, more.refused])
+        {
+            *count = count.saturating_add(more);
+        }
+    }
+}
+
 /// What a sweep covered on one device.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]

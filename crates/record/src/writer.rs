@@ -42,6 +42,12 @@ impl Writer {
         &self.path
     }
 
+    /// Removes the file of a run that never began.
+    pub fn discard(self) {
+        drop(self.file);
+        _ = fs::remove_file(self.path);
+    }
+
     /// Hands the whole line to the OS at once, so that it survives this process.
     pub fn append(&mut self, line: &Line) -> Result<(), WriteError> {
         let text = line.to_json() + "\n";

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use faultline_program::DType;
-use faultline_record::{Backend, Cell, ClaimVerdict, Device, Kinship, Line, Run, Verdict, Writer};
+use faultline_record::{Backend, Cell, ClaimVerdict, Device, Kinship, Line, Run, Scrubber, Verdict, Writer};
 use faultline_scenario::{Scenario, Setting, cell_verdict};
 use jiff::{Timestamp, Unit};
 
@@ -162,14 +162,21 @@ fn nothing_to_run(request: &Request) -> String {
 impl Lab {
     /// The first line of a new results file.
     pub fn describe(&self, request: &Request, devices: Vec<Device>) -> Run {
+        let mut run = request.describe();
+        (run.profile, run.seed, run.fingerprint.devices) = (self.options.profile, self.options.seed, devices);
+        run
+    }
+}
+
+impl Request {
+    /// The first line of a new results file, for a run that starts no worker.
+    pub fn describe(&self) -> Run {
         let started = Timestamp::now().round(Unit::Millisecond).unwrap_or_default();
         let id = format!("{}-{:08x}", started.strftime("%Y%m%dT%H%M%SZ"), fresh_seed());
-        let mut run = Run::new(id, started, request.machine.clone());
-        (run.profile, run.seed, run.shard) =
-            (self.options.profile, self.options.seed, request.shard.map(|shard| shard.to_string()));
-        run.fingerprint = faultline_meter::fingerprint();
-        run.fingerprint.env.values_mut().for_each(|value| *value = self.scrubber.clean(value));
-        run.fingerprint.devices = devices;
+        let (mut run, scrubber) = (Run::new(id, started, self.machine.clone()), Scrubber::of_this_process());
+        (run.shard, run.fingerprint) =
+            (self.shard.map(|shard| shard.to_string()), faultline_meter::fingerprint());
+        run.fingerprint.env.values_mut().for_each(|value| *value = scrubber.clean(value));
         run
     }
 }

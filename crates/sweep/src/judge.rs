@@ -69,7 +69,8 @@ pub fn rule(
     add_spread(&mut expected, program, streams);
     // NaN that came in has to go out. NaN from infinity less infinity is a convention, unless the
     // framework itself is of two minds.
-    let fed_nan = trial.operands.iter().any(|operand| of_fill(operand.fill, 0) == Some(Trait::Nan));
+    let fed_nan = !trial.sizes.contains(&0)
+        && trial.operands.iter().any(|operand| of_fill(operand.fill, 0) == Some(Trait::Nan));
     let least =
         if fed_nan || twins == Some(Agreement::NanInOne) { Certainty::HidesNan } else { Certainty::Wrong };
     if wrong.iter().all(|&(read, tensor, _)| expected[read].certainty(tensor) < least) {

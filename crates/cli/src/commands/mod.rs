@@ -10,4 +10,5 @@ pub mod report;
 pub mod run;
 pub mod site;
 pub mod sweep;
+pub mod watch;
 pub mod worker;

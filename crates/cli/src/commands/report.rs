@@ -1,6 +1,7 @@
 use anyhow::bail;
 use faultline_program::DType;
 use faultline_record::{Backend, Precision, UnknownName};
+use faultline_report::formats::asides;
 
 use crate::args::{self, Backends};
 use crate::status::Status;
@@ -35,6 +36,21 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
     let mut history = args.stored.load()?;
     let mut matrix = history.latest(args.stored.fresh_since());
     warn(&history.problems);
+    let whole = args.filters.is_empty()
+        && args.machines.is_empty()
+        && args.dtypes.is_empty()
+        && args.backends.is_empty();
+    let asides = match args.format {
+        Format::Table | Format::Markdown if whole => {
+            asides::render(&history, args.format == Format::Markdown)
+        }
+        Format::Json if whole => asides::json(&history),
+        _ => String::new(),
+    };
+    if matrix.rows.is_empty() && !asides.is_empty() {
+        crate::print(asides.trim_start());
+        return Ok(Status::AsExpected);
+    }
     anyhow::ensure!(
         !matrix.rows.is_empty(),
         "no cell has finished in {}; `faultline run` records them",
@@ -73,6 +89,6 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
             "none of the {recorded} recorded cells is of that scenario, machine, backend and dtype; ask for less"
         );
     }
-    crate::print(&args.format.render(&matrix, args.details));
+    crate::print(&(args.format.render(&matrix, args.details) + &asides));
     Ok(Status::AsExpected)
 }

@@ -11,7 +11,13 @@ pub fn parse(text: &str) -> Option<ProcessMemory> {
         resident,
         peak: read("VmHWM").map_or(resident, |peak| peak.max(resident)),
         swap: read("VmSwap"),
+        mapped: read("RssFile"),
     })
+}
+
+/// From `/proc/PID/smaps_rollup`: its memory that is no file's, with each shared page divided among its users.
+pub fn anonymous_share(text: &str) -> Option<faultline_record::Bytes> {
+    Some(size(field(text, "Pss_Anon")?)? + size(field(text, "Pss_Shmem")?)?)
 }
 
 #[cfg(test)]
@@ -27,7 +33,12 @@ mod tests {
         );
         assert_eq!(
             parsed,
-            Some(ProcessMemory { resident: Bytes::mib(2), peak: Bytes::mib(4), swap: Some(Bytes(0)) })
+            Some(ProcessMemory {
+                resident: Bytes::mib(2),
+                peak: Bytes::mib(4),
+                swap: Some(Bytes(0)),
+                mapped: None
+            })
         );
         assert_eq!(parse("Name:\tpython\nState:\tZ (zombie)\n"), None);
     }

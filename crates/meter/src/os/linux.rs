@@ -78,3 +78,28 @@ impl DriverMeter {
         counters
     }
 }
+
+/// All that these processes have started. Most kernels list each thread's children, which is far
+/// cheaper than the whole process table.
+pub fn offspring(members: &[u32]) -> Vec<u32> {
+    static LISTED: LazyLock<bool> = LazyLock::new(|| Path::new("/proc/thread-self/children").exists());
+    if !*LISTED {
+        return members.iter().take(1).flat_map(|&root| crate::descendants(root)).collect();
+    }
+    let (mut all, mut next) = (members.to_vec(), 0);
+    while let Some(&pid) = all.get(next) {
+        for thread in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten() {
+            for child in
+                fs::read_to_string(thread.path().join("children")).unwrap_or_default().split_whitespace()
+            {
+                all.extend(child.parse().ok().filter(|child| !all.contains(child)));
+            }
+        }
+        next += 1;
+    }
+    all.split_off(members.len())
+}
+
+pub fn anonymous_share(pid: u32) -> Option<Bytes> {
+    status::anonymous_share(&fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?)
+}

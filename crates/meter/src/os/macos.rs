@@ -19,6 +19,7 @@ pub fn process_memory(pid: u32) -> Option<ProcessMemory> {
         resident,
         peak: peak.max(resident),
         swap: None,
+        mapped: None,
     })
 }
 
@@ -41,4 +42,13 @@ impl DriverMeter {
     pub fn read(&mut self, _pid: u32) -> Counters {
         Counters::new()
     }
+}
+
+pub fn offspring(members: &[u32]) -> Vec<u32> {
+    members.iter().take(1).flat_map(|&root| crate::descendants(root)).collect()
+}
+
+/// The system does not say what processes share.
+pub fn anonymous_share(_pid: u32) -> Option<Bytes> {
+    None
 }

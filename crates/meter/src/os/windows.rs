@@ -27,7 +27,7 @@ pub fn process_memory(pid: u32) -> Option<ProcessMemory> {
         read.ok()?;
     }
     let (resident, peak) = (Bytes(memory.WorkingSetSize as u64), Bytes(memory.PeakWorkingSetSize as u64));
-    (status == STILL_ACTIVE.0 as u32).then_some(ProcessMemory { resident, peak, swap: None })
+    (status == STILL_ACTIVE.0 as u32).then_some(ProcessMemory { resident, peak, swap: None, mapped: None })
 }
 
 pub fn gpus() -> Vec<Gpu> {
@@ -138,4 +138,13 @@ impl Drop for DriverMeter {
         // SAFETY: the query is closed once; PDH refuses one that was never opened.
         unsafe { PdhCloseQuery(self.query) };
     }
+}
+
+pub fn offspring(members: &[u32]) -> Vec<u32> {
+    members.iter().take(1).flat_map(|&root| crate::descendants(root)).collect()
+}
+
+/// The system does not say what processes share.
+pub fn anonymous_share(_pid: u32) -> Option<Bytes> {
+    None
 }

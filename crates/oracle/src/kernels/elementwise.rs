@@ -40,9 +40,9 @@ pub fn apply<T: Real>(op: &Op, [x, y, z]: [T; 3]) -> T {
         Op::Reciprocal => one / x,
         Op::Floor => x.floor(),
         Op::Round => wide(x, f64::round_ties_even),
-        // PyTorch takes a root for these, which differs at minus infinity.
-        Op::Pow { exponent: 0.5 } => x.sqrt(),
-        Op::Pow { exponent: -0.5 } => one / x.sqrt(),
+        // PyTorch takes a root for these, and C does not. They differ at minus infinity and minus 0.
+        Op::Pow { exponent: 0.5 } if T::TRUTH => x.sqrt(),
+        Op::Pow { exponent: -0.5 } if T::TRUTH => one / x.sqrt(),
         Op::Pow { exponent } => x.powf(T::of(exponent)),
         Op::Clamp { min, max } => -maximum(-maximum(x, T::of(min)), T::of(-max)),
         Op::Maximum => maximum(x, y),

@@ -2,6 +2,7 @@
 
 mod accepted;
 mod cause;
+mod found;
 mod series;
 pub mod step;
 mod verdicts;
@@ -35,6 +36,8 @@ pub enum Kind {
     Fixed,
     Faster,
     Smaller,
+    /// A sweep has a new finding.
+    Found,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -133,6 +136,9 @@ impl Change {
             _ => format!(" ({:+.0}%)", (ratio - 1.0) * 100.0),
         };
         let ratio = self.ratio.map(size).unwrap_or_default();
+        if self.change == Kind::Found {
+            return format!("{}, in run {}", self.differences.join(": "), self.run);
+        }
         let Some(before) = self.before else {
             return format!("{} in run {}, which nothing expects", self.after, self.run);
         };
@@ -160,6 +166,7 @@ impl Findings {
     pub fn of(history: &History, accepted: &Accepted) -> Self {
         let mut findings =
             Self { changes: verdicts::changes(history), runs: history.runs.len(), ..Self::default() };
+        findings.changes.extend(found::changes(history));
         let mut told = std::collections::HashSet::new();
         for series in Series::all(history) {
             *(if series.points.len() < step::FEWEST_RUNS {

@@ -60,7 +60,7 @@ pub fn changes(history: &History) -> Vec<Change> {
         let triggers = run.cases.iter().filter(|case| case.work.role == Role::Trigger);
         let triggers: HashMap<_, _> =
             triggers.map(|case| ((&case.work.place, &*case.work.claim), case)).collect();
-        for cell in &run.cells {
+        for cell in run.cells.iter().filter(|cell| !cell.held_back) {
             let place = &*cell.place;
             for (claim, verdict) in cell.claims.iter() {
                 let seen = Seen {

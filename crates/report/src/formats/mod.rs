@@ -1,5 +1,6 @@
 //! One file for each output format.
 
+pub mod asides;
 pub mod bencher;
 pub mod bisect;
 pub mod csv;
@@ -9,6 +10,7 @@ pub mod junit;
 pub mod markdown;
 pub mod sweep;
 pub mod table;
+pub mod watch;
 
 use faultline_record::{Case, Outcome};
 

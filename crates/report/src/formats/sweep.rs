@@ -9,9 +9,14 @@ fn files(findings: &[Finding]) -> impl Iterator<Item = &[Finding]> {
     findings.chunk_by(|a, b| a.file == b.file)
 }
 
+/// The faults, and the new ones among them.
+pub(crate) fn counts(findings: &[Finding]) -> (usize, usize) {
+    (files(findings).count(), files(findings).filter(|file| file.iter().any(|finding| finding.news)).count())
+}
+
 fn headline(findings: &[Finding]) -> String {
-    let news = files(findings).filter(|file| file.iter().any(|finding| finding.news)).count();
-    match files(findings).count() {
+    let (all, news) = counts(findings);
+    match all {
         0 => "No fault was found.".into(),
         1 => format!("1 fault was found, which is {}.", if news == 1 { "news" } else { "known" }),
         all => format!("{all} faults were found: {news} new, {} known.", all - news),

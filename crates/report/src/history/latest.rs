@@ -23,6 +23,13 @@ impl History {
             let kept = newest
                 .entry((&*run.machine, &*cell.place.scenario, cell.place.backend, cell.place.dtype))
                 .or_default();
+            if cell.held_back
+                && kept.iter().any(|(_, earlier)| {
+                    earlier.cells.iter().any(|own| !own.held_back && own.place == cell.place)
+                })
+            {
+                continue;
+            }
             kept.retain(|(earlier, _)| selected.is_some() && *earlier != selected);
             kept.push((selected, run));
         }
@@ -49,6 +56,11 @@ impl History {
 }
 
 fn whole<'a>(runs: impl IntoIterator<Item = &'a Recorded>) -> (Matrix, Vec<Problem>) {
+    let (lines, problems) = lines(runs);
+    (Matrix::from_lines(lines), problems)
+}
+
+pub fn lines<'a>(runs: impl IntoIterator<Item = &'a Recorded>) -> (Vec<Line>, Vec<Problem>) {
     let mut by_file: BTreeMap<&Path, BTreeMap<usize, &Recorded>> = BTreeMap::new();
     for run in runs {
         by_file.entry(&run.file).or_default().insert(*run.lines.start(), run);
@@ -72,5 +84,5 @@ fn whole<'a>(runs: impl IntoIterator<Item = &'a Recorded>) -> (Matrix, Vec<Probl
         });
         problems.extend(read.err().map(|cause| Problem::new(file, None, format!("cannot be read: {cause}"))));
     }
-    (Matrix::from_lines(lines), problems)
+    (lines, problems)
 }

@@ -1,5 +1,6 @@
 //! Every run in a results folder, reduced to what is followed over time.
 
+mod asides;
 mod latest;
 mod scan;
 
@@ -14,6 +15,8 @@ use faultline_record::{
 };
 use jiff::Timestamp;
 use rayon::prelude::*;
+
+pub use asides::Swept;
 
 /// A scenario on one device in one dtype.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,6 +66,8 @@ pub struct CellPoint {
     pub claims: Arc<[(String, Verdict)]>,
     /// A filter left some out.
     pub partial: bool,
+    /// A plain run left it out, which says nothing of it.
+    pub held_back: bool,
     pub news: bool,
 }
 
@@ -81,6 +86,10 @@ pub struct Recorded {
     pub findings: Vec<Finding>,
     /// The backends whose sweeps ended.
     pub swept: Vec<Backend>,
+    /// Without their samples.
+    pub watches: Vec<faultline_record::Watch>,
+    pub seed: u64,
+    pub shard: Option<String>,
     pub file: Arc<Path>,
     /// Its lines in that file.
     lines: std::ops::RangeInclusive<usize>,
@@ -110,7 +119,11 @@ impl History {
             for run in runs {
                 // One copy of a run may have been taken before it ended.
                 let (key, size) = ((run.machine.clone(), run.id.clone()), |run: &Recorded| {
-                    run.cases.len() + run.cells.len() + run.findings.len() + run.swept.len()
+                    run.cases.len()
+                        + run.cells.len()
+                        + run.findings.len()
+                        + run.swept.len()
+                        + run.watches.len()
                 });
                 if copies.get(&key).is_none_or(|known| size(known) < size(&run)) {
                     copies.insert(key, run);

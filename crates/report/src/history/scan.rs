@@ -44,6 +44,8 @@ struct Brief<'a> {
     #[serde(default)]
     program_hash: String,
     verdict: Option<Verdict>,
+    #[serde(borrow, default)]
+    reason: Cow<'a, str>,
     #[serde(default)]
     claims: Vec<BriefClaim>,
     #[serde(default)]
@@ -114,7 +116,7 @@ impl Scan<'_> {
     fn line(&mut self, number: usize, text: &[u8]) -> Result<(), Problem> {
         let file = self.file.clone();
         let damaged = |error| Problem::of_json(&file, number, &error);
-        let followed = |kind: &str| ["run", "case", "verdict", "finding", "sweep"].contains(&kind);
+        let followed = |kind: &str| ["run", "case", "verdict", "finding", "sweep", "watch"].contains(&kind);
         let line: Brief<'_> = match serde_json::from_slice(text) {
             Ok(line) => line,
             // Other kinds of line may use these fields' names in their own way.
@@ -156,7 +158,7 @@ impl Scan<'_> {
         if **known != run.fingerprint {
             *known = Arc::new(run.fingerprint);
         }
-        let Run { id, started, machine, version, profile, .. } = run;
+        let Run { id, started, machine, version, profile, seed, shard, .. } = run;
         let (fingerprint, file) = (known.clone(), self.file.clone());
         self.runs.push(Recorded {
             id,
@@ -169,6 +171,9 @@ impl Scan<'_> {
             cells: Vec::new(),
             findings: Vec::new(),
             swept: Vec::new(),
+            watches: Vec::new(),
+            seed,
+            shard,
             file,
             lines: number..=number,
         });
@@ -194,6 +199,11 @@ impl Scan<'_> {
             let mut finding: Finding = serde_json::from_slice(text)?;
             finding.source = String::new();
             run.findings.push(finding);
+            return Ok(());
+        } else if line.kind == "watch" {
+            let mut watch: faultline_record::Watch = serde_json::from_slice(text)?;
+            watch.memory = Default::default();
+            run.watches.push(watch);
             return Ok(());
         } else if line.kind == "sweep" {
             run.swept.push(need(line.backend, "backend")?);
@@ -240,6 +250,7 @@ impl Scan<'_> {
                 place: share(&mut self.shared.places, place),
                 claims: share(&mut self.shared.claims, claims),
                 partial,
+                held_back: line.reason.ends_with(faultline_record::HELD_BACK),
                 news: line.news,
             });
         }

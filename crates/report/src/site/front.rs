@@ -12,7 +12,7 @@ pub fn news<'a>(changes: impl Iterator<Item = &'a Change>) -> Vec<Value> {
     let item = |change: &Change| {
         json!({
             "kind": change.change, "alerts": change.alerts(), "subject": words::plain(&change.subject()), "story": words::plain(&change.story()),
-            "link": page(&change.scenario), "id": change.id, "day": day(change.started),
+            "link": if change.change == crate::changes::Kind::Found { "sweeps.html".into() } else { page(&change.scenario) }, "id": change.id, "day": day(change.started),
         })
     };
     changes.filter(|change| !change.accepted).map(item).collect()

@@ -4,7 +4,10 @@ mod backends;
 mod chart;
 mod front;
 mod heat_map;
+mod pictures;
 mod scenario;
+mod sweeps;
+mod watched;
 
 use std::collections::BTreeMap;
 
@@ -18,12 +21,14 @@ use crate::changes::{Findings, Series};
 use crate::history::History;
 use crate::{Matrix, Row, words};
 
-const TEMPLATES: [(&str, &str); 6] = [
+const TEMPLATES: [(&str, &str); 8] = [
     ("layout", include_str!("templates/layout.html")),
     ("parts", include_str!("templates/parts.html")),
     ("front", include_str!("templates/front.html")),
     ("scenario", include_str!("templates/scenario.html")),
     ("backends", include_str!("templates/backends.html")),
+    ("sweeps", include_str!("templates/sweeps.html")),
+    ("watched", include_str!("templates/watched.html")),
     ("badge", include_str!("templates/badge.svg")),
 ];
 
@@ -73,6 +78,8 @@ impl<'a> Site<'a> {
             ("style.css".into(), include_str!("templates/style.css").into()),
             ("index.html".into(), render("front", front::context(self))),
             ("backends.html".into(), render("backends", backends::context(self.matrix))),
+            ("sweeps.html".into(), render("sweeps", sweeps::context(self.history))),
+            ("watched.html".into(), render("watched", watched::context(self.history))),
             ("badges/faultline.svg".into(), render("badge", overall_badge(self))),
         ]);
         for rows in scenarios(self.matrix) {

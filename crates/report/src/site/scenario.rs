@@ -1,18 +1,16 @@
 //! A scenario's page.
 
-use faultline_record::{Bytes, Case, Counter, Role, rate};
+use faultline_record::{Bytes, Case, Role, rate};
 use serde_json::{Value, json};
 
-use super::chart::{Chart, Trace};
-use super::{Site, anchor, chip, day, front, heat_map, slug};
+use super::chart::{self, Chart, Trace};
+use super::{Site, anchor, chip, day, front, heat_map, pictures, slug};
 use crate::Row;
 use crate::changes::{Metric, Series};
 use crate::history::Place;
 use crate::words::{self, or_nothing, plain};
 
 const SHOWN_RUNS: usize = 90;
-/// A start and an end alone make no picture.
-const FEWEST_SAMPLES: usize = 5;
 
 fn history(series: &Series<'_>) -> Value {
     let (values, work) = (series.values(), &series.points[series.points.len() - 1].1.work);
@@ -34,33 +32,8 @@ fn history(series: &Series<'_>) -> Value {
 }
 
 fn memory(case: &Case) -> Option<Value> {
-    let series = case.memory.as_ref().filter(|series| series.millis.len() >= FEWEST_SAMPLES)?;
-    let trace = |(counter, values): (&Counter, &Vec<Option<Bytes>>)| {
-        let points: Vec<_> = series
-            .millis
-            .iter()
-            .zip(values)
-            .filter_map(|(&millis, value)| Some((millis as f64, (*value)?.as_f64())))
-            .collect();
-        points
-            .iter()
-            .any(|point| point.1 > 0.0)
-            .then(|| Trace { name: counter.to_string().replace('_', " "), points })
-    };
-    let last = *series.millis.last()?;
-    let budget = case.budget_bytes.map(|budget| Trace {
-        name: "budget".into(),
-        points: vec![(0.0, budget.as_f64()), (last as f64, budget.as_f64())],
-    });
-    let freed =
-        series.millis.iter().zip(&series.mark).filter(|(_, mark)| **mark == faultline_program::Mark::Freed);
-    let chart = Chart {
-        title: format!("{}/{}: memory over time ({})", case.claim, case.case, case.outcome),
-        traces: series.counters.iter().filter_map(trace).chain(budget).collect(),
-        marks: freed.map(|(&millis, _)| (millis as f64, "freed".into())).collect(),
-        ends: ["0 s".into(), format!("{:.2} s", last as f64 / 1e3)],
-    };
-    Some(chart.draw(|value| Bytes(value as u64).to_string()))
+    let title = format!("{}/{}: memory over time ({})", case.claim, case.case, case.outcome);
+    chart::memory(title, case.memory.as_ref()?, case.budget_bytes)
 }
 
 fn cell(site: &Site<'_>, row: &Row, all: &[&Series<'_>]) -> Value {
@@ -84,6 +57,9 @@ fn cell(site: &Site<'_>, row: &Row, all: &[&Series<'_>]) -> Value {
             "peak": or_nothing(case.peak_bytes), "detail": plain(&case.detail),
         })
     };
+    let recorded =
+        site.history.runs.iter().rfind(|run| (&run.id, &run.machine) == (&row.run.id, &row.run.machine));
+    let folder = recorded.and_then(|run| run.file.parent());
     let answer = |answer: Option<bool>| or_nothing(answer.map(|answer| if answer { "yes" } else { "no" }));
     let cure = |case: &Case| {
         let did = case.workaround.filter(|_| case.outcome.ran())?;
@@ -105,6 +81,7 @@ fn cell(site: &Site<'_>, row: &Row, all: &[&Series<'_>]) -> Value {
         "versions": row.lead().map(|lead| lead.packages.iter().map(|(package, version)| format!("{package} {version}")).collect::<Vec<_>>()),
         "findings": words::findings(row).iter().map(|finding| plain(finding)).collect::<Vec<_>>(),
         "workarounds": row.cases.iter().filter_map(cure).collect::<Vec<_>>(),
+        "pictures": row.cases.iter().filter(|case| case.role == Role::Trigger || case.outcome.failed()).filter_map(|case| pictures::of(folder?, case)).collect::<Vec<_>>(),
         "heat_maps": row.cases.iter().filter_map(heat_map::draw).collect::<Vec<_>>(),
         "history": followed.map(|series| history(series)).collect::<Vec<_>>(),
         "verdicts": verdicts(site, row),

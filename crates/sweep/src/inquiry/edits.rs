@@ -3,8 +3,11 @@
 use faultline_program::{Fill, Op, Special};
 use serde_json::{Value, json};
 
-use crate::traits::magnitude;
-use crate::trial::{Arrangement, Relation, Style, Trial};
+use crate::traits::{magnitude, of_fill};
+use crate::trial::{Arrangement, Operand, Relation, Style, Trial};
+
+/// Twice as many ones as f16 can count.
+const LONG: usize = 4096;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Edit {
@@ -17,6 +20,10 @@ pub enum Edit {
     PlainTarget,
     Plain(usize),
     Fill(usize, Fill),
+    /// Plain tensors of ones, with one size larger: a trait may only have made a long sum fail sooner.
+    Longer(usize),
+    /// A plain tensor of this one value for an expanded one, which may only have made its rows level.
+    Level(f64),
     NoBias,
     Size(usize, usize),
     Op(Op),
@@ -54,6 +61,20 @@ impl Edit {
             Self::PlainTarget => trial.target = Arrangement::Plain,
             Self::Plain(at) => trial.operands.get_mut(*at)?.arrangement = Arrangement::Plain,
             Self::Fill(at, fill) => trial.operands.get_mut(*at)?.fill = *fill,
+            Self::Longer(at) => {
+                let odd = |operand: &Operand| {
+                    operand.arrangement != Arrangement::Plain || of_fill(operand.fill, 0).is_some()
+                };
+                trial.operands.iter().any(odd).then_some(())?;
+                trial.operands.fill(Operand { arrangement: Arrangement::Plain, fill: Fill::ONES });
+                *trial.sizes.get_mut(*at).filter(|size| (32..LONG).contains(size))? = LONG;
+                trial.work().filter(|&work| work < 16 * LONG)?;
+            }
+            Self::Level(value) => {
+                let first =
+                    trial.operands.first_mut().filter(|first| first.arrangement.repeats_elements())?;
+                *first = Operand { arrangement: Arrangement::Plain, fill: Fill::Constant { value: *value } };
+            }
             Self::NoBias => {
                 trial.operands.pop();
                 if let Op::LayerNorm { weight, bias, .. } = &mut trial.op {
@@ -175,6 +196,7 @@ pub fn of(trial: &Trial) -> Vec<Edit> {
         let fills = plainer(operand.fill).into_iter().filter(|&fill| !is_variance || fill == Fill::ONES);
         all.extend(fills.map(|fill| Edit::Fill(at, fill)));
     }
+    all.extend([0.3, 1.7, 2.9, 7.3, -20.3].map(Edit::Level));
     all.push(Edit::NoBias);
     for (at, &size) in trial.sizes.iter().enumerate() {
         // An empty tensor is not smaller but odder.
@@ -182,6 +204,7 @@ pub fn of(trial: &Trial) -> Vec<Edit> {
         all.extend(sizes.into_iter().map(|size| Edit::Size(at, size)));
     }
     all.extend(simpler(&trial.op).into_iter().map(Edit::Op));
+    all.extend((0..trial.sizes.len()).map(Edit::Longer));
     all.extend((0..trial.sizes.len()).rev().filter(|&at| trial.sizes[at] == 1).map(Edit::Squeeze));
     all
 }

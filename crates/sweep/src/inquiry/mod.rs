@@ -159,7 +159,12 @@ impl Inquiry<'_, '_> {
                 (1, 1000 - 1000 * size / fault.trial.sizes[at])
             }
             Edit::Fill(at, _) if traits::of_fill(fault.trial.operands[at].fill, 64).is_some() => (0, 1),
-            Edit::Fill(..) | Edit::Op(_) | Edit::NoBias | Edit::Squeeze(_) => (2, 0),
+            Edit::Fill(..)
+            | Edit::Op(_)
+            | Edit::NoBias
+            | Edit::Squeeze(_)
+            | Edit::Longer(_)
+            | Edit::Level(_) => (2, 0),
             _ => (0, 0),
         });
         let mut groups: Vec<Vec<Trial>> =

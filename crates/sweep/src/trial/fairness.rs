@@ -50,8 +50,10 @@ impl Trial {
             op if op.sliding().is_some() => {
                 self.sizes[1] > 0 && !matches!(self.operands[0].fill, Fill::Spiked { .. })
             }
-            // Whether a product of two large values overflows depends on when it is scaled.
-            Sdpa | CausalSdpa if self.style == Style::Twice => !holds(&[Trait::Large]),
+            // Whether a square overflows or is flushed, and whether a masked key's NaN counts, is the kernel's choice.
+            Dot | Sdpa | CausalSdpa if self.style == Style::Twice => {
+                !holds(&[Trait::Large, Trait::Tiny, Trait::Nan])
+            }
             Interpolate { size } => {
                 self.sizes[2..].iter().zip(size).all(|(&from, &to)| nearest_is_clear(from, to))
             }

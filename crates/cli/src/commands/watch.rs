@@ -1,0 +1,106 @@
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use faultline_record::{Line, Run, Watch, Writer};
+use faultline_report::formats::watch;
+use faultline_runner::Request;
+
+use crate::args::{self, Readable};
+use crate::status::Status;
+
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "The verdict goes to standard error, and with --format json or markdown to standard output. \
+    The exit status is the command's.\n\nExamples:\n  faultline watch -- python generate.py --steps 30\n  \
+    faultline watch --results results --name webui -- ./webui.sh\n  faultline watch --pid 4242 --seconds 600"
+)]
+pub struct Args {
+    /// The program to run, and its arguments
+    #[arg(
+        value_name = "COMMAND",
+        trailing_var_arg = true,
+        required_unless_present = "pid",
+        conflicts_with = "pid"
+    )]
+    command: Vec<OsString>,
+    /// Follow this running process instead, until it ends or you press Ctrl-C
+    #[arg(long, value_name = "PID")]
+    pid: Option<u32>,
+    /// With --pid, stop after this long
+    #[arg(long, value_name = "SECONDS", conflicts_with = "command", value_parser = args::seconds)]
+    seconds: Option<Duration>,
+    /// Record the run in this folder
+    #[arg(long, value_name = "DIR")]
+    results: Option<PathBuf>,
+    /// This machine's name in the results [default: its system and a hash of its host name]
+    #[arg(long, value_name = "NAME", value_parser = args::machine)]
+    machine: Option<String>,
+    /// The program's name in the results. Runs of one name form one history [default: the program and its script]
+    #[arg(long, value_name = "NAME")]
+    name: Option<String>,
+    #[arg(long, value_enum, default_value = "table")]
+    format: Readable,
+}
+
+/// A failure to record is told, and does not replace the command's exit status.
+fn conclude(args: &Args, mut watch: Watch, recorded: Option<(Run, Writer)>) {
+    if let Some(name) = &args.name {
+        (watch.name, watch.command_hash) = (name.clone(), faultline_program::digest(name.as_bytes()));
+    }
+    watch.run = recorded.as_ref().map(|(run, _)| run.id.clone()).unwrap_or_default();
+    let line = Line::Watch(Box::new(watch.clone()));
+    match args.format {
+        Readable::Table => say!("\n{}", watch::table(&watch).trim_end()),
+        Readable::Markdown => crate::print(&watch::markdown(&watch)),
+        Readable::Json => crate::print(&(line.to_json() + "\n")),
+    }
+    if let Some((_, mut writer)) = recorded {
+        match writer.append(&line) {
+            Ok(()) => say!("results are in {}", writer.path().display()),
+            Err(error) => say!("error: {error}"),
+        }
+    }
+}
+
+pub fn main(args: &Args) -> anyhow::Result<Status> {
+    // Before the command starts, so that hours of it are not followed in vain.
+    let open = |results: &PathBuf| {
+        let mut request = Request::new(Vec::new(), results.clone());
+        request.machine = args.machine.clone().unwrap_or(request.machine);
+        let run = request.describe();
+        let mut writer = Writer::create(results, &run)?;
+        writer.append(&Line::Run(Box::new(run.clone()))).map(|()| (run, writer))
+    };
+    let recorded = args.results.as_ref().map(open).transpose()?;
+    let discard =
+        |recorded: Option<(Run, Writer)>| recorded.into_iter().for_each(|(_, writer)| writer.discard());
+    if let Some(pid) = args.pid {
+        let Some(watch) = faultline_watch::attach(pid, args.seconds) else {
+            discard(recorded);
+            return None.context(format!(
+                "there is no process {pid} whose memory you may read; check the number, and run as its user"
+            ));
+        };
+        conclude(args, watch, recorded);
+        return Ok(Status::AsExpected);
+    }
+    match faultline_watch::run(&args.command) {
+        Ok(watched) => {
+            crate::print(if watched.open_line && args.format != Readable::Table { "\n" } else { "" });
+            conclude(args, watched.watch, recorded);
+            faultline_watch::exit_as(watched.status)
+        }
+        Err(cause) => {
+            discard(recorded);
+            say!(
+                "error: cannot start {}: {cause}. Give the program and each argument as a word of its own",
+                args.command[0].display()
+            );
+            // As a shell does.
+            std::process::exit(if cause.kind() == ErrorKind::NotFound { 127 } else { 126 })
+        }
+    }
+}

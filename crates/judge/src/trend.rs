@@ -1,0 +1,124 @@
+//! The shape of a program's memory over time, where nothing marks its iterations or empties its cache.
+
+use faultline_program::Mark;
+use faultline_record::{Bytes, Counter, Growth, MemorySeries, Shape};
+
+use crate::growth::NOTICEABLE;
+use crate::{Context, growth};
+
+/// The stretches that the run is cut into.
+const WINDOWS: usize = 18;
+const SHORTEST_MILLIS: u64 = 1500;
+/// Growth that has slowed to less than this share of its earlier pace is levelling off.
+const LEVELLING: f64 = 0.2;
+/// An allocator that settles takes less.
+const CACHE: Bytes = Bytes::mib(24);
+
+/// Of a series without its start-up and its exit. The rate is in bytes a millisecond.
+pub fn trend(series: &MemorySeries, slowdown: Option<f64>) -> Growth {
+    let (count, span) = (series.millis.len(), series.millis.last().zip(series.millis.first()));
+    if count < WINDOWS || span.is_none_or(|(last, first)| last.saturating_sub(*first) < SHORTEST_MILLIS) {
+        return Growth::unknown(Some(Counter::ProcessResident));
+    }
+    // Each stretch's low level: an iteration's own tensors come and go, and a leak raises the floor.
+    let mut floors = MemorySeries::default();
+    for window in (0..WINDOWS).map(|window| window * count / WINDOWS..(window + 1) * count / WINDOWS) {
+        let floor = |(&counter, values): (&Counter, &Vec<Option<Bytes>>)| {
+            let mut known: Vec<Bytes> = values.get(window.clone())?.iter().flatten().copied().collect();
+            known.sort_unstable();
+            Some((counter, *known.get(known.len() / 4)?))
+        };
+        let millis = series.millis[window.start + window.len() / 4];
+        floors.push(millis, millis, Mark::Iteration, &series.counters.iter().filter_map(floor).collect());
+    }
+    let graver = [Shape::Spill, Shape::Leak, Shape::Bounded, Shape::Flat, Shape::Unknown];
+    let judged = [Counter::DriverDedicated, Counter::DriverShared, Counter::ProcessResident].map(|counter| {
+        let mut own = growth(&floors, &Context { counters: vec![counter], slowdown, ..Context::default() });
+        if own.shape != Shape::Unknown {
+            own.shape = refined(own.shape, &levels(&floors, counter));
+        }
+        if let Some(filled) = filled_early(&levels(series, counter))
+            .filter(|_| matches!(own.shape, Shape::Flat | Shape::Bounded))
+        {
+            (own.shape, own.grown_bytes) = (Shape::Bounded, own.grown_bytes.max(Some(filled)));
+        }
+        own
+    });
+    judged
+        .into_iter()
+        .min_by_key(|own| graver.iter().position(|&shape| shape == own.shape))
+        .expect("three counters")
+}
+
+/// Milliseconds and bytes.
+type Level = (f64, f64);
+
+fn levels(series: &MemorySeries, counter: Counter) -> Vec<Level> {
+    let values = series.millis.iter().zip(series.counters.get(&counter).into_iter().flatten());
+    values.filter_map(|(&millis, bytes)| Some((millis as f64, (*bytes)?.as_f64()))).collect()
+}
+
+fn lowest(levels: &[Level]) -> f64 {
+    levels.iter().map(|level| level.1).fold(f64::MAX, f64::min)
+}
+
+/// A level that is left again belongs to an iteration or a stage, and is no cache and no leak.
+fn refined(shape: Shape, floors: &[Level]) -> Shape {
+    let (quarter, last) = (floors.len() / 4, floors.len() - 1);
+    let pace =
+        |from: usize, to: usize| (floors[to].1 - floors[from].1) / (floors[to].0 - floors[from].0).max(1.0);
+    let early = floors[..quarter].iter().map(|level| level.1).fold(0.0, f64::max);
+    let stays = |from: usize, above: f64| lowest(&floors[from..]) - above >= NOTICEABLE.as_f64();
+    let slows = pace(2 * quarter, last) < LEVELLING * pace(0, 2 * quarter)
+        && pace(3 * quarter, last) < pace(2 * quarter, 3 * quarter) / 2.0;
+    match shape {
+        Shape::Leak if lowest(&floors[last - quarter..]) <= early => Shape::Flat,
+        Shape::Leak if slows => Shape::Bounded,
+        Shape::Bounded if !stays(2 * quarter, lowest(&floors[..quarter])) && !stays(last - 2, early) => {
+            Shape::Flat
+        }
+        shape => shape,
+    }
+}
+
+/// What a cache took that filled within the first stretch, whose floor hides it. One allocation is quicker.
+fn filled_early(samples: &[Level]) -> Option<Bytes> {
+    let (first, kept) = (samples.first()?, lowest(&samples[samples.len() / 2..]));
+    let reached = |share: f64| samples.iter().position(|level| level.1 >= first.1 + share * (kept - first.1));
+    Some(Bytes((kept - first.1).max(0.0) as u64))
+        .filter(|&filled| filled >= CACHE && reached(0.9) >= reached(0.1).map(|start| start + 4))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shape(seconds: u64, mib: impl Fn(f64) -> f64) -> Shape {
+        let mut series = MemorySeries::default();
+        for millis in (0..seconds * 1000).step_by(50) {
+            let noise = (faultline_program::mix(1, millis) % 100) as f64 / 50.0;
+            let held = Bytes::mib(1).times(300.0 + noise + mib(millis as f64 / 1e3));
+            series.push(millis, 0, Mark::Iteration, &[(Counter::ProcessResident, held)].into());
+        }
+        trend(&series, None).shape
+    }
+
+    #[test]
+    fn a_floor_that_rises_is_told_from_tensors_that_come_and_go() {
+        let saw = |period: f64| move |at: f64| 400.0 * (at / period).fract();
+        assert_eq!(shape(30, |_| 0.0), Shape::Flat);
+        for period in [0.3, 1.1, 2.9, 4.3, 6.0] {
+            assert_eq!(shape(30, saw(period)), Shape::Flat, "{period}");
+        }
+        assert_eq!(shape(30, |at| 20.0 * at.min(12.0)), Shape::Bounded);
+        assert_eq!(shape(30, |at| 300.0 * (1.0 - (-at / 5.0).exp())), Shape::Bounded);
+        assert_eq!(shape(30, |at| if at > 20.0 { 200.0 } else { 0.0 }), Shape::Bounded);
+        assert_eq!(shape(60, |at| 100.0 * at.min(0.6)), Shape::Bounded);
+        assert_eq!(shape(60, |at| if at > 0.2 { 100.0 } else { 0.0 }), Shape::Flat);
+        assert_eq!(shape(30, |at| 2.0 * at), Shape::Leak);
+        assert_eq!(shape(30, |at| 100.0 * (at / 4.0).floor()), Shape::Leak);
+        assert_eq!(shape(30, |at| 2.0 * at + 100.0 * at.min(5.0)), Shape::Leak);
+        assert_eq!(shape(30, |at| 15.0 * at + saw(0.3)(at)), Shape::Leak);
+        assert_eq!(shape(1, |at| 500.0 * at), Shape::Unknown);
+    }
+}

@@ -1,0 +1,61 @@
+//! The memory of a process together with all that it started.
+
+use faultline_record::{Bytes, Counter, Counters};
+
+use crate::{DriverMeter, ProcessMemory, os, process_memory};
+
+/// Smaller processes are simply added: what they share with the largest is too little to matter.
+const SHARING: Bytes = Bytes::mib(32);
+
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct TreeReading {
+    pub counters: Counters,
+    /// The sum, or the high-water mark of one process if that is more.
+    pub peak: Bytes,
+    /// The resident part of the largest process's files, where the system says.
+    pub mapped: Option<Bytes>,
+}
+
+#[derive(Debug)]
+pub struct TreeMeter {
+    /// A process stays a member when its parent has gone.
+    members: Vec<u32>,
+    driver: Option<DriverMeter>,
+}
+
+impl TreeMeter {
+    pub fn new(root: u32) -> Self {
+        Self { members: vec![root], driver: (!crate::gpus().is_empty()).then(DriverMeter::new) }
+    }
+
+    /// `None` while no member's memory can be read.
+    pub fn read(&mut self) -> Option<TreeReading> {
+        let root = *self.members.first()?;
+        for pid in os::offspring(&self.members) {
+            self.members.extend((!self.members.contains(&pid)).then_some(pid));
+        }
+        let all: Vec<(u32, ProcessMemory)> =
+            self.members.iter().filter_map(|&pid| Some((pid, process_memory(pid)?))).collect();
+        self.members.retain(|&pid| pid == root || all.iter().any(|(own, _)| *own == pid));
+        let (_, largest) = all.iter().max_by_key(|(_, memory)| memory.resident)?;
+        // Forked workers share most of their pages, which each one's resident size counts again.
+        let shares = all.iter().filter(|(_, memory)| memory.resident >= SHARING).count() > 1;
+        let private = |(pid, memory): &(u32, ProcessMemory)| {
+            let own = shares.then(|| os::anonymous_share(*pid)).flatten();
+            own.unwrap_or(memory.resident.above(memory.mapped.unwrap_or_default()))
+        };
+        let files = all.iter().filter_map(|(_, memory)| memory.mapped).max().unwrap_or_default();
+        let resident = all.iter().map(private).fold(files, |sum, more| sum + more).max(largest.resident);
+        let mut counters = Counters::from([(Counter::ProcessResident, resident)]);
+        for (pid, memory) in &all {
+            let swap = memory.swap.map(|swap| (Counter::ProcessSwap, swap));
+            for (counter, bytes) in self.driver.iter_mut().flat_map(|driver| driver.read(*pid)).chain(swap) {
+                let sum = counters.entry(counter).or_default();
+                *sum = *sum + bytes;
+            }
+        }
+        let peak = all.iter().map(|(_, memory)| memory.peak).fold(resident, Bytes::max);
+        Some(TreeReading { counters, peak, mapped: largest.mapped })
+    }
+}

@@ -1,0 +1,61 @@
+//! The newest sweeps and watched runs, which follow the matrix in a report.
+
+use faultline_record::Line;
+
+use super::{markdown, sweep, table, watch};
+use crate::history::History;
+
+fn newest_watches(history: &History) -> Vec<[String; 7]> {
+    history.watched().into_iter().filter_map(|mut runs| runs.pop()).map(watch::columns).collect()
+}
+
+const SWEEP_COLUMNS: [&str; 6] = ["swept", "machine", "run", "checked", "faults", "new"];
+
+fn newest_sweeps(history: &History) -> Vec<[String; 6]> {
+    let row = |swept: crate::history::Swept<'_>| {
+        let (faults, new) = sweep::counts(&swept.findings);
+        let (day, checked) =
+            (swept.run.started.strftime("%Y-%m-%d %H:%M"), swept.sweep.total(|cell| cell.checked));
+        let (backend, machine) = (swept.sweep.backend, swept.run.machine.clone());
+        [
+            backend.to_string(),
+            machine,
+            day.to_string(),
+            checked.to_string(),
+            faults.to_string(),
+            new.to_string(),
+        ]
+    };
+    history.sweeps().into_iter().map(row).collect()
+}
+
+/// Each part starts with a blank line. It is empty where there is neither.
+pub fn render(history: &History, as_markdown: bool) -> String {
+    fn part<const N: usize>(
+        header: [&str; N],
+        rows: Vec<[String; N]>,
+        numbers: usize,
+        as_markdown: bool,
+    ) -> String {
+        match (rows.is_empty(), as_markdown) {
+            (true, _) => String::new(),
+            (_, true) => format!("\n{}", markdown::grid(header, rows, numbers)),
+            _ => format!("\n{}", table::grid(header, rows, numbers..)),
+        }
+    }
+    part(SWEEP_COLUMNS, newest_sweeps(history), 3, as_markdown)
+        + &part(watch::COLUMNS, newest_watches(history), 4, as_markdown)
+}
+
+/// The lines of those runs.
+pub fn json(history: &History) -> String {
+    let watched = history.watched().into_iter().filter_map(|mut runs| runs.pop()).map(|(run, _)| run);
+    let mut runs: Vec<_> = history.sweeps().into_iter().map(|swept| swept.run).chain(watched).collect();
+    runs.sort_by_key(|run| (run.started, &run.id));
+    runs.dedup_by_key(|run| &run.id);
+    // The first of a run's lines only stands in for its own.
+    runs.iter()
+        .flat_map(|run| run.lines().into_iter().skip(1))
+        .map(|line: Line| line.to_json() + "\n")
+        .collect()
+}

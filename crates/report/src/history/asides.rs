@@ -1,0 +1,94 @@
+//! What the history holds besides cells: sweeps, and watched programs.
+
+use std::collections::BTreeMap;
+
+use faultline_record::{Finding, Line, Sweep, Watch};
+
+use super::{History, Recorded, latest};
+
+/// A machine's newest sweep of one backend, with the other shards of the same seed.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Swept<'a> {
+    pub run: &'a Recorded,
+    /// Summed over the shards.
+    pub sweep: Sweep,
+    pub findings: Vec<Finding>,
+}
+
+impl Recorded {
+    /// All its lines, read again.
+    pub fn lines(&self) -> Vec<Line> {
+        latest::lines([self]).0
+    }
+}
+
+fn join(all: &mut Sweep, shard: Sweep) {
+    (all.seconds, all.pairs_covered) =
+        (all.seconds + shard.seconds, all.pairs_covered && shard.pairs_covered);
+    for cell in shard.covered {
+        match all.covered.iter_mut().find(|own| (&own.op, own.dtype) == (&cell.op, cell.dtype)) {
+            Some(own) => own.add(&cell),
+            None => all.covered.push(cell),
+        }
+    }
+    all.covered.sort_by(|a, b| (&a.op, a.dtype).cmp(&(&b.op, b.dtype)));
+}
+
+impl History {
+    pub fn sweeps(&self) -> Vec<Swept<'_>> {
+        let mut newest: BTreeMap<_, Vec<&Recorded>> = BTreeMap::new();
+        for (run, backend) in
+            self.runs.iter().flat_map(|run| run.swept.iter().map(move |&backend| (run, backend)))
+        {
+            let shards = newest.entry((&run.machine, backend)).or_default();
+            shards.retain(|own| {
+                own.seed == run.seed && own.shard.is_some() && run.shard.is_some() && own.shard != run.shard
+            });
+            shards.push(run);
+        }
+        let mut all: Vec<Swept<'_>> = Vec::new();
+        for ((_, backend), shards) in newest {
+            let (first, lines) = (all.len(), shards.iter().flat_map(|run| run.lines()).collect::<Vec<_>>());
+            for line in lines.iter().cloned() {
+                match line {
+                    Line::Sweep(sweep) if sweep.backend == backend => {
+                        match all[first..].iter_mut().find(|own| own.sweep.device == sweep.device) {
+                            Some(own) => join(&mut own.sweep, *sweep),
+                            None => all.push(Swept {
+                                run: shards[shards.len() - 1],
+                                sweep: *sweep,
+                                findings: Vec::new(),
+                            }),
+                        }
+                    }
+                    _ => {}
+                }
+            }
+            for finding in lines
+                .into_iter()
+                .filter_map(|line| if let Line::Finding(own) = line { Some(*own) } else { None })
+            {
+                let is_own = |own: &&mut Swept<'_>| {
+                    (own.sweep.backend, &own.sweep.device) == (finding.backend, &finding.device)
+                };
+                all[first..]
+                    .iter_mut()
+                    .find(is_own)
+                    .into_iter()
+                    .for_each(|own| own.findings.push(finding.clone()));
+            }
+        }
+        all
+    }
+
+    /// The runs of each watched command on each machine, the oldest first, without their samples.
+    pub fn watched(&self) -> Vec<Vec<(&Recorded, &Watch)>> {
+        let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (run, watch) in self.runs.iter().flat_map(|run| run.watches.iter().map(move |watch| (run, watch)))
+        {
+            all.entry((&watch.name, &run.machine, &watch.command_hash)).or_default().push((run, watch));
+        }
+        all.into_values().collect()
+    }
+}

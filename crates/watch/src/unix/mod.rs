@@ -1,0 +1,71 @@
+//! The command on Linux and macOS. It stays in this process group and keeps standard input, so the
+//! terminal's keys and job control reach it as they would without us.
+
+mod relay;
+mod signals;
+mod terminal;
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex};
+
+use faultline_record::Bytes;
+
+use crate::output::Output;
+use relay::Relays;
+pub use signals::{catch_interrupt, exit_as};
+
+pub struct Child {
+    pid: u32,
+    relays: Relays,
+    /// This process's own, which the kernel counts as the child's from before it became the command.
+    inherited_peak: Bytes,
+}
+
+impl Child {
+    pub fn spawn(command: &mut Command, output: &Arc<Mutex<Output>>) -> io::Result<Self> {
+        let (relays, [out, error]) = Relays::start(output)?;
+        signals::pass_on(command);
+        let spawned = command.stdout(out).stderr(error).spawn();
+        // Or the command would keep the streams open after the child has gone.
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        let pid = spawned?.id();
+        signals::aim_at(pid);
+        let own = faultline_meter::process_memory(std::process::id());
+        Ok(Self { pid, relays, inherited_peak: own.map_or(Bytes(0), |own| own.peak) })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.pid
+    }
+
+    /// `ended` is called as soon as it has. The peak is the kernel's, of the largest process that was waited for.
+    pub fn wait<T>(self, ended: impl FnOnce() -> T) -> io::Result<(ExitStatus, Option<Bytes>, T)> {
+        let (mut status, mut usage) = (0, MaybeUninit::<libc::rusage>::zeroed());
+        let waited = loop {
+            // SAFETY: both pointers are to memory of the right type, which outlives the call.
+            if unsafe { libc::wait4(self.pid as libc::pid_t, &mut status, 0, usage.as_mut_ptr()) } >= 0 {
+                break Ok(());
+            }
+            let error = io::Error::last_os_error();
+            if error.kind() != io::ErrorKind::Interrupted {
+                break Err(error);
+            }
+        };
+        signals::stop_passing_on();
+        let told = ended();
+        self.relays.finish();
+        // SAFETY: all zeros is a valid value, and so is what the kernel wrote.
+        let most = unsafe { usage.assume_init() }.ru_maxrss as u64;
+        let peak = Bytes(if cfg!(target_os = "macos") { most } else { most << 10 });
+        waited.map(|()| {
+            (ExitStatus::from_raw(status), Some(peak).filter(|&peak| peak > self.inherited_peak), told)
+        })
+    }
+}
+
+pub fn signal(status: ExitStatus) -> Option<i32> {
+    status.signal()
+}
