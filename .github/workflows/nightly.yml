@@ -39,7 +39,7 @@ jobs:
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.jobs) }}
     runs-on: ${{ matrix.labels }}
-    timeout-minutes: 270
+    timeout-minutes: 295
     permissions:
       contents: read
     steps:
@@ -54,6 +54,12 @@ jobs:
           KIND: ${{ matrix.kind }}
           SHARD: ${{ matrix.shard }}
           FAULTLINE_NIGHT_FLAGS: ${{ vars.FAULTLINE_NIGHT_FLAGS }}
+      - run: cargo xtask night sweep
+        timeout-minutes: 30
+        env:
+          KIND: ${{ matrix.kind }}
+          SHARD: ${{ matrix.shard }}
+          FAULTLINE_SWEEP_SECONDS: ${{ vars.FAULTLINE_SWEEP_SECONDS }}
       - uses: actions/upload-artifact@v7
         if: always()
         with:

@@ -1,13 +1,25 @@
-//! Exports each corpus bug that was measured, and runs the file on its bad release and its good one.
+//! Exports measured bugs, and runs each file on its bad release and its good one.
 
+use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 
 use crate::Outcome;
 use crate::build::{self, cargo, succeeds};
+
+fn output(command: &mut Command) -> Outcome<Output> {
+    command.output().map_err(|cause| format!("cannot start {}: {cause}", command.get_program().display()))
+}
+
+fn json_lines(output: &Output) -> Vec<Value> {
+    String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .collect()
+}
 
 /// `NAME==VERSION`s as faultline's flags.
 fn with(pins: &Value) -> Vec<String> {
@@ -22,18 +34,8 @@ fn with(pins: &Value) -> Vec<String> {
 /// faultline only provides the environment here: the file is a plain script, with no header or helper.
 fn python_fails(faultline: &Path, file: &Path, pins: &[String]) -> Outcome<bool> {
     let mut command = Command::new(faultline);
-    command
-        .arg("run")
-        .arg(file)
-        .args(pins)
-        .args(["--backend=torch:cpu", "--format=json", "--results"])
-        .arg(file.with_extension("results"));
-    let output = command.output().map_err(|cause| cause.to_string())?;
-    let last: Value = String::from_utf8_lossy(&output.stdout)
-        .lines()
-        .last()
-        .and_then(|line| serde_json::from_str(line).ok())
-        .unwrap_or_default();
+    command.arg("run").arg(file).args(pins).args(["--backend=torch:cpu", "--format=json", "--results"]);
+    let last = json_lines(&output(command.arg(file.with_extension("results")))?).pop().unwrap_or_default();
     match last["verdict"].as_str() {
         Some("reproduced") => Ok(true),
         Some("not-reproduced") => Ok(false),
@@ -41,75 +43,106 @@ fn python_fails(faultline: &Path, file: &Path, pins: &[String]) -> Outcome<bool>
     }
 }
 
-/// Builds the file as an example of the candle worker, so that the candle that is built already serves.
-fn rust_fails(file: &Path, built: &[&str], faultline: &Path) -> Outcome<bool> {
+/// Builds the files as the modules of one example of the candle worker, so that the candle that is
+/// built already serves, and is linked once.
+fn rust_fail(files: &[PathBuf], built: &[&str], faultline: &Path) -> Outcome<Vec<bool>> {
     let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/worker-candle/examples");
-    fs::create_dir_all(&examples)
-        .and_then(|()| fs::copy(file, examples.join("exported.rs")))
-        .map_err(|cause| cause.to_string())?;
-    let compiled = succeeds(cargo(&["build", "--quiet", "--example", "exported"]).args(built));
+    let (mut modules, mut mains) = (String::new(), String::new());
+    for (index, file) in files.iter().enumerate() {
+        let source = fs::read_to_string(file).map_err(|cause| cause.to_string())?;
+        modules += &format!("mod file{index} {{\n{}\n}}\n", source.replace("\nfn main()", "\npub fn main()"));
+        mains += &format!("file{index}::main, ");
+    }
+    let main =
+        format!("fn main() -> candle_core::Result<()> {{ [{mains}][std::env::args().count() - 1]() }}");
+    let written =
+        fs::create_dir_all(&examples).and_then(|()| fs::write(examples.join("exported.rs"), modules + &main));
+    let compiled =
+        written.is_ok() && succeeds(cargo(&["build", "--quiet", "--example", "exported"]).args(built));
     _ = fs::remove_file(examples.join("exported.rs")).and_then(|()| fs::remove_dir(&examples));
-    let output = Command::new(faultline.with_file_name("examples").join("exported"))
-        .output()
-        .ok()
-        .filter(|_| compiled)
-        .ok_or(format!("{} does not build", file.display()))?;
-    Ok(String::from_utf8_lossy(&output.stdout).lines().last() == Some("reproduced")
-        && !output.status.success())
+    let fails = |index: usize| {
+        let ran = output(
+            Command::new(faultline.with_file_name("examples").join("exported")).args(vec!["next"; index]),
+        )?;
+        let panicked = String::from_utf8_lossy(&ran.stderr)
+            .lines()
+            .any(|line| line.contains("panicked at") && !line.contains("exported.rs"));
+        Ok(!ran.status.success()
+            && (panicked || String::from_utf8_lossy(&ran.stdout).lines().last() == Some("reproduced")))
+    };
+    if compiled {
+        (0..files.len()).map(fails).collect()
+    } else {
+        Err("the exported Rust files do not build".into())
+    }
 }
 
-/// With no `names`, all of them.
-pub fn check(names: &[std::ffi::OsString]) -> Outcome {
-    let (built, faultline) = (build::workspace()?, build::faultline()?);
-    let (out, mut wrong) = (faultline.with_file_name("exported"), 0);
-    let listed = Command::new(&faultline)
-        .args(["list", "--format=json"])
-        .args(names)
-        .stderr(Stdio::inherit())
-        .output()
-        .map_err(|cause| cause.to_string())?;
-    let scenarios: Vec<Value> = String::from_utf8_lossy(&listed.stdout)
-        .lines()
-        .filter_map(|line| serde_json::from_str(line).ok())
-        .filter(|scenario: &Value| scenario["seen"].is_object())
-        .collect();
-    _ = fs::remove_dir_all(&out);
-    for scenario in &scenarios {
-        let (name, bad, good) = (
-            scenario["scenario"].as_str().unwrap_or_default(),
-            with(&scenario["seen"]["bad"]),
-            with(&scenario["seen"]["good"]),
+/// Each subject as `export` takes it, with its scenario's description. A scenario with several
+/// claims that were each measured is tried one claim at a time.
+fn subjects(faultline: &Path, names: &[OsString]) -> Outcome<Vec<(OsString, Value)>> {
+    let list = |names: &[OsString]| {
+        output(Command::new(faultline).args(["list", "--format=json"]).args(names).stderr(Stdio::inherit()))
+    };
+    let (files, names): (Vec<OsString>, Vec<OsString>) =
+        names.iter().cloned().partition(|name| Path::new(name).is_file());
+    let mut all = Vec::new();
+    for file in &files {
+        all.extend(
+            json_lines(&list(std::slice::from_ref(file))?)
+                .into_iter()
+                .map(|scenario| (file.clone(), scenario)),
         );
-        let exported = Command::new(&faultline)
-            .args(["export", name, "--out"])
-            .arg(&out)
-            .args(&bad)
-            .output()
-            .map_err(|cause| cause.to_string())?;
+    }
+    let listed = if names.is_empty() && !files.is_empty() { Vec::new() } else { json_lines(&list(&names)?) };
+    for scenario in listed.into_iter().filter(|scenario| scenario["seen"].is_object()) {
+        let name = scenario["scenario"].as_str().unwrap_or_default();
+        let claims = scenario["claims"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        all.extend(claims.map(|claim| (format!("{name}/{claim}").into(), scenario.clone())));
+    }
+    Ok(all)
+}
+
+/// `names` are scenarios, or case files such as a sweep writes. With none, all that were measured.
+pub fn check(names: &[OsString]) -> Outcome {
+    let (built, faultline) = (build::workspace()?, build::faultline()?);
+    let (root, subjects) = (faultline.with_file_name("exported"), subjects(&faultline, names)?);
+    _ = fs::remove_dir_all(&root);
+    let (mut wrong, mut for_candle) = (0, Vec::new());
+    let mut tell = |subject: &OsString, right: bool, words: &str| {
+        println!("{} {}: {words}", if right { "ok   " } else { "WRONG" }, subject.display());
+        wrong += usize::from(!right);
+    };
+    for (index, (subject, scenario)) in subjects.iter().enumerate() {
+        let (name, out) = (scenario["scenario"].as_str().unwrap_or_default(), root.join(index.to_string()));
+        let (bad, good) = (with(&scenario["seen"]["bad"]), with(&scenario["seen"]["good"]));
+        let exported =
+            output(Command::new(&faultline).arg("export").arg(subject).arg("--out").arg(&out).args(&bad))?;
         let [python, rust] = ["py", "rs"].map(|extension| out.join(format!("{name}-repro.{extension}")));
         let report = fs::read_to_string(out.join(format!("{name}-report.md"))).unwrap_or_default();
-        let (right, words) = match () {
+        match () {
             () if !exported.status.success() || !report.contains("this is **reproduced**") => {
-                (false, "does not reproduce, or its script disagrees")
+                tell(subject, false, "does not reproduce, or its script disagrees");
             }
-            () if rust.exists() => {
-                (rust_fails(&rust, &built, &faultline)?, "should fail on the linked candle")
-            }
-            () if !python.exists() => (true, "reproduces; wgpu has no standalone form"),
-            () if good.is_empty() => {
-                (python_fails(&faultline, &python, &bad)?, "should fail on its bad release; there is no fix")
-            }
-            () => (
-                python_fails(&faultline, &python, &bad)? && !python_fails(&faultline, &python, &good)?,
+            () if rust.exists() => for_candle.push((subject, rust)),
+            () if !python.exists() => tell(subject, true, "reproduces; wgpu has no standalone form"),
+            // `export` has run the script on this release.
+            () if good.is_empty() => tell(subject, true, "should fail on its bad release; no fix is known"),
+            () => tell(
+                subject,
+                !python_fails(&faultline, &python, &good)?,
                 "should fail on its bad release and pass on its good one",
             ),
-        };
-        println!("{} {name}: {words}", if right { "ok   " } else { "WRONG" });
-        wrong += usize::from(!right);
+        }
     }
-    if wrong == 0 && !scenarios.is_empty() {
+    let (candle_subjects, files): (Vec<_>, Vec<_>) = for_candle.into_iter().unzip();
+    let failed = if files.is_empty() { Vec::new() } else { rust_fail(&files, &built, &faultline)? };
+    candle_subjects
+        .into_iter()
+        .zip(failed)
+        .for_each(|(subject, fails)| tell(subject, fails, "should fail on the linked candle"));
+    if wrong == 0 && !subjects.is_empty() {
         Ok(())
     } else {
-        Err(format!("{wrong} of {} exports are wrong; they are in {}", scenarios.len(), out.display()))
+        Err(format!("{wrong} of {} exports are wrong; they are in {}", subjects.len(), root.display()))
     }
 }

@@ -1,7 +1,7 @@
 //! The project's chores.
 //!
 //! - `cargo xtask test` runs the tests, and `cargo xtask bench` the benchmarks.
-//! - `cargo xtask corpus [NAME]...` checks exported scripts on their bad and good releases.
+//! - `cargo xtask corpus [NAME|FILE]...` checks exported scripts on their bad and good releases.
 //! - `cargo xtask night STEP` is one step of the nightly workflow.
 //! - Any other command goes to faultline, built with what this host can use.
 

@@ -28,7 +28,10 @@ fn xtask(folder: &Path, args: &str, variables: &[(&str, &str)]) -> String {
         .dir(folder)
         .env("FAULTLINE_PROGRAM", Path::new(XTASK).with_file_name("faultline"));
     let command = command.env("FAULTLINE_NIGHT_FLAGS", "half-precision-ops/baddbmm-out half-precision-ops/permute-add narrow-sums/sum get-backend/batch-size");
-    let command = command.env_remove("GITHUB_OUTPUT").env_remove("GITHUB_STEP_SUMMARY");
+    let command = command
+        .env("FAULTLINE_SWEEP_SECONDS", "6")
+        .env_remove("GITHUB_OUTPUT")
+        .env_remove("GITHUB_STEP_SUMMARY");
     variables
         .iter()
         .fold(command, |command, (name, value)| command.env(name, value))
@@ -43,6 +46,7 @@ fn files(results: &Path) -> Vec<PathBuf> {
         .flatten()
         .flat_map(|machine| fs::read_dir(machine.path()).unwrap())
         .map(|file| file.unwrap().path())
+        .filter(|file| file.is_file())
         .collect()
 }
 
@@ -55,6 +59,7 @@ fn answers(results: &Path) -> BTreeSet<String> {
             .lines()
             .skip(1)
             .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .filter(|line| line["scenario"].is_string())
         {
             let fields = [
                 "kind",
@@ -108,6 +113,8 @@ fn two_shards_make_the_whole_run_and_are_published() {
             &[("KIND", job["kind"].as_str().unwrap()), ("SHARD", job["shard"].as_str().unwrap())],
         );
         assert!(!answers(&runner.join("target/night")).is_empty());
+        let variables = [("KIND", "cpu"), ("SHARD", job["shard"].as_str().unwrap()), ("GITHUB_RUN_ID", "5")];
+        xtask(&runner, commands("run")[1], &variables);
         // What the artifact actions do.
         duct::cmd!("cp", "-r", runner.join("target"), &publisher).run().unwrap();
     }
@@ -116,15 +123,20 @@ fn two_shards_make_the_whole_run_and_are_published() {
 
     let mut printed = String::new();
     for command in commands("publish") {
+        if command == "check" {
+            // The gate is for whatever the sweep has found.
+            xtask(&publisher, "check --accept all", &[]);
+        }
         printed += &xtask(&publisher, command, &[]);
     }
     assert_eq!(answers(&publisher.join("results")), answers(&whole.join("target/night")));
     assert!(
         printed
             .contains("| half-precision-ops (2 of 12 claims) | cpu-reported torch:cpu | f32 | reproduced |")
-            && printed.contains("0 alerts in 4 runs"),
+            && printed.contains("0 alerts in 6 runs"),
         "{printed}"
     );
-    assert_eq!(git(&origin, "show --name-only --format= HEAD").lines().count(), 4);
+    assert_eq!(git(&origin, "show --name-only --format= HEAD").matches(".jsonl").count(), 6);
+    assert!(fs::read_to_string(publisher.join("site/sweeps.html")).unwrap().contains("seed 5"));
     assert!(fs::read_to_string(publisher.join("site/index.html")).unwrap().contains("cpu-reported"));
 }

@@ -1,29 +1,13 @@
 //! `report` and `check` on 100,000 and on 1,000,000 case lines, made from a real run.
 //! `cargo xtask bench history`
 
-use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
-use std::{fs, thread};
+mod support;
+
+use std::fs;
+use std::process::Command;
 
 use faultline_record::{Bytes, Line};
 use faultline_report::history::History;
-
-/// The seconds and the peak memory of a command.
-fn measure(command: &str, results: &Path) -> (f64, Bytes) {
-    let (start, mut peak) = (Instant::now(), Bytes(0));
-    let mut child = Command::new(env!("CARGO_BIN_EXE_faultline"))
-        .args([command, "--results"])
-        .arg(results)
-        .stdout(Stdio::null())
-        .spawn()
-        .unwrap();
-    while child.try_wait().unwrap().is_none() {
-        peak = faultline_meter::process_memory(child.id()).map_or(peak, |memory| memory.peak);
-        thread::sleep(Duration::from_millis(2));
-    }
-    (start.elapsed().as_secs_f64(), peak)
-}
 
 fn main() {
     let committed = History::load(concat!(env!("CARGO_MANIFEST_DIR"), "/../../results").as_ref());
@@ -44,7 +28,9 @@ fn main() {
             .unwrap();
         }
         for command in ["report", "check"] {
-            let (seconds, peak) = measure(command, results.path());
+            let (seconds, peak) = support::measure(
+                Command::new(support::FAULTLINE).args([command, "--results"]).arg(results.path()),
+            );
             println!(
                 "{command}: {cases} case lines in {runs} runs ({}): {seconds:.2} s, {peak}",
                 Bytes((runs * text.len()) as u64)

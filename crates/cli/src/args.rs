@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use faultline_envs::Pin;
-use faultline_program::DType;
-use faultline_record::{Backend, Bytes, UnknownName};
+pub use faultline_record::dtype_named as dtype;
+use faultline_record::{Backend, Bytes};
 use faultline_runner::{Lab, Options, Progress};
 
 #[derive(Debug, clap::Args)]
@@ -40,10 +40,6 @@ impl Backends {
             })
             .collect()
     }
-}
-
-pub fn dtype(name: &str) -> Result<DType, UnknownName> {
-    DType::from_name(name.trim()).ok_or_else(|| UnknownName::new("dtype", name, DType::FLOATS))
 }
 
 pub fn seconds(text: &str) -> Result<Duration, String> {

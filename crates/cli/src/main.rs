@@ -17,7 +17,7 @@ mod stored;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     bisect, check, compare, doctor, envs, export, list, new, report, run, site, sweep, watch, worker,
@@ -61,7 +61,14 @@ enum Command {
     /// List or prune the cached Python environments
     Envs(envs::Args),
     /// Print the JSON Schema of a line of results
+    #[command(after_help = "Example:\n  faultline schema > results.schema.json")]
     Schema,
+    /// Print the completions for a shell
+    #[command(
+        after_help = "Examples:\n  faultline completions bash > ~/.local/share/bash-completion/completions/faultline\n  \
+        faultline completions fish > ~/.config/fish/completions/faultline.fish"
+    )]
+    Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Worker(worker::Args),
 }
@@ -90,6 +97,12 @@ fn main() -> ExitCode {
             print(&format!("{:#}\n", faultline_record::schema()));
             Ok(Status::AsExpected)
         }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "faultline", &mut script);
+            print(&String::from_utf8_lossy(&script));
+            Ok(Status::AsExpected)
+        }
         Command::Worker(args) => worker::main(&args),
     };
     let status = done.unwrap_or_else(|error| {
@@ -97,4 +110,62 @@ fn main() -> ExitCode {
         Status::of_error(&error)
     });
     ExitCode::from(status as u8)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    /// The commands in a text: its lines that start with the program's name.
+    fn commands(text: &str) -> Vec<Vec<String>> {
+        let lines =
+            text.lines().map(str::trim).filter(|line| line.starts_with("faultline ") && !line.ends_with('.'));
+        let words = |line: &str| {
+            let command = line.split(" #").flat_map(|part| part.split(" >")).next().unwrap_or_default();
+            let quoted = |(at, part): (usize, &str)| {
+                if at % 2 == 1 {
+                    vec![part.to_owned()]
+                } else {
+                    part.split_whitespace().map(String::from).collect()
+                }
+            };
+            command.split('\'').enumerate().flat_map(quoted).collect()
+        };
+        lines.map(words).collect()
+    }
+
+    #[track_caller]
+    fn assert_parses(words: &[String]) {
+        let error = Cli::try_parse_from(words).err().filter(|error| error.use_stderr());
+        assert!(error.is_none(), "{words:?}: {}", error.unwrap());
+    }
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        let cli = Cli::command();
+        for command in cli.get_subcommands().filter(|command| !command.is_hide_set()).chain([&cli]) {
+            let examples = commands(&command.get_after_help().map(ToString::to_string).unwrap_or_default());
+            assert!(!examples.is_empty(), "{}", command.get_name());
+            examples.iter().for_each(|words| assert_parses(words));
+        }
+    }
+
+    #[test]
+    fn every_command_in_the_manual_parses() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+        let pages = std::fs::read_dir(root.join("docs"))
+            .unwrap()
+            .map(|page| page.unwrap().path())
+            .chain([root.join("README.md")]);
+        let texts: Vec<String> = pages.filter_map(|page| std::fs::read_to_string(page).ok()).collect();
+        let blocks = texts
+            .iter()
+            .flat_map(|text| text.split("```sh").skip(1))
+            .filter_map(|block| block.split("```").next());
+        let all: Vec<_> = blocks.flat_map(commands).collect();
+        assert!(all.len() > 20);
+        all.iter().for_each(|words| assert_parses(words));
+    }
 }

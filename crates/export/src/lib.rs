@@ -6,12 +6,14 @@ mod python;
 mod report;
 mod rust;
 mod script;
+mod trial;
 
 use faultline_program::DType;
 use faultline_record::{Backend, Framework};
 use faultline_scenario::{Claim, Scenario, Work};
 
 pub use report::report;
+pub use trial::{Export, export, usual_backend};
 
 /// The claims of one cell whose triggers are exported.
 #[derive(Debug, Clone)]

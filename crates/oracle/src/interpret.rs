@@ -167,7 +167,7 @@ fn evaluate<T: Real>(
         Some(seed) => crate::jitter::apply(&call.op, dense, &shape, first.dtype, seed),
         None => kernels::apply(&call.op, &dense, &shape, first.dtype),
     };
-    values.iter_mut().for_each(|value| *value = value.stored(dtype));
+    T::store(&mut values, dtype);
     let origin = if matches!(call.op, Op::Contiguous | Op::Copy | Op::Cast { dtype: DType::F32 }) {
         first
             .origin()

@@ -4,18 +4,22 @@
 //! honest implementation would, summing in f32 and rounding each op's result to its dtype. The gap
 //! between the two sets the error that a backend is allowed. No kernel here is used by a backend.
 
+mod cache;
 mod compare;
 mod doubt;
+mod honest_product;
 mod interpret;
 mod jitter;
 mod kernels;
 mod locate;
 mod real;
+mod vectors;
 
 use std::collections::BTreeMap;
 
 use faultline_program::{DType, HostTensor, Program, Step};
 
+pub use cache::Cache;
 pub use compare::Comparison;
 pub use doubt::{Certainty, add_spread};
 

@@ -9,8 +9,10 @@ pub trait Real: Float + Send + Sync + std::iter::Sum + 'static {
 
     fn of(value: f64) -> Self;
 
-    /// The value as a tensor of `dtype` keeps it.
-    fn stored(self, dtype: DType) -> Self;
+    fn wide(self) -> f64;
+
+    /// Makes the values what a tensor of `dtype` keeps of them.
+    fn store(values: &mut [Self], dtype: DType);
 
     /// `out = a @ b` for row-major matrices; `b` is `inner` by `columns`. Neither size is 0.
     fn matmul(a: &[Self], b: &[Self], inner: usize, columns: usize, out: &mut [Self]);
@@ -20,13 +22,17 @@ pub trait Real: Float + Send + Sync + std::iter::Sum + 'static {
 impl Real for f64 {
     const TRUTH: bool = true;
 
+    #[inline(always)]
     fn of(value: f64) -> Self {
         value
     }
 
-    fn stored(self, _: DType) -> Self {
+    #[inline(always)]
+    fn wide(self) -> f64 {
         self
     }
+
+    fn store(_: &mut [Self], _: DType) {}
 
     fn matmul(a: &[Self], b: &[Self], inner: usize, columns: usize, out: &mut [Self]) {
         let rows = a.len() / inner;
@@ -58,43 +64,21 @@ impl Real for f64 {
 impl Real for f32 {
     const TRUTH: bool = false;
 
+    #[inline(always)]
     fn of(value: f64) -> Self {
         value as f32
     }
 
-    fn stored(self, dtype: DType) -> Self {
-        dtype.round(self)
+    #[inline(always)]
+    fn wide(self) -> f64 {
+        self.into()
     }
 
-    /// Each element is one running sum: the least accurate order that is still honest. A tuned
-    /// library sums in blocks, and its smaller error would make a plain kernel look wrong.
+    fn store(values: &mut [Self], dtype: DType) {
+        dtype.round_all(values);
+    }
+
     fn matmul(a: &[Self], b: &[Self], inner: usize, columns: usize, out: &mut [Self]) {
-        const LANES: usize = 32;
-        if columns <= 4 {
-            for (at, out) in out.iter_mut().enumerate() {
-                let column = b[at % columns..].iter().step_by(columns);
-                *out = a[at / columns * inner..][..inner]
-                    .iter()
-                    .zip(column)
-                    .fold(0.0, |sum, (x, y)| sum + x * y);
-            }
-            return;
-        }
-        let mut panel = vec![[0.0; LANES]; inner];
-        for start in (0..columns).step_by(LANES) {
-            let width = LANES.min(columns - start);
-            for (packed, row) in panel.iter_mut().zip(b.chunks_exact(columns)) {
-                packed[..width].copy_from_slice(&row[start..start + width]);
-            }
-            for (row, out) in a.chunks_exact(inner).zip(out.chunks_exact_mut(columns)) {
-                let mut sums = [0.0; LANES];
-                for (x, packed) in row.iter().zip(&panel) {
-                    for lane in 0..LANES {
-                        sums[lane] += x * packed[lane];
-                    }
-                }
-                out[start..start + width].copy_from_slice(&sums[..width]);
-            }
-        }
+        crate::honest_product::matmul(a, b, inner, columns, out);
     }
 }

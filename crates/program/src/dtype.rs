@@ -1,3 +1,4 @@
+use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -55,6 +56,19 @@ impl DType {
             Self::F32 => value,
             Self::F16 => f16::from_f32(value).to_f32(),
             Self::Bf16 => bf16::from_f32(value).to_f32(),
+        }
+    }
+
+    /// [`Self::round`] for each, several times quicker.
+    pub fn round_all(self, values: &mut [f32]) {
+        match self {
+            Self::F32 => {}
+            Self::F16 => values.chunks_mut(256).for_each(|values| {
+                let halves = &mut [f16::ZERO; 256][..values.len()];
+                halves.convert_from_f32_slice(values);
+                halves.convert_to_f32_slice(values);
+            }),
+            Self::Bf16 => values.iter_mut().for_each(|value| *value = self.round(*value)),
         }
     }
 

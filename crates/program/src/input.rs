@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{DType, HostTensor, Program};
@@ -160,9 +161,17 @@ impl Input {
 
     /// Its values, flat, in a run with this seed.
     pub fn values(&self, seed: u64) -> HostTensor {
+        /// The elements that one thread makes at a time.
+        const PART: usize = 1 << 14;
         let stream = self.stream_seed(seed);
-        let values = (0..self.elements()).map(|index| self.fill.element(stream, index, &self.shape));
-        HostTensor::from_values(self.dtype, vec![self.elements()], values)
+        let (count, dtype) = (self.elements(), self.dtype);
+        let mut bytes = vec![0; count * dtype.bytes()];
+        bytes.par_chunks_mut(PART * dtype.bytes()).enumerate().for_each(|(part, bytes)| {
+            let indices = part * PART..count.min((part + 1) * PART);
+            let values = indices.clone().map(|index| self.fill.element(stream, index, &self.shape));
+            bytes.copy_from_slice(&HostTensor::from_values(dtype, vec![indices.len()], values).bytes);
+        });
+        HostTensor { dtype, shape: vec![count], bytes }
     }
 }
 

@@ -27,7 +27,7 @@ pub use rate::rate;
 pub use reader::{Problem, decoded, read_lines};
 pub use run::{Device, Fingerprint, Packages, Profile, Run};
 pub use scrub::Scrubber;
-pub use suggest::UnknownName;
+pub use suggest::{UnknownName, dtype_named};
 pub use sweep::{Covered, Finding, Sweep};
 pub use watch::{Hint, Watch};
 pub use writer::{WriteError, Writer};

@@ -1,3 +1,5 @@
+use faultline_program::DType;
+
 /// A name that is not among the valid ones, with the nearest that are.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("there is no {what} `{name}`; the nearest: {}", nearest.join(", "))]
@@ -22,4 +24,9 @@ impl UnknownName {
         nearest.truncate(3);
         Self { what: what.into(), name: name.into(), nearest }
     }
+}
+
+/// The dtype of this name, in any spelling that frameworks and their users write.
+pub fn dtype_named(name: &str) -> Result<DType, UnknownName> {
+    DType::from_name(name.trim()).ok_or_else(|| UnknownName::new("dtype", name, DType::FLOATS))
 }

@@ -23,7 +23,10 @@ impl Writer {
     /// Makes the folder for a machine's runs, so that a bad path is met before any work is done.
     pub fn prepare(results: &Path, machine: &str) -> Result<PathBuf, WriteError> {
         let path = results.join(machine);
-        match fs::create_dir_all(&path) {
+        let probe = path.join(format!(".probe-{}", std::process::id()));
+        let written = fs::create_dir_all(&path).and_then(|()| fs::write(&probe, "\n"));
+        _ = fs::remove_file(probe);
+        match written {
             Ok(()) => Ok(path),
             Err(cause) => Err(WriteError { path, cause }),
         }

@@ -79,8 +79,9 @@ impl Lab {
                 format!("its reference needs {needed}; {}", limits.host_words()),
             );
         }
-        let streams = folder.join("streams.safetensors");
-        tensors::save(&streams, &program.streams(self.options.seed)).map_err(self.scratch_error())?;
+        let (seed, saved) = (self.options.seed, folder.join("streams.safetensors"));
+        let streams = saved.clone();
+        tensors::save(&streams, &program.streams(seed)).map_err(self.scratch_error())?;
         let task = match target.python.as_ref().map(|_| faultline_worker_torch::translate(&lowered)) {
             Some(Ok(source)) => Task::Source { source, streams },
             Some(Err(lacking)) => return stop(line, Outcome::Unsupported, lacking.to_string()),
@@ -91,7 +92,8 @@ impl Lab {
         *(if device.host_memory { &mut limits.allowance } else { &mut job.cap }) = terms.allowance;
         let seen = self.attempt(target, job, &case.env, true, limits)?;
         // Only now, so that the reference never competes with the worker for the cores.
-        let expected = (!seen.tensors.is_empty()).then(|| self.references.of(&program, self.options.seed));
+        let streams = || tensors::load(&saved).unwrap_or_else(|_| program.streams(seed));
+        let expected = (!seen.tensors.is_empty()).then(|| self.references.of(&program, seed, streams));
         let mut values = Values::of_program(&seen, folder, expected.as_deref().unwrap_or_default());
         values.repeats = values.repeats.filter(|_| repeats_a_read(&program));
         let step = seen.step.as_ref().and_then(|path| lowered.describe(path));

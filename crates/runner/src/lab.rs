@@ -3,11 +3,11 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use faultline_envs::{EnvError, Envs, Python};
+use faultline_oracle::Cache;
 use faultline_process::Scratch;
 use faultline_record::{Case, Scrubber};
 use tempfile::TempDir;
 
-use crate::references::References;
 use crate::workers::{Launch, Server};
 use crate::{Options, Progress, RunError, Target};
 
@@ -24,7 +24,7 @@ pub struct Lab {
     pub(crate) equipped: HashMap<String, Result<Target, String>>,
     /// The folder for what the cases of the current run leave.
     pub(crate) attachments: Option<PathBuf>,
-    pub(crate) references: References,
+    pub(crate) references: Cache,
     /// Work that has been done in this run, by its target and hash. Cells share their f32 controls.
     pub(crate) done: HashMap<String, Case>,
     pub(crate) torch_worker: PathBuf,
@@ -39,7 +39,7 @@ impl Lab {
         let torch_worker = faultline_worker_torch::install(&options.cache.join("workers")).map_err(failed)?;
         let listener = progress.clone();
         let envs = Envs::new(options.cache.clone(), move |text| listener.note(text));
-        let (scrubber, references) = (Scrubber::of_this_process(), References::default());
+        let (scrubber, references) = (Scrubber::of_this_process(), Cache::default());
         let lab = Self {
             options,
             envs,

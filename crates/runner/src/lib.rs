@@ -12,7 +12,6 @@ mod observed;
 mod options;
 mod packages;
 mod plan;
-mod references;
 mod run;
 mod script;
 mod supervise;

@@ -143,16 +143,8 @@ fn check_claims(
 
 fn nothing_to_run(request: &Request) -> String {
     let offer = |scenario: &Scenario| {
-        let list = |names: Vec<String>, otherwise: &str| {
-            if names.is_empty() { otherwise.into() } else { names.join(", ") }
-        };
-        let backends =
-            list(scenario.runs_on.backends().iter().map(Backend::to_string).collect(), "every backend");
-        format!(
-            "{} runs on {backends}, in {}",
-            scenario.name,
-            list(scenario.dtypes.iter().map(DType::to_string).collect(), "any dtype")
-        )
+        let (backends, dtypes) = scenario.reach();
+        format!("{} runs on {backends}, in {dtypes}", scenario.name)
     };
     let offers: Vec<String> =
         request.selections.iter().take(3).map(|selection| offer(&selection.scenario)).collect();

@@ -16,6 +16,10 @@ use crate::workers::await_exit;
 const POLL: Duration = Duration::from_millis(10);
 /// For what costs a millisecond or more: the GPU drivers' counters, and the process table.
 const SLOW_POLL: Duration = Duration::from_millis(200);
+/// Anything longer is a library's own output.
+const LONGEST_EVENT: usize = 16 << 10;
+/// Of the events that bring a name.
+const MOST_NAMES: usize = 1000;
 const LEAVING: Duration = Duration::from_secs(10);
 
 pub enum Link<'a> {
@@ -74,6 +78,7 @@ impl Supervisor<'_> {
         let (mut heard, mut polled, mut polled_slowly) = (start, start, start);
         loop {
             let ending = match self.child.receive(POLL) {
+                Received::Line(line) if line.len() > LONGEST_EVENT => None,
                 Received::Line(line) => serde_json::from_str(&line).ok().and_then(|event| {
                     heard = Instant::now();
                     self.take(event)
@@ -108,7 +113,9 @@ impl Supervisor<'_> {
         let seen = &mut self.observed;
         match event {
             Event::Hello { pid } if self.pid.is_none() => (self.pid, seen.started) = (Some(pid), true),
-            Event::Adapter { name, software } => seen.adapters.push((name, software)),
+            Event::Adapter { name, software } if seen.adapters.len() < MOST_NAMES => {
+                seen.adapters.push((name, software))
+            }
             Event::Ready { device, pci } => {
                 self.driver = (!device.host_memory).then(DriverMeter::new);
                 (seen.device, seen.pci, self.ready) = (Some(*device), pci, Some(Instant::now()));
@@ -121,12 +128,14 @@ impl Supervisor<'_> {
             Event::Compared { name, file } if seen.compared.len() < MOST_EVENTS => {
                 seen.compared.push((name, file))
             }
-            Event::Attached { name, file, about } if seen.attached.len() < MOST_EVENTS => {
+            Event::Attached { name, file, about } if seen.attached.len() < MOST_NAMES => {
                 seen.attached.push((name, file, about))
             }
             Event::Traced { ops } => seen.traced_ops = Some(ops.saturating_add(seen.traced_ops.unwrap_or(0))),
             Event::Measured if seen.measured.is_none() => seen.measured = Some(seen.peaks.clone()),
-            Event::Inspected { name, found } => _ = seen.inspected.insert(name, found),
+            Event::Inspected { name, found } if seen.inspected.len() < MOST_NAMES => {
+                _ = seen.inspected.insert(name, found)
+            }
             Event::Fallback { message } => _ = seen.fallback.get_or_insert(message),
             Event::Capped { at } => seen.budget = Some(at),
             Event::Sample { mark, gauge } => {

@@ -155,6 +155,18 @@ impl Scenario {
         self.claims(Setting::new(self.dtypes.last().copied(), Profile::Full, Kinship::Original))
     }
 
+    /// Its backends and its dtypes, in words.
+    pub fn reach(&self) -> (String, String) {
+        fn list(items: &[impl ToString], none: &str) -> String {
+            if items.is_empty() {
+                none.into()
+            } else {
+                items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+            }
+        }
+        (list(self.runs_on.backends(), "every backend"), list(&self.dtypes, "any dtype"))
+    }
+
     pub fn kinship(&self, device: &Device) -> Kinship {
         if self.original.contains(device) { Kinship::Original } else { Kinship::Analogue }
     }

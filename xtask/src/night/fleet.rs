@@ -109,3 +109,25 @@ pub fn run() -> Outcome {
         Err(format!("the newest stack did not run; try `cargo xtask doctor --backend {}`", kind.backends))
     }
 }
+
+/// Sweeps the newest stack. Every shard has the night's own seed, so together they try its programs once.
+pub fn sweep() -> Outcome {
+    let (kind, faultline) = (kind(&variable("KIND"))?, crate::build::faultline()?);
+    let or = |name: &str, otherwise: &str| {
+        Some(variable(name)).filter(|value| !value.is_empty()).unwrap_or(otherwise.into())
+    };
+    let today = std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs() / 86_400);
+    let mut command = Command::new(faultline);
+    command.args(["sweep", "--results", OUTGOING, "--machine", kind.name, "--backend", kind.backends]);
+    command.args(["--shard", &variable("SHARD"), "--seed", &or("GITHUB_RUN_ID", &today.to_string())]);
+    match command
+        .args(["--budget", &or("FAULTLINE_SWEEP_SECONDS", "300")])
+        .status()
+        .ok()
+        .and_then(|status| status.code())
+    {
+        // New findings are for the gate, as news is.
+        Some(0 | 1) => Ok(()),
+        _ => Err(format!("the sweep did not run; try `cargo xtask doctor --backend {}`", kind.backends)),
+    }
+}

@@ -17,11 +17,12 @@ pub fn step(name: &str) -> Outcome {
     match name {
         "plan" => fleet::plan(),
         "run" => fleet::run(),
+        "sweep" => fleet::sweep(),
         "wait" => wait::for_the_runners(),
         "merge" => publish::merge(),
         "summary" => publish::summary(),
         "commit" => publish::commit(),
-        _ => Err("the steps of a night are plan, run, wait, merge, summary and commit".into()),
+        _ => Err("the steps of a night are plan, run, sweep, wait, merge, summary and commit".into()),
     }
 }
 

@@ -11,26 +11,29 @@ use crate::build::succeeds;
 /// A step summary holds 1 MiB.
 const SUMMARY_BYTES: usize = 1_000_000;
 
-/// Copies each `<machine>/<run>.jsonl` into `results`. Nothing that is there is replaced.
+/// Of a file that a case left. The inputs of a saved op can be far larger, and stay in the artifact.
+const LARGEST_ATTACHMENT: u64 = 4 << 20;
+
+/// Copies the runners' files into `results`. Nothing that is there is replaced.
 pub fn merge() -> Outcome {
-    let list = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut copied = 0;
-    for machine in list(OUTGOING.as_ref()) {
-        let folder = Path::new("results").join(machine.file_name());
-        for file in list(&machine.path())
-            .filter(|file| file.path().extension().is_some_and(|extension| extension == "jsonl"))
-        {
-            let copy = folder.join(file.file_name());
-            if !copy.exists() {
-                fs::create_dir_all(&folder)
-                    .and_then(|()| fs::copy(file.path(), &copy))
-                    .map_err(|cause| format!("cannot write {}: {cause}", copy.display()))?;
-                copied += 1;
-            }
+    copy(OUTGOING.as_ref(), "results".as_ref()).map(|runs| eprintln!("merged {runs} runs"))
+}
+
+/// Returns the count of runs.
+fn copy(from: &Path, to: &Path) -> Outcome<usize> {
+    let mut runs = 0;
+    for entry in fs::read_dir(from).into_iter().flatten().flatten() {
+        let (Ok(facts), target) = (entry.metadata(), to.join(entry.file_name())) else { continue };
+        let is_run = target.extension().is_some_and(|extension| extension == "jsonl");
+        if facts.is_dir() {
+            runs += copy(&entry.path(), &target)?;
+        } else if facts.is_file() && !target.exists() && (is_run || facts.len() <= LARGEST_ATTACHMENT) {
+            let copied = fs::create_dir_all(to).and_then(|()| fs::copy(entry.path(), &target));
+            copied.map_err(|cause| format!("cannot write {}: {cause}", target.display()))?;
+            runs += usize::from(is_run);
         }
     }
-    eprintln!("merged {copied} runs");
-    Ok(())
+    Ok(runs)
 }
 
 pub fn summary() -> Outcome {

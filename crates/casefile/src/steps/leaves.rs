@@ -8,9 +8,7 @@ use crate::limits;
 use crate::node::{self, Node, Result, fold};
 
 pub fn dtype(node: &Node) -> Result<DType> {
-    let name = node.text()?;
-    DType::from_name(name.trim())
-        .ok_or_else(|| (node.line, UnknownName::new("dtype", &name, DType::FLOATS).to_string()))
+    faultline_record::dtype_named(&node.text()?).or_else(|unknown| node.fail(unknown))
 }
 
 pub fn shape(node: &Node) -> Result<Vec<usize>> {

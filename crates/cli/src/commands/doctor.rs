@@ -9,6 +9,9 @@ use crate::progress::Display;
 use crate::status::Status;
 
 #[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Examples:\n  faultline doctor\n  faultline doctor --backend torch:xpu --python ~/venv"
+)]
 pub struct Args {
     #[command(flatten)]
     backends: Backends,

@@ -7,6 +7,7 @@ use crate::args::Plain;
 use crate::status::Status;
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:\n  faultline list\n  faultline list attention --format json")]
 pub struct Args {
     /// A scenario, or a word of its name [default: all]
     #[arg(value_name = "FILTER")]
@@ -30,32 +31,26 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
                 format!("{line}\n")
             }
             Plain::Table => {
-                fn list(items: &[impl ToString], none: &str) -> String {
-                    if items.is_empty() {
-                        none.into()
-                    } else {
-                        items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
-                    }
-                }
-                let quick = scenario.claims(Setting::new(
-                    scenario.dtypes.last().copied(),
-                    Profile::Quick,
-                    Kinship::Analogue,
-                ));
+                let dtypes = scenario
+                    .dtypes
+                    .iter()
+                    .copied()
+                    .map(Some)
+                    .chain(scenario.dtypes.is_empty().then_some(None));
+                let quick: Vec<_> = dtypes
+                    .flat_map(|dtype| scenario.claims(Setting::new(dtype, Profile::Quick, Kinship::Analogue)))
+                    .collect();
                 let (usual, full): (Vec<_>, Vec<_>) =
-                    claims.iter().partition(|name| quick.iter().any(|claim| claim.name == **name));
-                let runs_on = format!(
-                    "{}; in {}",
-                    list(scenario.runs_on.backends(), "every backend"),
-                    list(&scenario.dtypes, "any dtype")
-                );
+                    claims.iter().cloned().partition(|name| quick.iter().any(|claim| claim.name == *name));
+                let (backends, dtypes) = scenario.reach();
+                let runs_on = format!("{backends}; in {dtypes}");
                 let facts = [
                     ("", &scenario.summary),
                     ("Seen on: ", &scenario.reported_on),
                     ("", &scenario.url),
                     ("Runs on: ", &runs_on),
-                    ("Claims: ", &list(&usual, "")),
-                    ("In the full profile too: ", &list(&full, "")),
+                    ("Claims: ", &usual.join(", ")),
+                    ("In the full profile too: ", &full.join(", ")),
                 ];
                 let facts = facts
                     .iter()

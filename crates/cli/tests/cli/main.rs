@@ -2,7 +2,11 @@
 
 #[cfg(unix)]
 mod adapters;
+#[cfg(target_os = "linux")]
+mod bad_night;
+mod fuzz;
 mod own;
+mod pipelines;
 #[cfg(unix)]
 mod planted;
 mod real;
@@ -11,4 +15,7 @@ mod stored;
 #[cfg(unix)]
 mod supervision;
 mod support;
+mod sweep;
 mod usage;
+#[cfg(unix)]
+mod watch;

@@ -2,9 +2,7 @@
 
 use std::fs;
 
-use faultline_program::{DType, Fill, Op, Program};
 use faultline_record::{Bisect, Line, Outcome, Turn, Verdict};
-use faultline_scenario::{Case, Claim};
 
 use crate::support::Desk;
 
@@ -93,71 +91,6 @@ fn a_script_is_judged_by_how_it_ends() {
         );
     }
     assert!(lines.cases.len() == scripts.len() && lines.cases[0].its_per_sec.is_some());
-}
-
-#[test]
-fn the_oracle_agrees_with_torch_and_candle_on_every_op() {
-    use faultline_record::Backend;
-    let mut lab = faultline_runner::Lab::open(
-        faultline_runner::Options::new(crate::support::FAULTLINE.into()),
-        std::rc::Rc::new(faultline_runner::Silent),
-    )
-    .unwrap();
-    lab.options.seed = 7;
-    let sized = |op| match op {
-        Op::Conv2d { .. } => Op::Conv2d { padding: 1, stride: 2 },
-        Op::GroupNorm { eps, .. } => Op::GroupNorm { groups: 3, eps },
-        Op::Mean { .. } => Op::Mean { dims: vec![0, 2] },
-        Op::AvgPool2d { .. } => Op::AvgPool2d { kernel: 2 },
-        Op::AvgPool3d { .. } => Op::AvgPool3d { kernel: 2 },
-        Op::AdaptiveAvgPool2d { .. } => Op::AdaptiveAvgPool2d { size: vec![3, 2] },
-        Op::AdaptiveAvgPool3d { .. } => Op::AdaptiveAvgPool3d { size: vec![4, 3, 2] },
-        Op::Interpolate { .. } => Op::Interpolate { size: vec![14, 21] },
-        op => op,
-    };
-    let shapes: [&[usize]; 4] = [&[2, 6, 7, 7], &[6, 7, 7], &[2, 3, 6, 7, 7], &[7]];
-    let program = |op: &Op| {
-        let fill = if matches!(op, Op::Log | Op::Log1p | Op::Sqrt) {
-            Fill::Uniform { low: 0.1, high: 3.0 }
-        } else {
-            Fill::normal(1.0)
-        };
-        let build = |shape, args: &[&str]| {
-            Program::build(DType::F32, |p| {
-                ["a", "b", "c"].into_iter().for_each(|name| _ = p.input(name, shape, fill));
-                p.input("mask", &[7, 7], Fill::Window { before: 2, after: 1 })
-                    .op("out", op.clone(), args)
-                    .read("out");
-            })
-        };
-        let programs = shapes
-            .into_iter()
-            .flat_map(|shape| (1..=4).map(move |count| build(shape, &["a", "b", "c", "mask"][..count])));
-        programs
-            .into_iter()
-            .find(|program| program.check().is_ok())
-            .unwrap_or_else(|| panic!("no shape for {op:?}"))
-    };
-    for (backend, least) in [(Backend::TorchCpu, Op::all().len() - 1), (Backend::CandleCpu, 25)] {
-        let target = lab.targets(backend).unwrap().unwrap().remove(0);
-        let run = |op: Op| {
-            crate::support::try_claim(
-                &mut lab,
-                &target,
-                Claim::new(op.name(), "", Case::new("op", program(&op))),
-            )
-            .cases
-            .remove(0)
-        };
-        let cases: Vec<_> =
-            Op::all().into_iter().map(sized).map(run).filter(|case| case.outcome.ran()).collect();
-        assert!(
-            cases.len() >= least && cases.iter().all(|case| case.outcome == Outcome::Pass),
-            "{} ran: {:?}",
-            cases.len(),
-            cases.iter().find(|case| case.outcome.failed())
-        );
-    }
 }
 
 fn bisect(desk: &Desk, args: &str) -> Bisect {

@@ -1,12 +1,11 @@
 //! A worker that goes wrong ends its own case, and nothing else.
 
 use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use faultline_record::Outcome;
 
 use crate::planted::{planted, run_planted};
-use crate::support::{Desk, Lines};
+use crate::support::{Desk, Lines, eventually};
 
 #[test]
 fn a_failing_worker_ends_only_its_case() {
@@ -35,14 +34,6 @@ fn a_failing_worker_ends_only_its_case() {
             trigger.detail
         );
         assert_eq!(lines.cases.iter().filter(|case| case.outcome == Outcome::Pass).count(), 5, "{fault}");
-    }
-}
-
-fn eventually(what: &str, test: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !test() {
-        assert!(start.elapsed() < Duration::from_secs(300), "never happened: {what}");
-        std::thread::sleep(Duration::from_millis(20));
     }
 }
 
@@ -87,9 +78,8 @@ fn ctrl_c_leaves_no_process_and_a_readable_file() {
 #[test]
 fn workers_end_with_a_runner_that_is_killed() {
     let (status, pids) = interrupt("-KILL");
-    faultline_process::kill_process(pids[2]);
     assert_eq!(status, None);
-    eventually("the worker and its parent end", || {
-        pids[..2].iter().all(|&pid| faultline_meter::process_memory(pid).is_none())
+    eventually("every process ends", || {
+        pids.iter().all(|&pid| faultline_meter::process_memory(pid).is_none())
     });
 }

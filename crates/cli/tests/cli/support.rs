@@ -49,7 +49,10 @@ impl Desk {
         let machines = std::fs::read_dir(self.path("results")).unwrap().flatten();
         let files =
             machines.flat_map(|machine| std::fs::read_dir(machine.path()).into_iter().flatten().flatten());
-        files.map(|file| std::fs::read_to_string(file.path()).unwrap()).collect()
+        files
+            .filter(|file| file.path().is_file())
+            .map(|file| std::fs::read_to_string(file.path()).unwrap())
+            .collect()
     }
 }
 
@@ -137,4 +140,13 @@ pub fn try_claim(lab: &mut Lab, target: &Target, claim: Claim) -> Lines {
     };
     lab.cell(&selection, target, None, &mut record).unwrap();
     lines
+}
+
+#[cfg(unix)]
+pub fn eventually(what: &str, test: impl Fn() -> bool) {
+    let start = std::time::Instant::now();
+    while !test() {
+        assert!(start.elapsed() < std::time::Duration::from_secs(300), "never happened: {what}");
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
 }

@@ -92,3 +92,39 @@ fn the_linked_versions_are_those_that_results_name() {
     assert!(manifest.contains(&format!("candle-core = \"={}\"", faultline_worker_candle::VERSION)));
     assert!(manifest.contains(&format!("wgpu = {{ version = \"={}\"", faultline_worker_wgpu::VERSION)));
 }
+
+#[test]
+fn completions_know_the_flags_and_no_color_is_honoured() {
+    let desk = Desk::new();
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        assert!(desk.run(&format!("completions {shell}")).exits(0).out.contains("budget"), "{shell}");
+    }
+    let coloured = |no_color| {
+        let help = desk.command("run --help").env("CLICOLOR_FORCE", "1").env("NO_COLOR", no_color).output();
+        help.unwrap().stdout.contains(&0x1b)
+    };
+    assert_eq!([coloured(""), coloured("1")], [true, false]);
+}
+
+#[test]
+#[cfg(unix)]
+fn the_action_runs_faultline_and_reports_its_status() {
+    let desk = Desk::new();
+    std::fs::create_dir_all(desk.path("faultline/bin")).unwrap();
+    std::os::unix::fs::symlink(crate::support::FAULTLINE, desk.path("faultline/bin/faultline")).unwrap();
+    let step = |name: &str, args: &str| {
+        let step =
+            duct::cmd!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../.ci/action"), name).dir(desk.0.path());
+        let files = ["GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STEP_SUMMARY"].into_iter();
+        let step =
+            files.fold(step, |step, name| step.env(name, desk.path(name))).env("RUNNER_TEMP", desk.0.path());
+        step.env("ARGS", args).stdout_null().stderr_null().unchecked().run().unwrap().status.code()
+    };
+    let good = "run narrow-sums/sum\n --backend candle:cpu --format markdown";
+    assert_eq!([step("key", ""), step("run", good), step("run", "run nothing")], [Some(0), Some(0), Some(2)]);
+    let read = |name| std::fs::read_to_string(desk.path(name)).unwrap();
+    assert!(
+        read("GITHUB_OUTPUT").starts_with("key=") && read("GITHUB_OUTPUT").ends_with("status=0\nstatus=2\n")
+    );
+    assert!(read("GITHUB_STEP_SUMMARY").contains("| narrow-sums"));
+}

@@ -88,4 +88,16 @@ mod tests {
                 .is_empty()
         );
     }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_text_counts_a_client_once(
+            lines in r"(drm-(resident-|memory-|total-|)(vram|gtt|local0|system|é)(:|)[ \t]?(-?[0-9]{0,22}|18446744073709551615) ?(KiB|MiB|GiB|é|)\n){0,6}"
+        ) {
+            let text = format!("drm-client-id: 1\n{lines}");
+            proptest::prop_assert_eq!(parse([&text, &text]), parse([&text]));
+        }
+    }
 }

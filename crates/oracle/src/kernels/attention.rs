@@ -14,7 +14,7 @@ pub fn attend<T: Real>(op: &Op, args: &[Dense<T>], dtype: DType) -> Vec<T> {
     let (q, k, v) = (&args[0], &args[1], &args[2]);
     let (queries, dim, keys, width) = (q.back(2), q.back(1), k.back(2), v.back(1));
     let scale = T::of(1.0 / (dim as f64).sqrt());
-    let narrow = |values: &mut [T]| values.iter_mut().for_each(|x| *x = x.stored(dtype));
+    let narrow = |values: &mut [T]| T::store(values, dtype);
     let mut out = vec![T::zero(); q.data.len() / dim * width];
     for (head, out) in out.chunks_mut(queries * width).enumerate() {
         let (q, k) =
@@ -44,9 +44,9 @@ pub fn attend<T: Real>(op: &Op, args: &[Dense<T>], dtype: DType) -> Vec<T> {
                     rows::softmax(row);
                     narrow(row);
                 } else {
-                    rows::softmax(row);
-                    let largest = row.iter().copied().fold(T::zero(), T::max);
-                    row.iter_mut().for_each(|x| *x = (*x / largest).stored(dtype) * largest);
+                    let total = rows::exponentials(row);
+                    narrow(row);
+                    rows::divide(row, total);
                 }
             }
             T::matmul(scores, v, keys, width, out);

@@ -64,7 +64,7 @@ pub fn apply<T: Real>(op: &Op, [x, y, z]: [T; 3]) -> T {
 }
 
 fn wide<T: Real>(x: T, function: impl Fn(f64) -> f64) -> T {
-    T::of(function(x.to_f64().unwrap_or(f64::NAN)))
+    T::of(function(x.wide()))
 }
 
 /// NaN wins, as in PyTorch.

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::Dense;
 use super::elementwise::maximum;
 use crate::real::Real;
+use crate::vectors::{exp_of_negative, widest};
 
 const ELEMENTS_PER_TASK: usize = 1 << 14;
 
@@ -51,11 +52,33 @@ pub fn log_softmax<T: Real>(row: &mut [T]) {
     row.iter_mut().for_each(|x| *x = *x - largest - total);
 }
 
+/// Makes each the exponential of its distance below the largest, and returns their sum.
+pub fn exponentials<T: Real>(row: &mut [T]) -> T {
+    const LANES: usize = 16;
+    widest(
+        #[inline(always)]
+        || {
+            let mut most = [T::neg_infinity(); LANES];
+            let (groups, rest) = row.as_chunks::<LANES>();
+            for group in groups {
+                (0..LANES).for_each(|lane| {
+                    most[lane] = if group[lane] > most[lane] { group[lane] } else { most[lane] }
+                });
+            }
+            let largest = rest.iter().copied().chain(most).fold(T::neg_infinity(), T::max);
+            row.iter_mut().for_each(|x| *x = T::of(exp_of_negative((*x - largest).wide())));
+        },
+    );
+    row.iter().copied().sum()
+}
+
+pub fn divide<T: Real>(row: &mut [T], total: T) {
+    widest(|| row.iter_mut().for_each(|x| *x = *x / total));
+}
+
 pub fn softmax<T: Real>(row: &mut [T]) {
-    let largest = row.iter().copied().fold(T::neg_infinity(), T::max);
-    row.iter_mut().for_each(|x| *x = (*x - largest).exp());
-    let total: T = row.iter().copied().sum();
-    row.iter_mut().for_each(|x| *x = *x / total);
+    let total = exponentials(row);
+    divide(row, total);
 }
 
 pub fn layer_norm<T: Real>(row: &mut [T], eps: T, weight: Option<&[T]>, bias: Option<&[T]>) {

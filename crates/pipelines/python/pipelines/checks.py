@@ -52,6 +52,8 @@ def check(name: str, models: dict[str, Any], generate: Callable[[], Any], result
     with faultline.rounded(models, faultline.dtype()):
         honest = generate()
     # An error of a whole model is spread over a whole channel, and not over one row of it.
-    faultline.compare(name, *(tensor.flatten(2 if tensor.dim() > 3 else -1) for tensor in (result, truth, honest)))
+    faultline.compare(
+        name, *(tensor.flatten(2 if tensor.dim() > 3 else -1) for tensor in (result, truth, honest))
+    )
     if result.dim() == 4:
         pictures.attach(result, truth, honest)

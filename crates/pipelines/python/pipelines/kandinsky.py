@@ -37,8 +37,12 @@ def small_prior(head: int) -> Any:
     tokenizer = CLIPTokenizer({word: number for number, word in enumerate(words)}, [], model_max_length=77)
     clip = {"hidden_size": EMBEDDING, "projection_dim": EMBEDDING, "intermediate_size": 64}
     clip.update(num_attention_heads=2, num_hidden_layers=1)
-    text = CLIPTextConfig(vocab_size=len(words), bos_token_id=len(letters), eos_token_id=len(letters) + 1, **clip)
-    prior = PriorTransformer(num_attention_heads=2, attention_head_dim=head, num_layers=2, embedding_dim=EMBEDDING)
+    text = CLIPTextConfig(
+        vocab_size=len(words), bos_token_id=len(letters), eos_token_id=len(letters) + 1, **clip
+    )
+    prior = PriorTransformer(
+        num_attention_heads=2, attention_head_dim=head, num_layers=2, embedding_dim=EMBEDDING
+    )
     # It starts at 0, which would make every embedding the same.
     torch.nn.init.ones_(prior.clip_std)
     return KandinskyV22PriorPipeline(
@@ -46,7 +50,9 @@ def small_prior(head: int) -> Any:
         image_encoder=CLIPVisionModelWithProjection(CLIPVisionConfig(image_size=28, patch_size=14, **clip)),
         text_encoder=CLIPTextModelWithProjection(text),
         tokenizer=tokenizer,
-        scheduler=UnCLIPScheduler(variance_type="fixed_small_log", prediction_type="sample", clip_sample_range=10.0),
+        scheduler=UnCLIPScheduler(
+            variance_type="fixed_small_log", prediction_type="sample", clip_sample_range=10.0
+        ),
         image_processor=None,
     )
 
@@ -76,7 +82,9 @@ def small_decoder(head: int) -> Any:
         vq_embed_dim=4,
         norm_type="spatial",
     )
-    scheduler = DDPMScheduler(beta_start=0.00085, beta_end=0.012, variance_type="learned_range", clip_sample_range=2.0)
+    scheduler = DDPMScheduler(
+        beta_start=0.00085, beta_end=0.012, variance_type="learned_range", clip_sample_range=2.0
+    )
     return KandinskyV22Pipeline(unet=unet, scheduler=scheduler, movq=movq)
 
 

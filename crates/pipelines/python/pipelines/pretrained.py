@@ -29,7 +29,9 @@ def main(name: str, reads_text: bool) -> None:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name) if reads_text else None
     except OSError as error:
         raise Failure("unavailable", f"cannot download {name} ({signature(error)[:200]})") from error
-    given = scene().to(faultline.dtype()) if tokenizer is None else tokenizer(TEXT, return_tensors="pt").input_ids
+    given = (
+        scene().to(faultline.dtype()) if tokenizer is None else tokenizer(TEXT, return_tensors="pt").input_ids
+    )
 
     def infer() -> Any:
         return model(given.to(model.device, given.dtype if reads_text else model.dtype)).logits.cpu()

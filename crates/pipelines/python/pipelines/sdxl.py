@@ -63,7 +63,11 @@ def conditioning(pipeline: Any) -> dict[str, Any]:
     config, place = pipeline.unet.config, {"device": pipeline.unet.device, "dtype": pipeline.unet.dtype}
     pooled = config.projection_class_embeddings_input_dim - 6 * config.addition_time_embed_dim
     shapes = {"prompt_embeds": (1, 77, config.cross_attention_dim), "pooled_prompt_embeds": (1, pooled)}
-    return {f"{sign}{name}": torch.randn(shape, **place) for name, shape in shapes.items() for sign in ("", "negative_")}
+    return {
+        f"{sign}{name}": torch.randn(shape, **place)
+        for name, shape in shapes.items()
+        for sign in ("", "negative_")
+    }
 
 
 def generate(pipeline: Any, size: tuple[int, int], steps: int, brief: bool) -> Any:

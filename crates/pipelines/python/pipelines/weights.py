@@ -26,7 +26,9 @@ def choose(kind: Any) -> str | None:
         if found[-1] == kind.__name__:
             return model
     if found:
-        faultline.unsupported(f"it needs a {kind.__name__}, and --model is a {' and a '.join(map(str, found))}")
+        faultline.unsupported(
+            f"it needs a {kind.__name__}, and --model is a {' and a '.join(map(str, found))}"
+        )
     return None
 
 

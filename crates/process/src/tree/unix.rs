@@ -2,9 +2,13 @@
 
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 
-pub struct Tree(libc::pid_t);
+pub struct Tree {
+    group: libc::pid_t,
+    /// A member that ends the group when its standard input closes, as it does however this process ends.
+    guard: Option<std::process::Child>,
+}
 
 pub fn prepare(command: &mut Command) {
     command.process_group(0);
@@ -28,12 +32,24 @@ impl Tree {
         // Should Linux run out of memory all the same, it is to take this child first.
         #[cfg(target_os = "linux")]
         let _ = std::fs::write(format!("/proc/{pid}/oom_score_adj"), "1000");
-        Ok(Self(pid as libc::pid_t))
+        let mut guard = Command::new("/bin/sh");
+        guard
+            .args(["-c", "read _; kill -s KILL 0"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        Ok(Self { group: pid as libc::pid_t, guard: guard.process_group(pid as libc::pid_t).spawn().ok() })
     }
 
     pub fn kill(&self) {
         // SAFETY: takes no pointer.
-        unsafe { libc::killpg(self.0, libc::SIGKILL) };
+        unsafe { libc::killpg(self.group, libc::SIGKILL) };
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        self.guard.iter_mut().for_each(|guard| _ = guard.wait());
     }
 }
 

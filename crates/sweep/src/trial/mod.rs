@@ -76,6 +76,10 @@ impl Trial {
         }
     }
 
+    pub fn op(&self) -> &Op {
+        &self.op
+    }
+
     pub fn threads(&self) -> Option<u32> {
         self.threads
     }

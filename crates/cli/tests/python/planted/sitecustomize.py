@@ -12,12 +12,13 @@ import torch.nn.functional as F
 
 FAULT = os.environ["PLANTED"]
 attend, convolve, lerp = F.scaled_dot_product_attention, F.conv2d, torch.lerp
+negate, absolute = torch.neg, torch.abs
 calls = []
 kept = []
 
 
-def faulty_attention(q, k, v):
-    out = attend(q, k, v)
+def faulty_attention(q, k, v, **options):
+    out = attend(q, k, v, **options)
     if q.shape[-2] != int(os.environ.get("PLANTED_TOKENS", "4096")) or q.dtype == torch.float32:
         return out
     calls.append(None)
@@ -61,7 +62,29 @@ def faulty_lerp(start, end, weight, **options):
     return lerp(start, end, weight, **options)
 
 
-F.scaled_dot_product_attention = faulty_attention
+def faulty_block(q, k, v, **options):
+    """Wrong in the UNet's self-attention at 1024x1024, of which the first block comes first."""
+    out = attend(q, k, v, **options)
+    if q.shape[-2] == k.shape[-2] == 4096 and q.dtype == torch.float16:
+        out[0, -1, 64:128] *= 1.1
+    return out
+
+
+def crashing_negation(x, **options):
+    if x.dim() and x.shape[-1] > 256 and x.shape[-1] % 32 == 1:
+        os.kill(os.getpid(), signal.SIGSEGV)
+    return negate(x, **options)
+
+
+def careless_absolute(x, **options):
+    """Takes a transposed tensor for a plain one."""
+    is_transposed = x.dim() > 1 and x.mT.is_contiguous()
+    return absolute(x.mT.reshape(x.shape) if is_transposed else x, **options)
+
+
+F.scaled_dot_product_attention = faulty_block if FAULT == "one-block" else faulty_attention
+if FAULT == "swept":
+    torch.neg, torch.abs = crashing_negation, careless_absolute
 if FAULT == "leak":
     F.conv2d = leaky_convolution
 torch.lerp = faulty_lerp

@@ -1,6 +1,8 @@
 """Real torch work whose memory is flat, fills a bounded cache, or leaks. Usage: KIND SECONDS [bar]."""
 
 import itertools
+import os
+import resource
 import sys
 import time
 
@@ -26,3 +28,6 @@ for step in steps:
         time.sleep(0.01)
     if passed >= 1 and (kind != "bounded" or step >= 6400):
         break
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, flush=True)
+# Unloading torch would raise the peak after it has been told.
+os._exit(0)

@@ -68,7 +68,9 @@ def save(path: str, title: str, name: str, call: Any, before: Any, results: dict
 
     args, kwargs = mapped(written, call)
     summary = json.dumps(f"{title} departs from a wider run on the CPU")
-    text = SCRIPT.format(summary=summary, dtype=NAMES[results["honest"].dtype], name=name, args=args, kwargs=kwargs)
+    text = SCRIPT.format(
+        summary=summary, dtype=NAMES[results["honest"].dtype], name=name, args=args, kwargs=kwargs
+    )
     torch.save({"inputs": inputs, **results}, f"{path}.pt")
     with open(f"{path}.py", "w", encoding="utf-8") as file:
         file.write(text)

@@ -1,29 +1,36 @@
-//! Inputs and their references, kept while other backends may ask for the same.
+//! References, kept while other backends or releases may ask for the same.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
-use faultline_oracle::Expected;
-use faultline_program::Program;
+use faultline_program::{HostTensor, Program};
+
+use crate::Expected;
 
 const KEPT_BYTES: usize = 400 << 20;
 
 /// A program's hash, and a seed.
 type Key = (String, u64);
 
-#[derive(Default)]
-pub struct References {
+#[derive(Debug, Default)]
+pub struct Cache {
     /// The oldest first.
     kept: VecDeque<(Key, Rc<[Expected]>)>,
 }
 
-impl References {
-    pub fn of(&mut self, program: &Program, seed: u64) -> Rc<[Expected]> {
+impl Cache {
+    /// As [`crate::expect`]. `streams` gives the program's own for this seed, and is called only if they are needed.
+    pub fn of(
+        &mut self,
+        program: &Program,
+        seed: u64,
+        streams: impl FnOnce() -> BTreeMap<String, HostTensor>,
+    ) -> Rc<[Expected]> {
         let key = (program.hash(), seed);
         if let Some((_, expected)) = self.kept.iter().find(|(known, _)| *known == key) {
             return expected.clone();
         }
-        let expected: Rc<[Expected]> = faultline_oracle::expect(program, &program.streams(seed)).into();
+        let expected: Rc<[Expected]> = crate::expect(program, &streams()).into();
         self.kept.push_back((key, expected.clone()));
         while self.kept.iter().flat_map(|(_, all)| all.iter()).map(Expected::bytes).sum::<usize>()
             > KEPT_BYTES

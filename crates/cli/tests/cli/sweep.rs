@@ -1,0 +1,131 @@
+//! The sweep on the real backends, and on planted faults.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use faultline_record::{Backend, Finding, Line, Outcome, Sweep, Verdict};
+use faultline_sweep::{Court, Generator, Ruling, Trial};
+
+use crate::support::{Desk, Ran};
+
+fn lines(ran: &Ran) -> (Vec<Finding>, Sweep) {
+    let (mut findings, mut sweep) = (Vec::new(), None);
+    for line in ran.out.lines() {
+        match serde_json::from_str(line).unwrap() {
+            Line::Finding(finding) => findings.push(*finding),
+            Line::Sweep(own) => sweep = Some(*own),
+            _ => {}
+        }
+    }
+    (findings, sweep.unwrap())
+}
+
+/// Each op's oracle and spelling against the framework's own kernel, whatever bugs that has.
+#[test]
+fn the_oracle_agrees_with_every_backend_on_every_op() {
+    let generator = Generator::new(7, &[], &[faultline_program::DType::F32]);
+    let all = faultline_sweep::ops().len();
+    for (backend, least) in [(Backend::TorchCpu, all), (Backend::CandleCpu, 64)] {
+        let options = faultline_runner::Options::new(crate::support::FAULTLINE.into());
+        let mut lab =
+            faultline_runner::Lab::open(options, std::rc::Rc::new(faultline_runner::Silent)).unwrap();
+        lab.options.seed = 7;
+        let target = lab.targets(backend).unwrap().unwrap().remove(0);
+        let own = |trial: &Trial| {
+            trial.threads() == Some(1) && trial.is_fair(&target.device) && trial.work() < Some(20_000)
+        };
+        let mut trials: Vec<Trial> =
+            (0..generator.systematic()).filter_map(|index| generator.trial(index)).filter(own).collect();
+        let (mut court, mut heard) = (Court::new(&mut lab, &target), Vec::new());
+        for _ in 0..3 {
+            heard.extend(
+                court
+                    .turn(|| std::mem::take(&mut trials), Instant::now() + Duration::from_secs(900))
+                    .unwrap(),
+            );
+        }
+        let count = |op: &str, test: fn(&Ruling) -> bool| {
+            heard
+                .iter()
+                .filter(|(trial, ruling)| trial.op().name() == op && ruling.as_ref().is_some_and(test))
+                .count()
+        };
+        let agreed = faultline_sweep::ops().into_iter().filter(|op| {
+            let (right, failed) = (
+                count(op.name(), |own| matches!(own, Ruling::Right(_))),
+                count(op.name(), |own| matches!(own, Ruling::Failed(_))),
+            );
+            assert!(right >= failed, "{backend} {}: {right} right, {failed} failed", op.name());
+            right > 0
+        });
+        let agreed = agreed.count();
+        assert!(agreed >= least, "{backend}: {agreed}");
+    }
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn a_real_bug_is_found_shrunk_and_written_as_a_case() {
+    let (desk, old) = (Desk::new(), "--backend torch:cpu --with torch==2.0.1");
+    let (findings, _) = lines(
+        &desk
+            .run(&format!("sweep {old} --op baddbmm --dtype f32 --budget 20 --seed 1 --format json"))
+            .exits(0),
+    );
+    let [finding] = &findings[..] else { panic!("{findings:?}") };
+    // half-precision-ops expects it on this release.
+    assert_eq!((&*finding.op, finding.outcome, finding.news), ("baddbmm", Outcome::NonFinite, false));
+    let verdict = |flags: &str, status| {
+        desk.run(&format!("run {} {flags} --format json", finding.file)).exits(status).lines()
+    };
+    let (bad, good) = (verdict(old, 1), verdict("", 0));
+    assert_eq!(
+        (bad.cells[0].verdict, bad.cases.len(), good.cells[0].verdict),
+        (Verdict::Reproduced, 2, Verdict::NotReproduced)
+    );
+    desk.run(&format!("export {} {old}", finding.file)).exits(0);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_crash_ends_no_hunt_and_each_fault_is_reported_once() {
+    let desk = Desk::new();
+    let sweep = |status| {
+        let mut command = desk.command("sweep --backend torch:cpu --op neg,abs,floor --dtype f32 --budget 30 --seed 3 --format json --python");
+        command
+            .arg(crate::support::python())
+            .env("PYTHONPATH", crate::support::python_folder("planted"))
+            .env("PLANTED", "swept");
+        lines(&Ran::from(command.output().unwrap()).exits(status))
+    };
+    let (findings, covered) = sweep(1);
+    let names: BTreeSet<&str> = findings.iter().map(|finding| &*finding.name).collect();
+    assert_eq!(names, ["torch-cpu-abs-wrong-strided", "torch-cpu-neg-crash"].into());
+    let source = |op: &str| &findings.iter().find(|finding| finding.op == op).unwrap().source;
+    let (trigger, control) = source("neg").split_once("[[control]]").unwrap();
+    assert!(trigger.contains("shape = [257]") && control.contains("shape = [256]"), "{trigger}{control}");
+    assert!(
+        covered.covered.iter().all(|cell| cell.checked > 100 && (cell.failed > 0) == (cell.op != "floor")),
+        "{covered:?}"
+    );
+    assert_eq!(desk.run("check").exits(1).out.matches("found").count(), 2);
+    desk.run("site --out site").exits(0);
+    let page = std::fs::read_to_string(desk.path("site/sweeps.html")).unwrap();
+    assert!(page.contains(">floor</th>") && page.contains("neg crashes") && page.contains("not run"));
+    assert!(desk.run("report").exits(0).out.contains("faults"));
+}
+
+#[test]
+fn a_healthy_backend_has_no_findings_and_bad_usage_is_named() {
+    let desk = Desk::new();
+    let ran = desk.run("sweep --backend candle:cpu --op add,exp,matmul --dtype f32 --budget 0.001").exits(3);
+    assert!(ran.err.contains("--budget is too short"), "{}", ran.err);
+    let (findings, sweep) = lines(
+        &desk.run("sweep --backend candle:cpu --op add,tanh,cat --budget 6 --seed 1 --format json").exits(0),
+    );
+    assert!(
+        findings.is_empty() && sweep.covered.len() == 9 && sweep.total(|cell| cell.checked) > 0,
+        "{findings:?}"
+    );
+    assert!(desk.run("sweep --op matmull").exits(2).err.contains("matmul"));
+}
