@@ -44,7 +44,7 @@ fn files(results: &Path) -> Vec<PathBuf> {
         .into_iter()
         .flatten()
         .flatten()
-        .flat_map(|machine| fs::read_dir(machine.path()).unwrap())
+        .flat_map(|machine| fs::read_dir(machine.path()).into_iter().flatten())
         .map(|file| file.unwrap().path())
         .filter(|file| file.is_file())
         .collect()

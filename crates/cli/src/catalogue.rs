@@ -22,7 +22,7 @@ fn crates() -> Vec<Scenario> {
 }
 
 pub fn built_in() -> Vec<Scenario> {
-    [crates(), faultline_corpus::scenarios()].concat()
+    [crates(), faultline_corpus::scenarios(), faultline_corpus::swept()].concat()
 }
 
 /// With `strict`, a file that does not load is an error, and otherwise a warning.

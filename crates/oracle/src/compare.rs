@@ -185,19 +185,22 @@ impl Expected {
                     .for_each(|all| all.join(&part));
             }
         }
+        let honest_errors =
+            (0..values.len()).filter(|&at| measured(at)).map(|at| (element(at).1 - element(at).0).abs());
+        let anywhere = if self.clustered { honest_errors.fold(0.0, f64::max) } else { 0.0 };
         for (index, (row, region)) in rows.iter_mut().zip(&by_row).enumerate() {
             let allowed = region.allowed(&whole, rounding);
             row.ratio = row.ratio.max(region.ratio(&whole, rounding));
             row.relative_error = (region.truth > 0.0).then(|| (region.error / region.truth).sqrt());
             for at in (index * width..(index + 1) * width).filter(|&at| measured(at)) {
                 let (truth, honest, actual) = element(at);
-                let limit =
-                    OUTLIER * allowed + MULTIPLE * (rounding * truth.abs()).max((honest - truth).abs());
+                let limit = OUTLIER * allowed
+                    + MULTIPLE * (rounding * truth.abs()).max((honest - truth).abs()).max(anywhere);
                 row.ratio = row.ratio.max(share((actual - truth).abs(), limit));
             }
         }
         // A wrong tile blames its rows only where none of them stands out, to keep a band's edges.
-        for (index, tile) in by_tile.iter().enumerate() {
+        for (index, tile) in by_tile.iter().enumerate().filter(|_| !self.clustered) {
             let (head, strip) = (index / tiles_across / tiles_down, index / tiles_across % tiles_down);
             let spanned = &mut rows[head * height..][strip * TILE..height.min((strip + 1) * TILE)];
             let ratio = tile.ratio(&whole, rounding);

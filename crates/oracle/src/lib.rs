@@ -38,6 +38,8 @@ pub struct Expected {
     spread: f64,
     /// They were seen to move one to near the end of its dtype's range.
     fragile: bool,
+    /// Its errors gather in a few places, and other roundings choose other places.
+    clustered: bool,
 }
 
 impl Expected {
@@ -54,7 +56,15 @@ impl Expected {
             origin: truth.values().map(|_| interpret::Origin::Computed).collect(),
             spread: 0.0,
             fragile: false,
+            clustered: false,
         })
+    }
+
+    /// For the result of a whole model. A right one's largest error can be 20 times its usual one,
+    /// so an element is held against the honest run's largest, and no tile is judged.
+    #[must_use]
+    pub fn of_whole_model(self) -> Self {
+        Self { clustered: true, ..self }
     }
 
     /// The memory that it takes.
@@ -103,6 +113,7 @@ pub fn glance(program: &Program, streams: &BTreeMap<String, HostTensor>) -> Vec<
         origin: truth.origin,
         spread: 0.0,
         fragile: false,
+        clustered: false,
     };
     truths.into_iter().zip(honest).map(pair).collect()
 }

@@ -143,3 +143,39 @@ fn another_shape_is_malformed() {
     let flat = HostTensor::from_values(DType::F32, vec![4], [1.0; 4]);
     assert_eq!(expected[0].compare(&flat).damage.unwrap().pattern, Pattern::Malformed);
 }
+
+#[test]
+fn a_whole_models_errors_may_gather_elsewhere_but_not_grow() {
+    let with = |spike: usize, size: f32| {
+        let value = |at: usize| 1.0 + if at == spike { size } else { [1e-4, -1e-4][at % 2] };
+        faultline_program::HostTensor::from_values(DType::F32, vec![1, 4096], (0..4096).map(value))
+    };
+    let truth = faultline_program::HostTensor::from_values(DType::F32, vec![1, 4096], [1.0; 4096]);
+    let op = faultline_oracle::Expected::from_reference("y", &truth, &with(7, 3e-3)).unwrap();
+    let wrong =
+        |expected: &faultline_oracle::Expected, size| expected.compare(&with(900, size)).damage.is_some();
+    let model = op.clone().of_whole_model();
+    assert_eq!([wrong(&op, 4e-3), wrong(&model, 4e-3), wrong(&model, 2e-2)], [true, false, true]);
+}
+
+#[test]
+fn a_small_result_is_not_held_to_an_honest_run_that_was_lucky() {
+    let dot = Program::build(DType::F32, |p| {
+        p.input("a", &[64], Fill::normal(1.0)).input("b", &[64], Fill::normal(1.0));
+        p.op("y", Op::Dot, &["a", "b"]).read("y");
+    });
+    for seed in 0..3000 {
+        let streams = dot.streams(seed);
+        let products: Vec<f32> =
+            streams["a"].values().zip(streams["b"].values()).map(|(a, b)| a * b).collect();
+        let expected = faultline_oracle::expect(&dot, &streams).remove(0);
+        let wrong = |sum: f32| {
+            expected
+                .compare(&faultline_program::HostTensor::from_values(DType::F32, Vec::new(), [sum]))
+                .damage
+                .is_some()
+        };
+        let backwards = products.iter().rev().sum();
+        assert!(!wrong(backwards) && wrong(backwards + 1e-3), "{seed}");
+    }
+}

@@ -78,6 +78,7 @@ pub enum Event {
         file: String,
     },
     /// A script saved the tensors `actual`, `truth` and `honest` in this file of the job's folder.
+    /// A fourth, `whole_model`, marks them as a model's result.
     Compared {
         name: String,
         file: String,

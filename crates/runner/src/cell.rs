@@ -99,17 +99,7 @@ impl Lab {
                     (names.scenario, names.claim, names.case, names.role, names.dtype);
             }
             None => {
-                let blank = line.clone();
                 self.measure(target, case, terms, line)?;
-                // No library sends itself SIGKILL. Someone else, or the system, may have done it once.
-                if line.outcome == Outcome::Crash && line.detail.starts_with("SIGKILL") {
-                    self.progress.note(&format!(
-                        "the worker of {}/{} was killed; it is tried again",
-                        line.claim, line.case
-                    ));
-                    *line = blank;
-                    self.measure(target, case, terms, line)?;
-                }
                 self.done.insert(key, line.clone());
             }
         }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use duct::Expression;
-use faultline_process::{Child, Received};
+use faultline_process::{Child, Exit, Received};
 use faultline_protocol::{Event, Failure, Job};
 
 use crate::limits::Limits;
@@ -14,6 +14,7 @@ use crate::observed::{Ending, Observed};
 use crate::supervise::{Link, supervise};
 use crate::{Lab, RunError, Target};
 
+const SIGKILL: i32 = 9;
 /// An idle server holds a few hundred megabytes.
 const KEPT_SERVERS: usize = 3;
 
@@ -56,23 +57,40 @@ impl Lab {
         limits: Limits,
     ) -> Result<Observed, RunError> {
         let launch = self.launch(target, &mut job, env);
+        let seen = self.attempt_once(target, &launch, &job, warm, limits)?;
+        // No library sends itself SIGKILL. Someone else, or the system, may have done it once.
+        if !matches!(seen.ending, Ending::Died(Exit { signal: Some(SIGKILL), .. })) {
+            return Ok(seen);
+        }
+        self.progress.note("a worker was killed from outside; its work is done again");
+        self.attempt_once(target, &launch, &job, warm, limits)
+    }
+
+    fn attempt_once(
+        &mut self,
+        target: &Target,
+        launch: &Launch,
+        job: &Job,
+        warm: bool,
+        limits: Limits,
+    ) -> Result<Observed, RunError> {
         let (path, start) = (job.folder.join("job.json"), Instant::now());
-        serde_json::to_vec(&job)
+        serde_json::to_vec(job)
             .map_err(Into::into)
             .and_then(|text| std::fs::write(&path, text))
             .map_err(self.scratch_error())?;
         let script = matches!(job.task, faultline_protocol::Task::Script { .. });
-        let forks = warm
-            && target.python.is_some()
-            && cfg!(target_os = "linux")
-            && !self.unforkable.contains(&launch);
+        let forks =
+            warm && target.python.is_some() && cfg!(target_os = "linux") && !self.unforkable.contains(launch);
         let mut observed = None;
-        if forks && let Some(mut server) = self.server(&launch) {
+        if forks && let Some(mut server) = self.server(launch) {
             server.child.take_errors();
             server.child.send(&path.to_string_lossy());
             let seen = supervise(Link::Forked(&mut server.child), script, limits);
             // A server that died before it forked is no verdict on the job.
-            observed = Some(seen).filter(|seen| seen.started || !matches!(seen.ending, Ending::Died(_)));
+            observed = Some(seen).filter(|seen| {
+                seen.started || !matches!(seen.ending, Ending::Died(exit) if exit.signal != Some(SIGKILL))
+            });
             self.unforkable.extend(observed.is_none().then(|| launch.clone()));
             if server.child.is_alive() {
                 self.servers.insert(0, server);

@@ -53,13 +53,14 @@ def empty_cache() -> None:
     runtime.sample("emptied")
 
 
-def compare(name: str, actual: Any, truth: Any, honest: Any = None) -> None:
+def compare(name: str, actual: Any, truth: Any, honest: Any = None, *, whole_model: bool = False) -> None:
     """Has `actual` judged against `truth`, which was computed in a wider dtype.
 
     The allowed error is a multiple of `honest`'s: the same work in `actual`'s dtype, where it is
-    trusted. Without it, only the error of rounding the truth is allowed for.
+    trusted. Without it, only the error of rounding the truth is allowed for. `whole_model` is for
+    the end of a long chain of ops, whose errors gather in a few places.
     """
-    script.current().runtime().compare(name, actual, truth, truth if honest is None else honest)
+    script.current().runtime().compare(name, actual, truth, truth if honest is None else honest, whole_model)
 
 
 def inspect(name: str, tensor: Any) -> None:

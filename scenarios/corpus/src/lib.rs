@@ -3,14 +3,29 @@
 use faultline_scenario::Scenario;
 
 const CASES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/cases.rs"));
+const SWEPT: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/swept.rs"));
 
-/// # Panics
-/// If a file in `cases/` does not load.
-pub fn scenarios() -> Vec<Scenario> {
-    CASES
+fn load(files: &[(&str, &str)]) -> Vec<Scenario> {
+    files
         .iter()
         .map(|(name, text)| faultline_casefile::parse(name, text).unwrap_or_else(|error| panic!("{error}")))
         .collect()
+}
+
+/// The bugs that have a public report.
+///
+/// # Panics
+/// If a file in `cases/` does not load.
+pub fn scenarios() -> Vec<Scenario> {
+    load(CASES)
+}
+
+/// The faults that the sweep found.
+///
+/// # Panics
+/// If a file in `swept/` does not load.
+pub fn swept() -> Vec<Scenario> {
+    load(SWEPT)
 }
 
 #[cfg(test)]
@@ -27,6 +42,7 @@ mod tests {
             );
             assert!(readme.contains(&format!("`{}`", scenario.name)), "{scenario:?}");
         }
+        assert!(super::swept().iter().all(|scenario| readme.contains(&format!("`{}`", scenario.name))));
         assert!(all.len() >= 25 && all.iter().filter(|scenario| scenario.seen.is_some()).count() >= 15);
     }
 }

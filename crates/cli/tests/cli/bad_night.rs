@@ -205,15 +205,20 @@ fn without_a_network_a_warm_cache_serves_however_old() {
         _ = fs::copy(answer.path(), &copy).and_then(aged);
     }
     let lines =
-        offline(&desk, "run narrow-sums/sum --backend torch:cpu --dtype f32 --format json").exits(0).lines();
+        offline(&desk, "run half-precision-ops/permute-add --backend torch:cpu --dtype f32 --format json")
+            .exits(0)
+            .lines();
     assert_eq!(lines.cells[0].verdict, Verdict::NotReproduced);
 }
 
 #[test]
 fn without_a_network_a_cold_cache_says_so_and_the_rest_runs() {
     let desk = Desk::new();
-    let ran = offline(&desk, "run narrow-sums/sum --backend torch:cpu,candle:cpu --dtype f32 --format json")
-        .exits(3);
+    let ran = offline(
+        &desk,
+        "run half-precision-ops/permute-add --backend torch:cpu,candle:cpu --dtype f32 --format json",
+    )
+    .exits(3);
     assert!(
         ran.err.contains("torch:cpu cannot run")
             && ran.err.contains("network")

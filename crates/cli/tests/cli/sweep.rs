@@ -67,14 +67,16 @@ fn the_oracle_agrees_with_every_backend_on_every_op() {
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn a_real_bug_is_found_shrunk_and_written_as_a_case() {
     let (desk, old) = (Desk::new(), "--backend torch:cpu --with torch==2.0.1");
-    let (findings, _) = lines(
-        &desk
-            .run(&format!("sweep {old} --op baddbmm --dtype f32 --budget 20 --seed 1 --format json"))
-            .exits(0),
+    let (findings, _) =
+        lines(&desk.run(&format!("sweep {old} --op baddbmm --dtype f32 --budget 20 --seed 1 --format json")));
+    assert!(
+        findings.iter().all(|finding| finding.op == "baddbmm" && finding.outcome == Outcome::NonFinite),
+        "{findings:?}"
     );
-    let [finding] = &findings[..] else { panic!("{findings:?}") };
+    let finding =
+        findings.iter().find(|finding| finding.name == "torch-cpu-baddbmm-nonfinite-in-place-stale").unwrap();
     // half-precision-ops expects it on this release.
-    assert_eq!((&*finding.op, finding.outcome, finding.news), ("baddbmm", Outcome::NonFinite, false));
+    assert!(!finding.news && finding.source.contains("shape = [1, 1, 1], fill = nan"), "{finding:?}");
     let verdict = |flags: &str, status| {
         desk.run(&format!("run {} {flags} --format json", finding.file)).exits(status).lines()
     };

@@ -6,8 +6,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Callable, Iterator
 from unittest import mock
 
-import faultline
 import torch
+
+import faultline
 
 from . import pictures
 
@@ -51,9 +52,8 @@ def check(name: str, models: dict[str, Any], generate: Callable[[], Any], result
         truth = generate()
     with faultline.rounded(models, faultline.dtype()):
         honest = generate()
-    # An error of a whole model is spread over a whole channel, and not over one row of it.
-    faultline.compare(
-        name, *(tensor.flatten(2 if tensor.dim() > 3 else -1) for tensor in (result, truth, honest))
-    )
+    # A picture is judged by whole channels, since a right one's errors gather in some of its rows.
+    rows = [tensor.flatten(2 if tensor.dim() > 3 else -1) for tensor in (result, truth, honest)]
+    faultline.compare(name, rows[0], rows[1], rows[2], whole_model=True)
     if result.dim() == 4:
         pictures.attach(result, truth, honest)

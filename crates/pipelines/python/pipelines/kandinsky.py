@@ -6,7 +6,6 @@ import gc
 import string
 from typing import Any
 
-import faultline
 import torch
 from diffusers import (
     DDPMScheduler,
@@ -24,6 +23,8 @@ from transformers import (
     CLIPVisionConfig,
     CLIPVisionModelWithProjection,
 )
+
+import faultline
 
 from . import checks, weights
 

@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from typing import Any, Callable
 from unittest import mock
 
-import faultline
 import torch
+
+import faultline
 
 from . import checks, sdxl
 
@@ -25,7 +26,8 @@ def in_f32(op: Callable[..., Any], seen: Callable[[Any], None]) -> Callable[...,
 
 
 def main(head: int, size: tuple[int, int], steps: int, workarounds: bool) -> None:
-    pipeline, told = sdxl.load(head, "bmm"), []
+    pipeline = sdxl.load(head, "bmm")
+    told: list[bool] = []
 
     def prove(result: Any) -> None:
         if not told:

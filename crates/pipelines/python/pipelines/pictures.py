@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import faultline
 import torch
 from PIL import Image
+
+import faultline
 
 SIDE = 96
 SIDE_IF_FAR = 512

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import faultline
 import torch
 import transformers
+
+import faultline
 from faultline_worker.failure import Failure, signature
 
 from . import checks

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-import faultline
 import torch
 from diffusers import AutoencoderKL, EulerDiscreteScheduler, StableDiffusionXLPipeline, UNet2DConditionModel
 from diffusers.models import attention_processor
+
+import faultline
 
 from . import checks, weights
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-import faultline
 import torch
 from diffusers import DiffusionPipeline
+
+import faultline
 from faultline_worker.failure import Failure, signature
 
 

@@ -54,6 +54,8 @@ impl Values {
             let part = |part: &str| tensors.get(part).ok_or(format!("`{name}` came without its {part}"));
             let expected = Expected::from_reference(name, part("truth")?, part("honest")?)
                 .ok_or(format!("the references of `{name}` differ in shape"))?;
+            let expected =
+                if tensors.contains_key("whole_model") { expected.of_whole_model() } else { expected };
             Ok((name.clone(), expected.compare(part("actual")?)))
         }))
     }

@@ -36,7 +36,9 @@ pub fn draw(op: &Op, sizes: &[usize], dtype: DType, random: &mut Random) -> (Op,
                     .map(|from| random.pick(from));
             *by = Sliding { padding, stride, dilation, groups };
         }
-        LayerNorm { weight, bias, .. } => (*weight, *bias) = (!random.one_in(4), random.one_in(2)),
+        LayerNorm { weight, bias, .. } => {
+            (*weight, *bias) = random.pick(&[(false, false), (true, false), (true, true), (true, true)])
+        }
         GroupNorm { groups, .. } => *groups = random.pick(&[1, 2, 3, 8]),
         Sum { dims } | Mean { dims } | Var { dims } | Amax { dims } | Amin { dims } | Logsumexp { dims } => {
             *dims = some_dims(sizes, random);

@@ -49,6 +49,10 @@ impl Fault {
         let stack: Vec<String> = packages.map(|(name, version)| format!("{name} {version}")).collect();
         let quoted = |text: String| serde_json::Value::from(text).to_string();
         let mut text = String::new();
+        if self.cut_short {
+            text +=
+                "# The time ran out before it was fully shrunk. A sweep of this op alone may get further.\n";
+        }
         if !self.any_seed {
             _ = writeln!(text, "# It fails for some inputs only. Run it with --seed {seed}.");
         }
@@ -93,6 +97,7 @@ mod tests {
                 dtypes,
                 control: None,
                 any_seed: false,
+                cut_short: false,
             };
             let source = fault.source(&device, 1);
             let scenario = faultline_casefile::parse("case.toml", &source)

@@ -28,6 +28,8 @@ pub struct Fault {
     pub control: Option<Trial>,
     /// It fails with every seed that was tried, and not with the sweep's alone.
     pub any_seed: bool,
+    /// The time ran out while it was being shrunk.
+    pub cut_short: bool,
 }
 
 pub struct Inquiry<'a, 'b> {
@@ -72,12 +74,14 @@ impl Inquiry<'_, '_> {
             traits: Traits::new(),
             control: None,
             any_seed,
+            cut_short: false,
         };
         let mut met = vec![fault.trial.clone()];
         while let Some(smaller) = self.step(&fault, &met)? {
             (fault.trial, fault.outcome, fault.any_seed) = smaller;
             met.push(fault.trial.clone());
         }
+        fault.cut_short = Instant::now() > self.deadline;
         // The last steps may have been too bold for a new process, whose memory is cleaner.
         for trial in met.into_iter().rev().take(4) {
             if Instant::now() > self.deadline || self.alone(&trial)? == Some(fault.outcome) {

@@ -144,7 +144,7 @@ impl Trial {
         }
         if form.overwrites() {
             p.call(out, self.op.clone(), &args, form).read(out);
-        } else if self.stale && !self.op.ignores_first() {
+        } else if self.stale {
             // An allocator most often hands this memory out again, for the result. In a lap of its
             // own, a case file runs the op once, and does not time it in a loop.
             p.step(Step::Input(Input::new("stale", result, self.op.result_dtype(self.dtype), Fill::Nan)));

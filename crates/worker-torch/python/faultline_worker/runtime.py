@@ -113,10 +113,11 @@ class Runtime:
     def read(self, index: int, tensor: Any) -> None:
         self._link.send("tensor", read=index, file=self._save(actual=tensor))
 
-    def compare(self, name: str, actual: Any, truth: Any, honest: Any) -> None:
+    def compare(self, name: str, actual: Any, truth: Any, honest: Any, whole_model: bool = False) -> None:
         if actual.dtype not in tensors.NAMES:
             actual = actual.cpu().float()
-        file = self._save(actual=actual, truth=truth.cpu().float(), honest=honest.cpu().to(actual.dtype))
+        named = {"actual": actual, "truth": truth.cpu().float(), "honest": honest.cpu().to(actual.dtype)}
+        file = self._save(**named, **({"whole_model": torch.empty(0)} if whole_model else {}))
         self._link.send("compared", name=name, file=file)
 
     def scratch(self, name: str) -> str:

@@ -1,4 +1,4 @@
-"""An honest narrow run of a whole model: f32 arithmetic, rounded wherever a tensor enters or leaves a module."""
+"""An honest narrow run of a model: f32 arithmetic, rounded wherever a tensor enters or leaves a module."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Gives every op's own inputs to a wider run, so that an error is seen where it is made, and nowhere after."""
+"""Gives every op's own inputs to a wider run, so that an error shows only where it is made."""
 
 from __future__ import annotations
 
