@@ -8,8 +8,10 @@ mod rust;
 mod script;
 mod trial;
 
+use std::collections::BTreeMap;
+
 use faultline_program::DType;
-use faultline_record::{Backend, Framework};
+use faultline_record::{Backend, Damage, Framework};
 use faultline_scenario::{Claim, Scenario, Work};
 
 pub use report::report;
@@ -26,6 +28,8 @@ pub struct Subject<'a> {
     pub backend: Backend,
     pub dtype: Option<DType>,
     pub seed: u64,
+    /// Where a run with this seed found each claim's trigger wrong, by the claim's name.
+    pub damage: BTreeMap<String, Damage>,
 }
 
 /// A program that exits with 0 unless the bug is there.
@@ -58,7 +62,7 @@ impl<'a> Subject<'a> {
         } else {
             claims.truncate(1);
         }
-        Self { scenario, claims, backend, dtype, seed }
+        Self { scenario, claims, backend, dtype, seed, damage: BTreeMap::new() }
     }
 
     /// The file, or why there can be none.

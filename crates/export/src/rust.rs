@@ -2,7 +2,7 @@
 //! inputs that the oracle saw, and carries a sample of the oracle's answers.
 
 use faultline_program::{Call, Fill, Input, Op, Step, View, mix};
-use faultline_record::Backend;
+use faultline_record::{Backend, Damage};
 use faultline_scenario::{Claim, Measure};
 use serde_json::{Value, json};
 
@@ -17,6 +17,7 @@ struct Writer {
     lines: Vec<String>,
     seed: u64,
     metal: bool,
+    damage: Option<Damage>,
     expected: std::vec::IntoIter<faultline_oracle::Expected>,
 }
 
@@ -27,6 +28,31 @@ fn number(value: f64) -> String {
         _ if value.is_nan() => "f64::NAN".into(),
         _ => format!("{value:?}"),
     }
+}
+
+/// Some places in the rows that were furthest off, which a random sample of a large result would miss.
+fn worst_places(damage: &Damage, shape: &[usize]) -> Vec<usize> {
+    let back = |dim: usize| shape.len().checked_sub(dim).map_or(1, |dim| shape[dim]);
+    let (map, height, width, elements) =
+        (&damage.heat_map, back(2), back(1), shape.iter().product::<usize>());
+    let bins = map
+        .lines
+        .iter()
+        .enumerate()
+        .flat_map(|(line, bins)| bins.iter().enumerate().map(move |(bin, ratio)| (line, bin, *ratio)));
+    let Some((line, bin, _)) =
+        bins.max_by(|a, b| a.2.unwrap_or(f32::MAX).total_cmp(&b.2.unwrap_or(f32::MAX)))
+    else {
+        return Vec::new();
+    };
+    let heads = line * map.heads_per_line..(line + 1) * map.heads_per_line;
+    let rows = heads.flat_map(|head| {
+        (bin * map.rows_per_bin..height.min((bin + 1) * map.rows_per_bin)).map(move |row| head * height + row)
+    });
+    rows.map(|row| row * width + mix(1, row as u64) as usize % width.max(1))
+        .filter(|&at| at < elements)
+        .take(4 * SAMPLES)
+        .collect()
 }
 
 impl Writer {
@@ -81,8 +107,11 @@ impl Writer {
                 (mix(0, sample as u64) % truth.len() as u64) as usize
             }
         };
+        let damage = self.damage.as_ref().filter(|damage| damage.tensor == name);
+        let damaged = damage.map(|damage| worst_places(damage, &expected.honest().shape)).unwrap_or_default();
         let samples: Vec<String> = (0..truth.len().min(SAMPLES))
             .map(place)
+            .chain(damaged.into_iter().filter(|_| truth.len() > SAMPLES))
             .map(|at| format!("({at}, {})", number(truth[at])))
             .collect();
         let (variable, finite) =
@@ -131,6 +160,7 @@ fn function(claim: &Claim, subject: &Subject<'_>, names: &mut Names) -> Result<V
         lines: Vec::new(),
         seed: subject.seed,
         metal: subject.backend == Backend::CandleMetal,
+        damage: subject.damage.get(&claim.name).cloned(),
         expected,
     };
     // The template's own names.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use faultline_program::DType;
-use faultline_record::{Backend, Cell, Framework, Precision, Verdict};
+use faultline_record::{Backend, Cell, Framework, Precision, Role, Verdict};
 use faultline_report::{Matrix, Row};
 use faultline_runner::{Lab, Missing, Request, RunError, candidates};
 use faultline_scenario::{Case, Claim, Scenario, Script, Setting, Work};
@@ -51,7 +51,9 @@ pub fn export(lab: &mut Lab, request: &Request, named: &str) -> Result<Export, R
     if claims.is_empty() {
         return Err(refuse("that claim exists only in the full profile, or in another dtype"));
     }
-    let subject = Subject::new(scenario, claims, cell.backend, dtype, lab.options.seed);
+    let mut subject = Subject::new(scenario, claims, cell.backend, dtype, lab.options.seed);
+    let triggers = row.cases.iter().filter(|case| case.role == Role::Trigger);
+    subject.damage = triggers.filter_map(|case| Some((case.claim.clone(), case.damage.clone()?))).collect();
     let standalone = subject.standalone();
     let program =
         standalone.as_ref().ok().map(|file| (format!("{}-repro.{}", scenario.name, file.extension), file));

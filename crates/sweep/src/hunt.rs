@@ -67,7 +67,7 @@ pub fn sweep(
     let (mut inquiring, mut past_pairs) = (Duration::ZERO, 0);
     loop {
         let (tally, open) = (&hunt.tally, Instant::now() < last_batch);
-        let next = || if open { feed.batch(|trial| !tally.lacks(trial)) } else { Vec::new() };
+        let next = || if open { feed.batch(|trial| tally.wants(trial)) } else { Vec::new() };
         let heard = hunt.court.turn(next, last_batch)?;
         // A batch is judged two turns after it is dealt.
         past_pairs +=
@@ -145,7 +145,7 @@ impl Hunt<'_, '_> {
 
     /// Runs the fault's own file as `run` would. The dtypes in which it reproduces stay, and each one's detail is returned.
     fn confirm(&mut self, fault: &mut Fault) -> Result<Vec<String>, RunError> {
-        // It has hung in a process of its own already, and `run` would wait far longer.
+        // It has hung twice in a process of its own, and `run` would wait far longer.
         if fault.outcome == Outcome::Timeout {
             return Ok(vec!["it does not end".into(); fault.dtypes.len()]);
         }

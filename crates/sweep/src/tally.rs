@@ -6,7 +6,7 @@ use faultline_program::DType;
 use faultline_record::{Covered, Outcome};
 
 use crate::inquiry::Fault;
-use crate::traits::{self, Trait, Traits};
+use crate::traits::{Trait, Traits};
 use crate::trial::Style;
 use crate::{Ruling, Trial};
 
@@ -36,14 +36,20 @@ pub struct Tally {
 }
 
 impl Fault {
+    /// It may end its worker, or write where it should not, which can hang a later program.
+    fn is_harmful(&self) -> bool {
+        matches!(self.outcome, Outcome::Crash | Outcome::Timeout | Outcome::Oom)
+            || self.traits.contains(&Trait::StridedOut)
+    }
+
     fn explains(&self, trial: &Trial, outcome: Outcome, traits: &Traits) -> bool {
-        // Memory that is misread may hold anything.
-        let misread = [Trait::Strided, Trait::StridedOut].iter().any(|own| self.traits.contains(own));
+        // Memory that is misread may hold anything, and a stray write may do anything.
+        let misread = self.traits.contains(&Trait::Strided);
         let masked = (self.outcome, outcome) == (Outcome::Wrong, Outcome::NonFinite)
             && (misread || traits.contains(&Trait::Stale));
         self.trial.op.name() == trial.op.name()
             && self.dtypes.contains(&trial.dtype)
-            && (self.outcome == outcome || masked)
+            && (self.outcome == outcome || masked || self.traits.contains(&Trait::StridedOut))
             && self.traits.is_subset(traits)
     }
 }
@@ -57,10 +63,16 @@ impl Tally {
         })
     }
 
-    pub fn lacks(&self, trial: &Trial) -> bool {
-        self.refusals
-            .get(&(trial.op.name(), trial.dtype, trial.style))
-            .is_some_and(|&count| count >= Some(REFUSALS))
+    /// Whether it is worth running: the backend may have it, and no known fault would damage its worker.
+    pub fn wants(&self, trial: &Trial) -> bool {
+        let refusals = self.refusals.get(&(trial.op.name(), trial.dtype, trial.style));
+        let harms = |fault: &Fault| {
+            fault.trial.op.name() == trial.op.name()
+                && fault.is_harmful()
+                && !fault.traits.is_empty()
+                && fault.explains(trial, fault.outcome, &trial.traits())
+        };
+        refusals.is_none_or(|&count| count < Some(REFUSALS)) && !self.faults.iter().any(harms)
     }
 
     pub fn add(&mut self, trial: Trial, ruling: &Ruling) {
@@ -70,8 +82,7 @@ impl Tally {
         *(if *ruling == Ruling::Refused { &mut cell.refused } else { &mut cell.checked }) += 1;
         cell.doubtful += u64::from(*ruling == Ruling::Doubtful);
         let &Ruling::Failed(outcome) = ruling else { return };
-        let program = trial.program().unwrap_or_default();
-        let traits = traits::of(&program, trial.threads).map(|(_, traits)| traits).unwrap_or_default();
+        let traits = trial.traits();
         if self.faults.iter().any(|fault| fault.explains(&trial, outcome, &traits)) {
             self.cell(&trial).failed += 1;
             return;

@@ -64,6 +64,10 @@ impl Inquiry<'_, '_> {
             trial.passes = PASSES;
             outcome = if trial.program().is_some() { self.alone(&trial)? } else { None };
         }
+        // A hang is not tried again as a file, so it has to show twice.
+        if outcome == Some(Outcome::Timeout) {
+            outcome = self.alone(&trial)?;
+        }
         let Some(outcome) = outcome else { return Ok(None) };
         let any_seed = outcome == Outcome::Timeout
             || failure(&self.rulings(&[trial.clone()], true)?[0]) == Some(outcome);
@@ -89,9 +93,7 @@ impl Inquiry<'_, '_> {
                 break;
             }
         }
-        let program = fault.trial.program().unwrap_or_default();
-        fault.traits =
-            traits::of(&program, fault.trial.threads).map(|(_, traits)| traits).unwrap_or_default();
+        fault.traits = fault.trial.traits();
         Ok(Some(fault))
     }
 

@@ -8,6 +8,7 @@ mod shapes;
 use faultline_program::{Builder, DType, Fill, Form, Input, Op, Program, Step};
 use strum::VariantArray;
 
+use crate::traits::{self, Traits};
 pub use arrangement::Arrangement;
 pub use relation::Relation;
 
@@ -78,6 +79,12 @@ impl Trial {
 
     pub fn op(&self) -> &Op {
         &self.op
+    }
+
+    pub(crate) fn traits(&self) -> Traits {
+        traits::of(&self.program().unwrap_or_default(), self.threads)
+            .map(|(_, traits)| traits)
+            .unwrap_or_default()
     }
 
     pub fn threads(&self) -> Option<u32> {
