@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::Context;
 use faultline_envs::Pin;
+use faultline_program::DType;
 pub use faultline_record::dtype_named as dtype;
-use faultline_record::{Backend, Bytes};
+use faultline_record::{Backend, Bytes, Framework};
 use faultline_runner::{Lab, Options, Progress};
 
 #[derive(Debug, clap::Args)]
@@ -40,6 +41,13 @@ impl Backends {
             })
             .collect()
     }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct DTypes {
+    /// f32, f16 or bf16 [default: all]
+    #[arg(long = "dtype", value_name = "D", value_delimiter = ',', value_parser = dtype)]
+    pub named: Vec<DType>,
 }
 
 pub fn seconds(text: &str) -> Result<Duration, String> {
@@ -115,7 +123,7 @@ pub struct Stack {
     /// The most memory that a worker may take, such as 6GiB [default: three quarters of what is free]
     #[arg(long, value_name = "SIZE")]
     max_memory: Option<Bytes>,
-    /// The longest that one step may take [default: 120, and 1800 in the full profile]
+    /// The longest that one step may take [default: 120; 1800 in the full profile, and 20 in a sweep]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
 }
@@ -128,6 +136,12 @@ impl Stack {
         (options.max_memory, options.timeout) = (self.max_memory, self.timeout);
         adjust(&mut options);
         Ok(Lab::open(options, progress)?)
+    }
+}
+
+pub fn warn_of_idle_pins(lab: &Lab, mut ran: impl Iterator<Item = Backend>) {
+    if !lab.options.pins.is_empty() && ran.all(|backend| backend.framework() != Framework::Torch) {
+        say!("warning: --with had no effect, since no torch backend ran");
     }
 }
 

@@ -237,6 +237,7 @@ pub fn source(subject: &Subject<'_>) -> Result<String, String> {
             .iter()
             .map(|claim| checked(claim, subject.seed, &mut names))
             .collect::<Result<_, _>>()?;
+        context["seeded"] = context["claims"].to_string().contains("seeded(").into();
         return Ok(crate::template(include_str!("templates/values.py.j2"), context));
     }
     let sampled =

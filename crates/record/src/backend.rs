@@ -4,7 +4,9 @@ use strum::{Display, VariantArray};
 
 use crate::UnknownName;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// Shown as the name of its package.
+#[derive(Debug, Display, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Framework {
     Torch,

@@ -153,6 +153,9 @@ pub fn not_run(matrix: &Matrix) -> Vec<(String, Vec<String>)> {
 }
 
 pub fn headline(matrix: &Matrix) -> String {
+    if matrix.rows.is_empty() {
+        return "No scenario has been run.".into();
+    }
     let count = |test: &dyn Fn(&Row) -> bool| matrix.rows.iter().filter(|row| test(row)).count();
     let verdicts = [Verdict::Reproduced, Verdict::Inconclusive, Verdict::NotReproduced, Verdict::NotRun];
     let counts = verdicts

@@ -101,6 +101,11 @@ impl Answered {
 }
 
 impl Lab {
+    /// The longest that one program of a batch may take.
+    pub fn batch_timeout(&self) -> Duration {
+        self.options.timeout.unwrap_or(SILENCE)
+    }
+
     /// Runs a batch in a new process, and after each crash or hang goes on in another.
     pub fn batch(
         &mut self,
@@ -109,8 +114,7 @@ impl Lab {
         deadline: Instant,
     ) -> Result<Answered, RunError> {
         let mut limits = Limits::new(&self.options, Some(&target.device), None);
-        (limits.silence, limits.cap, limits.deadline) =
-            (self.options.timeout.unwrap_or(SILENCE), CAP, Some(deadline));
+        (limits.silence, limits.cap, limits.deadline) = (self.batch_timeout(), CAP, Some(deadline));
         let env = ENV.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let (mut workers, mut left) = (Vec::new(), batch.skip(0));
         while left > 0 && Instant::now() < deadline {

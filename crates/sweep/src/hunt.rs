@@ -145,9 +145,12 @@ impl Hunt<'_, '_> {
 
     /// Runs the fault's own file as `run` would. The dtypes in which it reproduces stay, and each one's detail is returned.
     fn confirm(&mut self, fault: &mut Fault) -> Result<Vec<String>, RunError> {
-        // It has hung twice in a process of its own, and `run` would wait far longer.
+        // It has hung in a process of its own, and `run` would wait far longer.
         if fault.outcome == Outcome::Timeout {
-            return Ok(vec!["it does not end".into(); fault.dtypes.len()]);
+            return Ok(vec![
+                format!("it does not end in {:?}", self.court.lab.batch_timeout());
+                fault.dtypes.len()
+            ]);
         }
         let (lab, target) = (&mut *self.court.lab, self.court.target);
         let scenario =

@@ -19,7 +19,7 @@ pub struct Known {
 
 impl Known {
     pub(crate) fn has(&self, fault: &Fault, dtype: DType, device: &Device) -> bool {
-        self.found.contains(&(fault.name(device.backend), dtype))
+        self.found.iter().any(|(name, own)| *own == dtype && fault.falls_under(name, device.backend))
             || self.scenarios.iter().any(|scenario| expects(scenario, fault, dtype, device))
     }
 }

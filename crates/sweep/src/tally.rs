@@ -39,7 +39,7 @@ impl Fault {
     /// It may end its worker, or write where it should not, which can hang a later program.
     fn is_harmful(&self) -> bool {
         matches!(self.outcome, Outcome::Crash | Outcome::Timeout | Outcome::Oom)
-            || self.traits.contains(&Trait::StridedOut)
+            || self.traits.contains(&Trait::IntoView)
     }
 
     fn explains(&self, trial: &Trial, outcome: Outcome, traits: &Traits) -> bool {
@@ -49,7 +49,7 @@ impl Fault {
             && (misread || traits.contains(&Trait::Stale));
         self.trial.op.name() == trial.op.name()
             && self.dtypes.contains(&trial.dtype)
-            && (self.outcome == outcome || masked || self.traits.contains(&Trait::StridedOut))
+            && (self.outcome == outcome || masked || self.traits.contains(&Trait::IntoView))
             && self.traits.is_subset(traits)
     }
 }

@@ -14,7 +14,7 @@ pub enum Trait {
     Aliased,
     InPlace,
     Out,
-    StridedOut,
+    IntoView,
     Stale,
     Nan,
     Infinite,
@@ -34,7 +34,7 @@ impl Trait {
             Self::Aliased => "given one tensor twice",
             Self::InPlace => "in place",
             Self::Out => "with out=",
-            Self::StridedOut => "into a view",
+            Self::IntoView => "with a view as out=",
             Self::Stale => "with NaN in a buffer that it should not read",
             Self::Nan => "for NaN",
             Self::Infinite => "for infinite values",
@@ -75,6 +75,13 @@ pub fn of(program: &Program, threads: Option<u32>) -> Option<(&Op, Traits)> {
             Step::View { out, of, view } if let Some((layout, input)) = made.get(of) => {
                 made.insert(out, (layout.view(view).ok()?, *input));
             }
+            // A cast to the dtype that the inputs have changes nothing.
+            Step::Call(call)
+                if let Op::Cast { dtype } = call.op
+                    && made.values().all(|(_, input)| input.dtype == dtype) =>
+            {
+                made.extend(made.get(&call.args[0]).cloned().map(|same| (&call.out, same)));
+            }
             Step::Call(call) => last = Some(call),
             Step::Free { .. } => freed = true,
             _ => {}
@@ -95,7 +102,7 @@ pub fn of(program: &Program, threads: Option<u32>) -> Option<(&Op, Traits)> {
         (Trait::Aliased, call.args[1..].contains(&call.args[0])),
         (Trait::InPlace, call.form.overwrites() && target.is_none()),
         (Trait::Out, target.is_some()),
-        (Trait::StridedOut, target.is_some_and(|(layout, _)| is_view(layout))),
+        (Trait::IntoView, target.is_some_and(|(layout, _)| is_view(layout))),
         (
             Trait::Stale,
             freed || ignored.iter().copied().chain(target).any(|(_, input)| input.fill == Fill::Nan),

@@ -1,9 +1,8 @@
 use anyhow::bail;
-use faultline_program::DType;
 use faultline_record::{Backend, Precision, UnknownName};
 use faultline_report::formats::asides;
 
-use crate::args::{self, Backends};
+use crate::args::{Backends, DTypes};
 use crate::status::Status;
 use crate::stored::{Format, Stored, warn};
 
@@ -19,9 +18,8 @@ pub struct Args {
     stored: Stored,
     #[command(flatten)]
     backends: Backends,
-    /// f32, f16 or bf16 [default: all]
-    #[arg(long = "dtype", value_name = "D", value_delimiter = ',', value_parser = args::dtype)]
-    dtypes: Vec<DType>,
+    #[command(flatten)]
+    dtypes: DTypes,
     /// Only this machine's results [default: all]
     #[arg(long = "machine", value_name = "NAME")]
     machines: Vec<String>,
@@ -38,7 +36,7 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
     warn(&history.problems);
     let whole = args.filters.is_empty()
         && args.machines.is_empty()
-        && args.dtypes.is_empty()
+        && args.dtypes.named.is_empty()
         && args.backends.is_empty();
     let asides = match args.format {
         Format::Table | Format::Markdown if whole => {
@@ -51,11 +49,12 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
         crate::print(asides.trim_start());
         return Ok(Status::AsExpected);
     }
-    anyhow::ensure!(
-        !matrix.rows.is_empty(),
-        "no cell has finished in {}; `faultline run` records them",
-        args.stored.results.display()
-    );
+    if matrix.rows.is_empty() {
+        let others = history.runs.iter().any(|run| !run.swept.is_empty() || !run.watches.is_empty());
+        let shown = ". Its sweeps and watched runs are shown with no filter, as a table, markdown or json";
+        let (folder, shown) = (args.stored.results.display(), if others { shown } else { "" });
+        bail!("no cell has finished in {folder}; `faultline run` records them{shown}");
+    }
     let all = |name: fn(&faultline_report::Row) -> &str| {
         matrix.rows.iter().map(|row| name(row).to_owned()).collect::<std::collections::BTreeSet<_>>()
     };
@@ -79,9 +78,9 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
         let cell = &row.cell;
         (named.is_empty() || named.contains(&&*cell.scenario))
             && (args.machines.is_empty() || args.machines.contains(&row.run.machine))
-            && (args.dtypes.is_empty()
+            && (args.dtypes.named.is_empty()
                 || cell.dtype == Precision::Any
-                || args.dtypes.iter().any(|&dtype| cell.dtype == Some(dtype).into()))
+                || args.dtypes.named.iter().any(|&dtype| cell.dtype == Some(dtype).into()))
             && backends.contains(&cell.backend)
     });
     if matrix.rows.is_empty() {

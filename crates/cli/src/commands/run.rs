@@ -1,11 +1,10 @@
 use std::rc::Rc;
 
-use faultline_program::DType;
 use faultline_record::{Profile, Verdict};
 use faultline_report::Matrix;
 use faultline_runner::{Request, Shard};
 
-use crate::args::{self, Backends, Recording, Stack};
+use crate::args::{self, Backends, DTypes, Recording, Stack};
 use crate::progress::Display;
 use crate::status::Status;
 use crate::stored::Format;
@@ -21,9 +20,8 @@ pub struct Args {
     filters: Vec<String>,
     #[command(flatten)]
     backends: Backends,
-    /// f32, f16 or bf16 [default: all]
-    #[arg(long = "dtype", value_name = "D", value_delimiter = ',', value_parser = args::dtype)]
-    dtypes: Vec<DType>,
+    #[command(flatten)]
+    dtypes: DTypes,
     #[command(flatten)]
     stack: Stack,
     /// `full` has the reports' own sizes, and can take hours on a CPU
@@ -51,7 +49,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let mut request = Request::new(crate::catalogue::select(&args.filters)?, args.recording.results);
     (request.backends, request.required) =
         (args.backends.chosen(&request.backends), args.backends.required());
-    (request.dtypes, request.shard) = (args.dtypes, args.shard);
+    (request.dtypes, request.shard) = (args.dtypes.named, args.shard);
     // A scenario that was named, and is for no backend that this host has, says why it does not run.
     for selection in
         request.selections.iter().filter(|_| args.backends.is_empty() && !args.filters.is_empty())
@@ -102,11 +100,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     if !lab.options.models.is_empty() && summary.cases().all(|case| case.models.is_empty()) {
         say!("warning: --model had no effect, since no pipeline ran; a quick run has them in f16 alone");
     }
-    if !lab.options.pins.is_empty()
-        && summary.cells().all(|cell| cell.backend.framework() != faultline_record::Framework::Torch)
-    {
-        say!("warning: --with had no effect, since no torch backend ran");
-    }
+    args::warn_of_idle_pins(&lab, summary.cells().map(|cell| cell.backend));
     for missing in &summary.missing {
         say!("error: {} cannot run: {}", missing.backend, missing.why);
     }

@@ -2,14 +2,14 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use faultline_program::{DType, Op};
+use faultline_program::Op;
 use faultline_record::{Line, Writer};
 use faultline_report::formats::sweep;
 use faultline_report::history::History;
 use faultline_runner::{Progress, Request, Shard};
 use faultline_sweep::Plan;
 
-use crate::args::{self, Backends, Readable, Recording, Stack};
+use crate::args::{self, Backends, DTypes, Readable, Recording, Stack};
 use crate::progress::Display;
 use crate::status::Status;
 
@@ -25,9 +25,8 @@ pub struct Args {
     ops: Vec<Vec<Op>>,
     #[command(flatten)]
     backends: Backends,
-    /// f32, f16 or bf16 [default: all]
-    #[arg(long = "dtype", value_name = "D", value_delimiter = ',', value_parser = args::dtype)]
-    dtypes: Vec<DType>,
+    #[command(flatten)]
+    dtypes: DTypes,
     #[command(flatten)]
     stack: Stack,
     /// The time for all backends together, once they are installed
@@ -77,7 +76,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         let end = Instant::now() + args.budget;
         let mut plan =
             Plan::new(args.budget, args.out.unwrap_or(request.results.join(&request.machine).join(&run.id)));
-        (plan.ops, plan.dtypes, plan.shard) = (args.ops.concat(), args.dtypes, args.shard);
+        (plan.ops, plan.dtypes, plan.shard) = (args.ops.concat(), args.dtypes.named, args.shard);
         plan.known.scenarios = crate::catalogue::all(false)?;
         plan.known.found = History::load(&request.results.join(&request.machine)).found().collect();
         let mut writer = Writer::create(&request.results, &run)?;
@@ -106,11 +105,16 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         }
         say!("\nseed {}; results are in {}", run.seed, writer.path().display());
     }
+    args::warn_of_idle_pins(&lab, sweeps.iter().map(|sweep| sweep.backend));
     let idle = sweeps.iter().all(|sweep| sweep.total(|cell| cell.checked) == 0);
     if idle && !missing {
-        say!(
-            "error: nothing was checked: no backend here has those ops in those dtypes, or --budget is too short"
-        );
+        let lacking = sweeps.iter().any(|sweep| sweep.total(|cell| cell.refused) > 0);
+        let why = if lacking {
+            "no backend that was tried has those ops in those dtypes; name others, or another --backend"
+        } else {
+            "--budget is too short, or the backends lack those dtypes; `faultline doctor` lists theirs"
+        };
+        say!("error: nothing was checked: {why}");
     }
     Ok(Status::of(idle || missing, findings.iter().any(|finding| finding.news)))
 }

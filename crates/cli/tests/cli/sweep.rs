@@ -88,19 +88,26 @@ fn a_real_bug_is_found_shrunk_and_written_as_a_case() {
     desk.run(&format!("export {} {old}", finding.file)).exits(0);
 }
 
+fn planted(desk: &Desk, fault: &str, flags: &str) -> Ran {
+    let mut command = desk
+        .command(&format!("sweep --backend torch:cpu --dtype f32 --seed 3 --format json {flags} --python"));
+    command.arg(crate::support::python());
+    command.env("PYTHONPATH", crate::support::python_folder("planted")).env("PLANTED", fault);
+    Ran::from(command.output().unwrap())
+}
+
+#[test]
+fn an_op_that_is_only_slow_does_not_hang() {
+    let (findings, covered) =
+        lines(&planted(&Desk::new(), "slow", "--op abs --timeout 1 --budget 30").exits(0));
+    assert!(findings.is_empty() && covered.total(|cell| cell.unconfirmed) > 0, "{findings:?} {covered:?}");
+}
+
 #[test]
 #[cfg(unix)]
 fn a_crash_ends_no_hunt_and_each_fault_is_reported_once() {
     let desk = Desk::new();
-    let sweep = |status| {
-        let mut command = desk.command("sweep --backend torch:cpu --op neg,abs,floor --dtype f32 --budget 30 --seed 3 --format json --python");
-        command
-            .arg(crate::support::python())
-            .env("PYTHONPATH", crate::support::python_folder("planted"))
-            .env("PLANTED", "swept");
-        lines(&Ran::from(command.output().unwrap()).exits(status))
-    };
-    let (findings, covered) = sweep(1);
+    let (findings, covered) = lines(&planted(&desk, "swept", "--op neg,abs,floor --budget 30").exits(1));
     let names: BTreeSet<&str> = findings.iter().map(|finding| &*finding.name).collect();
     assert_eq!(names, ["torch-cpu-abs-wrong-strided", "torch-cpu-neg-crash"].into());
     let source = |op: &str| &findings.iter().find(|finding| finding.op == op).unwrap().source;
@@ -110,7 +117,7 @@ fn a_crash_ends_no_hunt_and_each_fault_is_reported_once() {
         covered.covered.iter().all(|cell| cell.checked > 100 && (cell.failed > 0) == (cell.op != "floor")),
         "{covered:?}"
     );
-    assert_eq!(desk.run("check").exits(1).out.matches("found").count(), 2);
+    assert_eq!(desk.run("check").exits(1).out.matches("its case file is").count(), 2);
     desk.run("site --out site").exits(0);
     let page = std::fs::read_to_string(desk.path("site/sweeps.html")).unwrap();
     assert!(page.contains(">floor</th>") && page.contains("neg crashes") && page.contains("not run"));

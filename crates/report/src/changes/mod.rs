@@ -86,6 +86,9 @@ pub struct Change {
     /// A drop in it/s that came with a rise in the machine's load.
     pub busy: bool,
     pub accepted: bool,
+    /// The case file of a sweep's finding.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
 }
 
 impl Change {
@@ -108,6 +111,7 @@ impl Change {
             differences: Vec::new(),
             busy: false,
             accepted: false,
+            file: None,
         }
     }
 
@@ -136,8 +140,8 @@ impl Change {
             _ => format!(" ({:+.0}%)", (ratio - 1.0) * 100.0),
         };
         let ratio = self.ratio.map(size).unwrap_or_default();
-        if self.change == Kind::Found {
-            return format!("{}, in run {}", self.differences.join(": "), self.run);
+        if let Some(file) = &self.file {
+            return format!("{}; its case file is {file}", self.differences.join(": "));
         }
         let Some(before) = self.before else {
             return format!("{} in run {}, which nothing expects", self.after, self.run);
@@ -203,7 +207,9 @@ impl Findings {
         let plural =
             |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         let mut text = format!("{} in {}.", plural(self.alerts(), "alert"), plural(self.runs, "run"));
-        if self.too_short > 0 || self.watched == 0 {
+        if self.too_short + self.watched == 0 {
+            text += " None has an it/s or a peak to follow.";
+        } else if self.too_short > 0 {
             let (short, all, needed) = (self.too_short, self.too_short + self.watched, step::FEWEST_RUNS);
             text += &format!(
                 " There is too little history to find steps in {short} of {all} series of it/s and memory: each needs {needed} runs."

@@ -16,10 +16,9 @@ fn newest_sweeps(history: &History) -> Vec<[String; 6]> {
         let (faults, new) = sweep::counts(&swept.findings);
         let (day, checked) =
             (swept.run.started.strftime("%Y-%m-%d %H:%M"), swept.sweep.total(|cell| cell.checked));
-        let (backend, machine) = (swept.sweep.backend, swept.run.machine.clone());
         [
-            backend.to_string(),
-            machine,
+            sweep::stack(&swept.sweep),
+            swept.run.machine.clone(),
             day.to_string(),
             checked.to_string(),
             faults.to_string(),

@@ -14,9 +14,12 @@ pub(crate) fn counts(findings: &[Finding]) -> (usize, usize) {
     (files(findings).count(), files(findings).filter(|file| file.iter().any(|finding| finding.news)).count())
 }
 
-fn headline(findings: &[Finding]) -> String {
+fn headline(findings: &[Finding], sweeps: &[Sweep]) -> String {
     let (all, news) = counts(findings);
     match all {
+        0 if sweeps.iter().all(|sweep| sweep.total(|cell| cell.checked) == 0) => {
+            "Nothing was checked.".into()
+        }
         0 => "No fault was found.".into(),
         1 => format!("1 fault was found, which is {}.", if news == 1 { "news" } else { "known" }),
         all => format!("{all} faults were found: {news} new, {} known.", all - news),
@@ -24,26 +27,36 @@ fn headline(findings: &[Finding]) -> String {
 }
 
 fn place(file: &[Finding]) -> String {
-    let dtypes: Vec<String> = file.iter().map(|finding| finding.dtype.to_string()).collect();
-    format!(
-        "{} {}{}",
-        file[0].backend,
-        dtypes.join(", "),
-        if file.iter().any(|own| own.news) { "" } else { "; known" }
-    )
+    let dtypes = |only_news: bool| {
+        let chosen = file.iter().filter(|finding| finding.news || !only_news);
+        chosen.map(|finding| finding.dtype.to_string()).collect::<Vec<_>>().join(", ")
+    };
+    let news = match dtypes(true) {
+        none if none.is_empty() => "known".into(),
+        all if all == dtypes(false) => "NEW".into(),
+        some => format!("NEW in {some}"),
+    };
+    format!("{} {}; {news}", file[0].backend, dtypes(false))
+}
+
+/// The backend with the release of its framework.
+pub(crate) fn stack(sweep: &Sweep) -> String {
+    let release = sweep.packages.get(&sweep.backend.framework().to_string());
+    release.map_or(sweep.backend.to_string(), |release| format!("{} {release}", sweep.backend))
 }
 
 const COLUMNS: [&str; 9] =
-    ["backend", "ops", "checked", "a second", "failed", "unconfirmed", "doubtful", "refused", "all pairs"];
-const LEGEND: &str = "Failed programs are part of a finding. Unconfirmed ones failed, and then passed alone or were left when the time ran out. \
-    Doubtful ones are past the tolerance by no more than rounding may explain. Refused ones the framework lacks or rejects.";
+    ["backend", "ops", "checked", "per second", "failed", "unconfirmed", "doubtful", "refused", "all pairs"];
+const LEGEND: &str = "The counts are of programs. Failed ones are part of a finding. Unconfirmed ones failed, and then passed alone, were only \
+    slow, or were left when the time ran out. Doubtful ones are past the tolerance by no more than rounding may explain. Refused ones the framework \
+    lacks or rejects. Without `all pairs`, the budget ended before every two factors had met in every op.";
 
 fn columns(sweep: &Sweep) -> [String; 9] {
     let ops =
         sweep.covered.chunk_by(|a, b| a.op == b.op).filter(|cells| cells.iter().any(|cell| cell.checked > 0));
     let checked = sweep.total(|cell| cell.checked);
     [
-        sweep.backend.to_string(),
+        stack(sweep),
         ops.count().to_string(),
         checked.to_string(),
         format!("{:.0}", checked as f64 / sweep.seconds.max(0.1)),
@@ -62,7 +75,7 @@ pub fn table(findings: &[Finding], sweeps: &[Sweep]) -> String {
         format!("{title}{}    {}\n", table::paragraph(4, &first.detail), crate::plain(&first.file))
     };
     let parts = [
-        headline(findings) + "\n",
+        headline(findings, sweeps) + "\n",
         files(findings).map(found).collect(),
         table::grid(COLUMNS, sweeps.iter().map(columns), 1..),
         table::paragraph(0, LEGEND),
@@ -78,7 +91,7 @@ pub fn markdown(findings: &[Finding], sweeps: &[Sweep]) -> String {
     let found = if findings.is_empty() { String::new() } else { found + "\n" };
     format!(
         "{}\n\n{found}{}\n{LEGEND}\n",
-        headline(findings),
+        headline(findings, sweeps),
         markdown::grid(COLUMNS, sweeps.iter().map(columns), 1)
     )
 }

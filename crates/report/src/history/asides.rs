@@ -72,11 +72,15 @@ impl History {
                 let is_own = |own: &&mut Swept<'_>| {
                     (own.sweep.backend, &own.sweep.device) == (finding.backend, &finding.device)
                 };
-                all[first..]
-                    .iter_mut()
-                    .find(is_own)
-                    .into_iter()
-                    .for_each(|own| own.findings.push(finding.clone()));
+                // Several shards may have found it.
+                let again = |other: &Finding| {
+                    (&other.name, other.dtype) == (&finding.name, finding.dtype) && other.run != finding.run
+                };
+                if let Some(own) = all[first..].iter_mut().find(is_own)
+                    && !own.findings.iter().any(again)
+                {
+                    own.findings.push(finding);
+                }
             }
         }
         all

@@ -21,7 +21,7 @@ fn cell(swept: &Swept<'_>, op: &str, dtype: DType) -> Value {
     };
     let finding = swept.findings.iter().find(|finding| finding.op == op && finding.dtype == dtype);
     let (class, words) = match own.failed + own.unconfirmed {
-        0 if finding.is_some() => ("reproduced", format!("fails; {} others", own.checked)),
+        0 if finding.is_some() => ("reproduced", format!("fails; {} pass", own.checked)),
         0 => ("not-reproduced", own.checked.to_string()),
         failed if finding.is_some() => ("reproduced", format!("{failed} of {}", own.checked)),
         failed => ("inconclusive", format!("{failed}? of {}", own.checked)),

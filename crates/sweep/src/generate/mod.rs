@@ -36,7 +36,11 @@ pub fn ops_named(name: &str) -> Result<Vec<Op>, UnknownName> {
     };
     let found: Vec<Op> =
         ops().into_iter().filter(|op| [op.name(), op.torch_name()].contains(&wanted)).collect();
-    if found.is_empty() { Err(UnknownName::new("op", name, ops().iter().map(Op::name))) } else { Ok(found) }
+    if found.is_empty() {
+        Err(UnknownName::new("swept op", name, ops().iter().map(Op::name)))
+    } else {
+        Ok(found)
+    }
 }
 
 /// One op, the levels that its factors have, and the rows that cover their pairs.

@@ -10,17 +10,32 @@ use crate::Trial;
 use crate::traits::Trait;
 
 impl Fault {
+    /// Those that it is known to depend on.
     fn shown_traits(&self) -> impl Iterator<Item = Trait> {
-        self.traits
-            .iter()
-            .copied()
-            .filter(|&own| own != Trait::Out || !self.traits.contains(&Trait::StridedOut))
+        let implied = |own: Trait| own == Trait::Out && self.traits.contains(&Trait::IntoView);
+        self.traits.iter().copied().filter(move |&own| !self.cut_short && !implied(own))
+    }
+
+    fn family(&self, backend: Backend) -> String {
+        format!("{backend}-{}-{}", self.trial.op.name(), self.outcome).replace([':', '_'], "-")
     }
 
     /// The same for a fault whatever seed found it, in whichever dtype.
     pub fn name(&self, backend: Backend) -> String {
         let traits: String = self.shown_traits().map(|own| format!("-{own}")).collect();
-        format!("{backend}-{}-{}{traits}", self.trial.op.name(), self.outcome).replace([':', '_'], "-")
+        self.family(backend) + &traits + if self.cut_short { "-unshrunk" } else { "" }
+    }
+
+    /// Whether that is its name, or that of the same failure with only some of its traits.
+    pub fn falls_under(&self, name: &str, backend: Backend) -> bool {
+        let is_own = |traits: &str| {
+            let others = self
+                .traits
+                .iter()
+                .fold(traits, |rest, own| rest.strip_prefix(&format!("-{own}")).unwrap_or(rest));
+            others.is_empty()
+        };
+        name == self.name(backend) || name.strip_prefix(&self.family(backend)).is_some_and(is_own)
     }
 
     /// The name of its scenario, and of its file.
@@ -31,6 +46,7 @@ impl Fault {
 
     pub fn summary(&self) -> String {
         let symptom = match self.outcome {
+            Outcome::NonFinite if self.traits.contains(&Trait::Infinite) => "gives NaN or a wrong infinity",
             Outcome::NonFinite => "gives NaN or infinity",
             Outcome::Crash => "crashes",
             Outcome::Timeout => "hangs",
@@ -38,7 +54,8 @@ impl Fault {
             Outcome::Error => "breaks a rule of its own",
             _ => "is wrong",
         };
-        let traits: Vec<&str> = self.shown_traits().map(Trait::words).collect();
+        let unshrunk = self.cut_short.then_some("in a program that is not fully shrunk");
+        let traits: Vec<&str> = self.shown_traits().map(Trait::words).chain(unshrunk).collect();
         let sometimes = if self.trial.passes > 1 { " now and then" } else { "" };
         format!("{} {symptom}{sometimes} {}", self.trial.op.name(), traits.join(", ")).trim_end().into()
     }
@@ -56,14 +73,20 @@ impl Fault {
         if !self.any_seed {
             _ = writeln!(text, "# It fails for some inputs only. Run it with --seed {seed}.");
         }
+        // A write that strays may do any of these from one run to the next.
+        let strays = [Outcome::Wrong, Outcome::NonFinite, Outcome::Crash];
+        let symptom = if self.traits.contains(&Trait::IntoView) && strays.contains(&self.outcome) {
+            format!("{:?}", strays.map(|outcome| outcome.to_string()))
+        } else {
+            quoted(self.outcome.to_string())
+        };
         _ = write!(
             text,
-            "summary = {}\nreported_on = {}\noriginal = {{ backend = \"{}\" }}\nbackends = [\"{2}\"]\ndtypes = {:?}\nsymptom = \"{}\"\n",
+            "summary = {}\nreported_on = {}\noriginal = {{ backend = \"{}\" }}\nbackends = [\"{2}\"]\ndtypes = {:?}\nsymptom = {symptom}\n",
             quoted(self.summary()),
             quoted(format!("{} on {}, by `faultline sweep`", stack.join(", "), device.name)),
             device.backend,
             self.dtypes.iter().map(DType::to_string).collect::<Vec<_>>(),
-            self.outcome,
         );
         text += &self.case("[trigger]", &self.trial);
         text + &self.control.as_ref().map(|control| self.case("[[control]]", control)).unwrap_or_default()
@@ -84,22 +107,35 @@ mod tests {
 
     use super::*;
 
+    fn fault(trial: Trial, traits: &[Trait], cut_short: bool) -> Fault {
+        let (dtypes, traits) = (vec![trial.dtype], traits.iter().copied().collect());
+        Fault { trial, outcome: Outcome::Wrong, traits, dtypes, control: None, any_seed: false, cut_short }
+    }
+
+    #[test]
+    fn a_fault_claims_only_traits_that_shrinking_has_tried() {
+        let trial = Trial::plain(faultline_program::Op::Abs, DType::F32, vec![2], 1);
+        let traits = [Trait::Strided, Trait::Out, Trait::IntoView, Trait::Large];
+        let [shrunk, unshrunk] = [false, true].map(|cut_short| fault(trial.clone(), &traits, cut_short));
+        assert_eq!(shrunk.name(Backend::TorchCpu), "torch-cpu-abs-wrong-strided-into-view-large");
+        assert_eq!(unshrunk.name(Backend::TorchCpu), "torch-cpu-abs-wrong-unshrunk");
+        assert_eq!(unshrunk.summary(), "abs is wrong in a program that is not fully shrunk");
+        let earlier =
+            ["wrong", "wrong-strided-large", "wrong-into-view", "wrong-nan", "crash", "wrong-unshrunk"];
+        let covers = |fault: &Fault| {
+            earlier.map(|name| fault.falls_under(&format!("torch-cpu-abs-{name}"), Backend::TorchCpu))
+        };
+        assert_eq!(covers(&shrunk), [true, true, true, false, false, false]);
+        assert_eq!(covers(&unshrunk), [true, true, true, false, false, true]);
+    }
+
     #[test]
     fn every_trial_comes_back_from_its_file() {
         let (generator, device) =
             (crate::Generator::new(5, &[], &[]), Device::new(Backend::TorchCpu, "a \"CPU\"".into()));
         for trial in (0..4000).filter_map(|index| generator.trial(index)) {
-            let (written, dtypes) = (trial.program().unwrap(), vec![trial.dtype]);
-            let fault = Fault {
-                trial,
-                outcome: Outcome::Wrong,
-                traits: [].into(),
-                dtypes,
-                control: None,
-                any_seed: false,
-                cut_short: false,
-            };
-            let source = fault.source(&device, 1);
+            let (written, traits) = (trial.program().unwrap(), Vec::from_iter(trial.traits()));
+            let source = fault(trial, &traits, false).source(&device, 1);
             let scenario = faultline_casefile::parse("case.toml", &source)
                 .unwrap_or_else(|why| panic!("{why}\n{source}"));
             let Work::Program(read) = scenario.all_claims().remove(0).trigger.work else { panic!() };

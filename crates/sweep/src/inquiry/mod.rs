@@ -17,6 +17,8 @@ use edits::Edit;
 const PASSES: u32 = 32;
 /// A control may have this share of the allowed error, so that it passes with any seed.
 const CLEAN: f64 = 0.5;
+/// A program that hangs takes this many times as long as one of half its size. One that is only slow takes 2 to 4.
+const CLIFF: u32 = 8;
 
 #[derive(Debug, Clone)]
 pub struct Fault {
@@ -30,6 +32,13 @@ pub struct Fault {
     pub any_seed: bool,
     /// The time ran out while it was being shrunk.
     pub cut_short: bool,
+}
+
+impl Fault {
+    fn new(trial: Trial, outcome: Outcome, any_seed: bool) -> Self {
+        let (dtypes, traits) = (vec![trial.dtype], trial.traits());
+        Self { trial, outcome, traits, dtypes, control: None, any_seed, cut_short: false }
+    }
 }
 
 pub struct Inquiry<'a, 'b> {
@@ -64,22 +73,12 @@ impl Inquiry<'_, '_> {
             trial.passes = PASSES;
             outcome = if trial.program().is_some() { self.alone(&trial)? } else { None };
         }
-        // A hang is not tried again as a file, so it has to show twice.
-        if outcome == Some(Outcome::Timeout) {
-            outcome = self.alone(&trial)?;
-        }
         let Some(outcome) = outcome else { return Ok(None) };
-        let any_seed = outcome == Outcome::Timeout
-            || failure(&self.rulings(&[trial.clone()], true)?[0]) == Some(outcome);
-        let mut fault = Fault {
-            dtypes: vec![trial.dtype],
-            trial,
-            outcome,
-            traits: Traits::new(),
-            control: None,
-            any_seed,
-            cut_short: false,
-        };
+        if outcome == Outcome::Timeout {
+            return self.hang(trial);
+        }
+        let any_seed = failure(&self.rulings(&[trial.clone()], true)?[0]) == Some(outcome);
+        let mut fault = Fault::new(trial, outcome, any_seed);
         let mut met = vec![fault.trial.clone()];
         while let Some(smaller) = self.step(&fault, &met)? {
             (fault.trial, fault.outcome, fault.any_seed) = smaller;
@@ -94,6 +93,29 @@ impl Inquiry<'_, '_> {
             }
         }
         fault.traits = fault.trial.traits();
+        Ok(Some(fault))
+    }
+
+    /// Halves a trial that does not end, for as long as it does not. Every try costs the whole time
+    /// limit, so nothing else is shrunk. `None` if it is merely slow, which its last half is then too.
+    fn hang(&mut self, mut trial: Trial) -> Result<Option<Fault>, RunError> {
+        let (limit, mut control) = (self.court.lab.batch_timeout(), None);
+        loop {
+            let halves = (0..trial.sizes.len()).filter(|&at| trial.sizes[at] > 1);
+            let halves = halves.map(|at| Edit::Size(at, trial.sizes[at] / 2)).collect();
+            let Some(half) = self.edited(&trial, halves).1.into_iter().min_by_key(Trial::work) else { break };
+            let start = Instant::now();
+            match self.rulings(std::slice::from_ref(&half), false)?.concat().remove(0) {
+                Some(Ruling::Failed(Outcome::Timeout)) => trial = half,
+                Some(ruling) if start.elapsed() < limit / CLIFF => {
+                    control = matches!(ruling, Ruling::Right(..CLEAN)).then_some(half);
+                    break;
+                }
+                _ => return Ok(None),
+            }
+        }
+        let mut fault = Fault::new(trial, Outcome::Timeout, true);
+        (fault.cut_short, fault.control) = (!fault.traits.is_empty(), control);
         Ok(Some(fault))
     }
 
@@ -143,6 +165,9 @@ impl Inquiry<'_, '_> {
 
     /// Adds those of `others` in which the same trial fails alike, and a control that passes in all.
     pub fn complete(&mut self, fault: &mut Fault, others: &[DType]) -> Result<(), RunError> {
+        if fault.outcome == Outcome::Timeout {
+            return Ok(());
+        }
         let device = &self.court.target.device;
         let within = |trial: &Trial, dtypes: &[DType]| -> Vec<Trial> {
             let all = dtypes.iter().map(|&dtype| Trial { dtype, ..trial.clone() });

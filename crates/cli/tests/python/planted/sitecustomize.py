@@ -82,9 +82,23 @@ def careless_absolute(x, **options):
     return absolute(x.mT.reshape(x.shape) if is_transposed else x, **options)
 
 
+def slow_absolute(x, **options):
+    if x.numel() > 1000:
+        time.sleep(x.numel() / 4000)
+    return absolute(x, **options)
+
+
+def hanging_negation(x, **options):
+    if x.dim() and x.shape[-1] > 2048 and x.shape[-1] % 32 == 1:
+        time.sleep(600)
+    return negate(x, **options)
+
+
 F.scaled_dot_product_attention = faulty_block if FAULT == "one-block" else faulty_attention
 if FAULT == "swept":
     torch.neg, torch.abs = crashing_negation, careless_absolute
+if FAULT == "slow":
+    torch.neg, torch.abs = hanging_negation, slow_absolute
 if FAULT == "leak":
     F.conv2d = leaky_convolution
 torch.lerp = faulty_lerp
