@@ -1,6 +1,7 @@
 //! Child processes and scratch folders that do not outlive this process, however it ends.
 
 mod child;
+mod heap;
 mod interrupt;
 mod pipes;
 mod scratch;
@@ -9,6 +10,7 @@ mod scratch;
 mod tree;
 
 pub use child::{Child, Exit, Output, Received, output};
+pub use heap::keep_freed_memory;
 pub use interrupt::{clean_up_on_interrupt, stop_if_interrupted};
 pub use scratch::Scratch;
 pub use tree::{kill_process, with_fixed_addresses};

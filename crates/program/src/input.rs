@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::random::{Draws, Polar, mix, polar, unit};
 use crate::{DType, HostTensor, Program};
 
 /// What a new tensor holds.
@@ -86,16 +87,16 @@ impl Fill {
         }
     }
 
-    fn element(self, stream: u64, index: usize, shape: &[usize]) -> f32 {
-        let bits = mix(stream, index as u64);
-        let unit = |half: u64| ((half & 0xffff_ffff) as f64 + 0.5) / 4_294_967_296.0;
+    /// `drawn` are the first of the stream's polar draws, if they are at hand.
+    #[inline]
+    fn element(self, stream: u64, drawn: &[Polar], index: usize, shape: &[usize]) -> f32 {
+        let normal = |mean: f64, std: f64| {
+            let [radius, cosine] = drawn.get(index).copied().unwrap_or_else(|| polar(stream, index));
+            (mean + std * radius * cosine) as f32
+        };
         match self {
-            // `libm`, because the platform's own logarithm and cosine differ in their last bit.
-            Self::Normal { mean, std } => {
-                let radius = libm::sqrt(-2.0 * libm::log(unit(bits)));
-                (mean + std * radius * libm::cos(std::f64::consts::TAU * unit(bits >> 32))) as f32
-            }
-            Self::Uniform { low, high } => (low + (high - low) * unit(bits)) as f32,
+            Self::Normal { mean, std } => normal(mean, std),
+            Self::Uniform { low, high } => (low + (high - low) * unit(mix(stream, index as u64))) as f32,
             Self::Ramp { start, step } => (start + step * index as f64) as f32,
             Self::Window { before, after } => {
                 let back = |dim: usize| shape.len().checked_sub(dim).map_or(1, |dim| shape[dim]);
@@ -107,19 +108,10 @@ impl Fill {
                 }
             }
             Self::Spiked { every, with } if (index + 1).is_multiple_of(every) => with.value(),
-            Self::Spiked { .. } => Self::normal(1.0).element(stream, index, shape),
+            Self::Spiked { .. } => normal(0.0, 1.0),
             _ => self.constant().unwrap_or(f32::NAN),
         }
     }
-}
-
-/// The `index`th number of the SplitMix64 sequence that starts at `seed`. Stored seeds have to
-/// give the same inputs in every release, which the `rand` distributions do not promise.
-pub fn mix(seed: u64, index: u64) -> u64 {
-    let mut z = seed.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    z ^ (z >> 31)
 }
 
 /// A new tensor on the device.
@@ -161,14 +153,19 @@ impl Input {
 
     /// Its values, flat, in a run with this seed.
     pub fn values(&self, seed: u64) -> HostTensor {
+        self.values_with(seed, &Draws::default())
+    }
+
+    /// The very same values, sooner if `draws` have been prepared for it.
+    pub fn values_with(&self, seed: u64, draws: &Draws) -> HostTensor {
         /// The elements that one thread makes at a time.
         const PART: usize = 1 << 14;
         let stream = self.stream_seed(seed);
-        let (count, dtype) = (self.elements(), self.dtype);
+        let (count, dtype, drawn) = (self.elements(), self.dtype, draws.of(stream));
         let mut bytes = vec![0; count * dtype.bytes()];
         bytes.par_chunks_mut(PART * dtype.bytes()).enumerate().for_each(|(part, bytes)| {
             let indices = part * PART..count.min((part + 1) * PART);
-            let values = indices.clone().map(|index| self.fill.element(stream, index, &self.shape));
+            let values = indices.clone().map(|index| self.fill.element(stream, drawn, index, &self.shape));
             bytes.copy_from_slice(&HostTensor::from_values(dtype, vec![indices.len()], values).bytes);
         });
         HostTensor { dtype, shape: vec![count], bytes }

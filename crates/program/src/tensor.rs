@@ -1,4 +1,5 @@
 use half::slice::HalfFloatSliceExt;
+use half::vec::HalfFloatVecExt;
 use half::{bf16, f16};
 
 use crate::DType;
@@ -14,14 +15,17 @@ pub struct HostTensor {
 impl HostTensor {
     /// Rounds `values` to `dtype`.
     pub fn from_values(dtype: DType, shape: Vec<usize>, values: impl IntoIterator<Item = f32>) -> Self {
-        let mut bytes = Vec::with_capacity(shape.iter().product::<usize>() * dtype.bytes());
-        for value in values {
-            match dtype {
-                DType::F32 => bytes.extend(value.to_le_bytes()),
-                DType::F16 => bytes.extend(f16::from_f32(value).to_le_bytes()),
-                DType::Bf16 => bytes.extend(bf16::from_f32(value).to_le_bytes()),
+        let values = values.into_iter();
+        let bytes = match dtype {
+            DType::F32 => values.map(f32::to_le_bytes).collect::<Vec<_>>().into_flattened(),
+            DType::F16 => {
+                let halves = Vec::<f16>::from_f32_slice(&values.collect::<Vec<_>>());
+                halves.into_iter().map(f16::to_le_bytes).collect::<Vec<_>>().into_flattened()
             }
-        }
+            DType::Bf16 => {
+                values.map(|value| bf16::from_f32(value).to_le_bytes()).collect::<Vec<_>>().into_flattened()
+            }
+        };
         Self { dtype, shape, bytes }
     }
 

@@ -63,6 +63,7 @@ pub struct Court<'a> {
 
 impl<'a> Court<'a> {
     pub fn new(lab: &'a mut Lab, target: &'a Target) -> Self {
+        faultline_process::keep_freed_memory();
         Self { lab, target, inputs: Inputs::default(), waiting: None, answered: None }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use faultline_program::{Fill, HostTensor, Input, Program, Step};
+use faultline_program::{Draws, Fill, HostTensor, Input, Program, Step};
 use rayon::prelude::*;
 
 /// Longer streams are rare, and are made anew, unless they are of the commonest fill.
@@ -12,6 +12,7 @@ const KEPT_BYTES: usize = 256 << 20;
 #[derive(Default)]
 pub struct Inputs {
     kept: HashMap<String, Vec<u8>>,
+    draws: Draws,
 }
 
 /// What a batch needs of each stream: its longest reader, and the seed.
@@ -53,6 +54,7 @@ impl Inputs {
         if self.kept.values().map(Vec::len).sum::<usize>() > KEPT_BYTES {
             self.kept.clear();
         }
+        needs.0.values().for_each(|(_, input, seed)| self.draws.prepare(input, *seed));
         let stream = |(key, (number, input, seed)): (String, (usize, Input, u64))| {
             let (count, dtype) = (input.elements(), input.dtype);
             let cut = |all: &[u8]| {
@@ -65,7 +67,7 @@ impl Inputs {
             if let Some(values) = self.kept.get(&key).and_then(|kept| cut(kept)) {
                 return (None, number, values);
             }
-            let (values, common) = (input.values(seed), input.fill == Fill::normal(1.0));
+            let (values, common) = (input.values_with(seed, &self.draws), input.fill == Fill::normal(1.0));
             let kept =
                 values.bytes.len().min(if common { usize::MAX } else { KEPT_ELEMENTS * dtype.bytes() });
             (Some((key, values.bytes[..kept].to_vec())), number, values)

@@ -63,6 +63,8 @@ impl Relation {
 /// How the end of a result stands to its twin.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Agreement {
+    /// Bit for bit.
+    Same,
     Close,
     Apart,
     /// One has NaN where the other has not, which no rounding explains.
@@ -75,7 +77,7 @@ pub fn agreement(result: &HostTensor, twin: &HostTensor) -> Agreement {
         return Agreement::Apart;
     };
     if result.bytes[start..] == twin.bytes {
-        return Agreement::Close;
+        return Agreement::Same;
     }
     let pairs = || result.values().skip(start / result.dtype.bytes()).zip(twin.values());
     let largest = twin.values().map(f32::abs).filter(|value| value.is_finite()).fold(0.0, f32::max);
