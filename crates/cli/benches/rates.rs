@@ -11,9 +11,10 @@ use faultline_program::{DType, Fill, Op, Program};
 use faultline_record::Backend;
 use faultline_scenario::{Case, Claim, Measure};
 
-const SECONDS: f64 = 0.15;
+/// Short, so that the two sides of a pair meet the same weather on a shared machine.
+const SECONDS: f64 = 0.02;
 /// The sides of a square f32 matmul, and what share of the pairs each gets.
-const SIZES: [(usize, usize); 4] = [(144, 1), (384, 1), (1152, 2), (3840, 5)];
+const SIZES: [(usize, usize); 4] = [(144, 1), (384, 1), (1152, 4), (3328, 25)];
 
 fn claim(size: usize) -> Claim {
     let program = Program::build(DType::F32, |p| {
@@ -67,7 +68,7 @@ fn main() {
                 line.parse().unwrap()
             };
             let ratios =
-                support::interleaved((support::argument().unwrap_or(40) / rarer).max(6), ours, theirs);
+                support::interleaved((support::argument().unwrap_or(300) / rarer).max(6), ours, theirs);
             println!("{backend}, {size}x{size}, {:.3} ms: {}", 1e3 / rate, support::interval(ratios));
         }
     }

@@ -18,8 +18,13 @@ fn keeps(old: &Value, new: &Value) -> bool {
 
 #[test]
 fn format_1_opens_whole() {
-    let sample = include_str!("format-1.jsonl").replace("\r\n", "\n");
-    assert_eq!(faultline_program::digest(sample.as_bytes()), "fe0c59f6e74e0ecb", "the sample is frozen");
+    opens_whole(include_str!("format-1.jsonl"), "fe0c59f6e74e0ecb");
+    opens_whole(include_str!("format-1-sweep-watch-pipeline.jsonl"), "b11af9288ddcba4d");
+}
+
+fn opens_whole(sample: &str, digest: &str) {
+    let sample = sample.replace("\r\n", "\n");
+    assert_eq!(faultline_program::digest(sample.as_bytes()), digest, "the sample is frozen");
     for text in sample.lines() {
         let line = Line::parse(text.as_bytes()).unwrap().expect("a known kind");
         assert!(
