@@ -35,7 +35,15 @@ pub fn trend(series: &MemorySeries, slowdown: Option<f64>) -> Growth {
     let judged = [Counter::DriverDedicated, Counter::DriverShared, Counter::ProcessResident].map(|counter| {
         let mut own = growth(&floors, &Context { counters: vec![counter], slowdown, ..Context::default() });
         if own.shape != Shape::Unknown {
-            own.shape = refined(own.shape, &levels(&floors, counter));
+            let floors = levels(&floors, counter);
+            own.shape = refined(own.shape, &floors);
+            match (own.shape, Stairs::of(&floors)) {
+                (Shape::Bounded, Some(stairs)) if stairs.go_on() => {
+                    (own.shape, own.bytes_per_iteration) = (Shape::Leak, Some(stairs.pace));
+                }
+                (Shape::Leak, Some(stairs)) if stairs.have_ended() => own.shape = Shape::Bounded,
+                _ => {}
+            }
         }
         if let Some(filled) = filled_early(&levels(series, counter))
             .filter(|_| matches!(own.shape, Shape::Flat | Shape::Bounded))
@@ -81,6 +89,47 @@ fn refined(shape: Shape, floors: &[Level]) -> Shape {
     }
 }
 
+/// The rises of the level that memory never fell below again. Lengths are in stretches.
+struct Stairs {
+    span: usize,
+    longest_pause: usize,
+    /// Since the last rise.
+    rest: usize,
+    /// No floor of that rest stands out from the others.
+    still: bool,
+    /// The part of all growth that came in the second half.
+    late_share: f64,
+    pace: f64,
+}
+
+impl Stairs {
+    /// `None` with fewer than three rises.
+    fn of(floors: &[Level]) -> Option<Self> {
+        let kept: Vec<f64> = (0..floors.len()).map(|from| lowest(&floors[from..])).collect();
+        let (last, total) = (kept.len() - 1, kept[kept.len() - 1] - kept[0]);
+        let least = total / last as f64 / 4.0;
+        let rises: Vec<usize> = (1..=last).filter(|&at| kept[at] - kept[at - 1] > least).collect();
+        let &[first, _, .., latest] = &rises[..] else { return None };
+        (total >= NOTICEABLE.as_f64()).then(|| Self {
+            span: latest - first,
+            longest_pause: rises.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(1),
+            rest: last - latest,
+            still: floors[latest..].iter().all(|floor| floor.1 - kept[latest] <= least),
+            late_share: (kept[last] - kept[last / 2]) / total,
+            pace: (kept[latest] - kept[first]) / (floors[latest].0 - floors[first].0).max(1.0),
+        })
+    }
+
+    /// A leak of a few large steps is level most of the time, and at the end too.
+    fn go_on(&self) -> bool {
+        self.span >= WINDOWS / 3 && self.rest <= self.longest_pause && self.late_share >= 0.3
+    }
+
+    fn have_ended(&self) -> bool {
+        self.still && self.rest >= 2 * self.longest_pause
+    }
+}
+
 /// What a cache took that filled within the first stretch, whose floor hides it. One allocation is quicker.
 fn filled_early(samples: &[Level]) -> Option<Bytes> {
     let (first, kept) = (samples.first()?, lowest(&samples[samples.len() / 2..]));
@@ -119,6 +168,13 @@ mod tests {
         assert_eq!(shape(30, |at| 100.0 * (at / 4.0).floor()), Shape::Leak);
         assert_eq!(shape(30, |at| 2.0 * at + 100.0 * at.min(5.0)), Shape::Leak);
         assert_eq!(shape(30, |at| 15.0 * at + saw(0.3)(at)), Shape::Leak);
+        for steps in [4.0, 4.5, 5.0, 7.0] {
+            assert_eq!(shape(30, |at| 20.0 * (at / 30.1 * steps).floor()), Shape::Leak, "{steps}");
+        }
+        for full in [18.0, 21.0, 24.0, 25.0] {
+            assert_eq!(shape(30, |at| 5.0 * at.min(full)), Shape::Bounded, "{full}");
+        }
+        assert_eq!(shape(30, |at| 100.0 * (at / 4.0).floor().min(3.0)), Shape::Bounded);
         assert_eq!(shape(1, |at| 500.0 * at), Shape::Unknown);
     }
 }

@@ -21,18 +21,26 @@ pub struct TreeReading {
 pub struct TreeMeter {
     /// A process stays a member when its parent has gone.
     members: Vec<u32>,
+    /// A process that is no member, though all its offspring are.
+    parent: Option<u32>,
     driver: Option<DriverMeter>,
 }
 
 impl TreeMeter {
     pub fn new(root: u32) -> Self {
-        Self { members: vec![root], driver: (!crate::gpus().is_empty()).then(DriverMeter::new) }
+        Self { members: vec![root], parent: None, driver: (!crate::gpus().is_empty()).then(DriverMeter::new) }
+    }
+
+    /// On Linux, counts every child of the calling process too, for a caller that adopts the tree's orphans.
+    #[must_use]
+    pub fn with_orphans(self) -> Self {
+        Self { parent: cfg!(target_os = "linux").then(std::process::id), ..self }
     }
 
     /// `None` while no member's memory can be read.
     pub fn read(&mut self) -> Option<TreeReading> {
         let root = *self.members.first()?;
-        for pid in os::offspring(&self.members) {
+        for pid in os::offspring(&self.parent.iter().chain(&self.members).copied().collect::<Vec<_>>()) {
             self.members.extend((!self.members.contains(&pid)).then_some(pid));
         }
         let all: Vec<(u32, ProcessMemory)> =

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use faultline_record::{Bytes, Case, Device, Kinship, Verdict, Workaround, rate};
+use faultline_record::{Bytes, Case, Device, Kinship, Role, Verdict, Workaround, rate};
 
 use crate::{Matrix, Row};
 
@@ -80,7 +80,14 @@ pub fn signed(bytes: i64) -> String {
     format!("{}{}", if bytes < 0 { "-" } else { "+" }, Bytes(bytes.unsigned_abs()))
 }
 
-pub fn workaround(case: &Case, did: &Workaround) -> String {
+/// A workaround's time over its trigger's, marked as a rate is if either met an overloaded machine.
+pub fn time_ratio(row: &Row, cure: &Case, did: &Workaround) -> Option<String> {
+    let triggers = row.cases.iter().filter(|case| case.claim == cure.claim && case.role == Role::Trigger);
+    let busy = triggers.chain([cure]).any(|case| row.was_busy(case));
+    did.time_ratio.map(|ratio| format!("{}{ratio:.2}x", if busy { "~" } else { "" }))
+}
+
+pub fn workaround(row: &Row, case: &Case, did: &Workaround) -> String {
     let mut parts = vec![match (did.needed, did.cured) {
         _ if !case.outcome.ran() => format!("did not run ({})", case.detail),
         (_, Some(true)) => "cures it".into(),
@@ -92,7 +99,7 @@ pub fn workaround(case: &Case, did: &Workaround) -> String {
     parts.extend(
         did.took_effect.map(|effect| if effect { "it took effect" } else { "it had no effect" }.into()),
     );
-    parts.extend(did.time_ratio.map(|ratio| format!("{ratio:.2}x the time")));
+    parts.extend(time_ratio(row, case, did).map(|ratio| ratio + " the time"));
     parts.extend(did.extra_bytes.map(|bytes| format!("{} at the peak", signed(bytes))));
     let more = if parts.len() > 1 { format!(" ({})", parts[1..].join(", ")) } else { String::new() };
     format!("workaround `{}` {}{more}", case.case, parts[0])
@@ -105,12 +112,13 @@ pub fn findings(row: &Row) -> Vec<String> {
         let cases = || row.cases.iter().filter(|case| case.claim == claim.claim);
         let cures = cases()
             .filter(|case| case.news || claim.verdict == Verdict::Reproduced)
-            .filter_map(|case| Some(workaround(case, case.workaround.as_ref()?)));
+            .filter_map(|case| Some(workaround(row, case, case.workaround.as_ref()?)));
         if matches!(claim.verdict, Verdict::Reproduced | Verdict::Inconclusive)
             || cases().any(|case| case.news)
         {
             let news = if cases().any(|case| case.news) { "NEWS: " } else { "" };
-            let reason = Some(claim.reason.clone()).filter(|reason| !reason.is_empty());
+            let reason =
+                Some(claim.reason.trim_end_matches('.').to_owned()).filter(|reason| !reason.is_empty());
             let known =
                 claim.known.as_ref().filter(|known| !known.is_empty()).map(|known| format!("Known: {known}"));
             let sentences: Vec<String> =
@@ -165,6 +173,7 @@ pub fn headline(matrix: &Matrix) -> String {
     let counts: Vec<String> =
         counts.filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
     let news = match count(&|row| row.cell.news) {
+        0 if count(&|row| row.cell.verdict != Verdict::NotRun) == 0 => "Nothing ran".into(),
         0 => "Nothing unexpected".into(),
         news => format!("News in {news}, marked !"),
     };

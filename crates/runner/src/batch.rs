@@ -28,7 +28,8 @@ const ENV: [(&str, &str); 3] = [
 ];
 
 /// The tensors that a program read, each with the index of its `read` step; or why there are none.
-pub type Answer = Result<Reads, (Outcome, String)>;
+pub type Answer = Result<Reads, Unanswered>;
+type Unanswered = (Outcome, String);
 
 #[derive(Debug)]
 pub struct Batch {
@@ -77,8 +78,8 @@ impl Batch {
 /// A batch that has run.
 #[derive(Debug)]
 pub struct Answered {
-    /// For each worker, its file, and what ended it early.
-    workers: Vec<(PathBuf, usize, Option<(Outcome, String)>)>,
+    /// For each worker, its file, the count of programs that it answered, and what ended it early.
+    workers: Vec<(PathBuf, usize, Option<Unanswered>)>,
     _folder: TempDir,
 }
 

@@ -6,6 +6,8 @@ use faultline_scenario::Proof;
 
 /// A smaller change in memory proves nothing.
 const NOTICEABLE: Bytes = Bytes::mib(1);
+/// A ratio from fewer samples than this says more of the machine than of the workaround.
+const FEWEST: usize = 3;
 
 pub fn weigh(cure: &Case, proof: Option<&Proof>, trigger: &Case) -> Workaround {
     let mut weighed = Workaround::default();
@@ -23,7 +25,7 @@ pub fn weigh(cure: &Case, proof: Option<&Proof>, trigger: &Case) -> Workaround {
         )
     };
     if whole(cure) && whole(trigger) {
-        let time = |case: &Case| typical_ns(case.timings.last()?);
+        let time = |case: &Case| typical_ns(case.timings.last().filter(|own| own.wall_ns.len() >= FEWEST)?);
         weighed.time_ratio =
             time(cure).zip(time(trigger)).map(|(cure, trigger)| (cure / trigger * 1e3).round() / 1e3);
         weighed.extra_bytes = cure

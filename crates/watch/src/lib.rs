@@ -18,6 +18,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use faultline_meter::TreeMeter;
 use faultline_record::Watch;
 
 use output::Output;
@@ -40,10 +41,12 @@ fn name(command: &[OsString]) -> String {
         let extension = Path::new(word).extension().and_then(|extension| extension.to_str());
         matches!(extension, Some("py" | "sh" | "bat" | "ps1" | "js")) && Path::new(word).is_file()
     };
+    let module =
+        command.get(1..3).filter(|words| words[0] == "-m" && file(&command[0]).starts_with("python"));
     command
         .iter()
         .take(1)
-        .chain(command.iter().skip(1).find(is_script))
+        .chain(module.map(|words| &words[1]).or(command.iter().skip(1).find(is_script)))
         .map(file)
         .collect::<Vec<_>>()
         .join(" ")
@@ -57,7 +60,8 @@ pub fn run(command: &[OsString]) -> io::Result<Watched> {
     let child = system::Child::spawn(Command::new(program).args(args), &output)?;
     let (pid, mut sampler) = (child.id(), Sampler::new(start));
     let (ended, seconds) = std::thread::scope(|scope| {
-        let sampling = scope.spawn(|| sampler.follow(pid, || done.load(Ordering::Relaxed)));
+        let sampling = scope
+            .spawn(|| sampler.follow(TreeMeter::new(pid).with_orphans(), || done.load(Ordering::Relaxed)));
         let ended = child.wait(|| {
             done.store(true, Ordering::Relaxed);
             sampling.thread().unpark();
@@ -65,6 +69,10 @@ pub fn run(command: &[OsString]) -> io::Result<Watched> {
         });
         ended.map(|(status, peak, took)| ((status, peak), took.as_secs_f64()))
     })?;
+    // A first reading may be of a process that has not yet loaded its program.
+    if sampler.samples.len() < 2 {
+        sampler.peaks.clear();
+    }
     sampler.raise_peak(ended.1);
     let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
     let mut watch = verdict::of(&name(command), &sampler, &mut output, true, seconds);
@@ -80,7 +88,7 @@ pub fn attach(pid: u32, limit: Option<Duration>) -> Option<Watch> {
     faultline_meter::process_memory(pid)?;
     let (start, name) = (Instant::now(), faultline_meter::process_name(pid).unwrap_or_default());
     let (interrupted, mut sampler) = (system::catch_interrupt(), Sampler::new(start));
-    sampler.follow(pid, || {
+    sampler.follow(TreeMeter::new(pid), || {
         interrupted.load(Ordering::Relaxed)
             || limit.is_some_and(|limit| start.elapsed() >= limit)
             || faultline_meter::process_memory(pid).is_none()

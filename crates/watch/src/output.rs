@@ -57,7 +57,7 @@ impl Output {
         if self.hint.is_none() {
             self.hint = hints::find(&text);
         }
-        if text.contains("it/s") || text.contains("s/it") {
+        if text.contains("/s") || text.contains("s/") {
             text.split(['\r', '\n'])
                 .filter_map(tqdm::parse)
                 .for_each(|reading| self.bars.add(seconds, reading));

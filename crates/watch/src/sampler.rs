@@ -25,8 +25,8 @@ impl Sampler {
     }
 
     /// Waking the thread makes it ask `done` at once.
-    pub fn follow(&mut self, pid: u32, done: impl Fn() -> bool) {
-        let (mut meter, mut keep_every, mut costs) = (TreeMeter::new(pid), 1, [Duration::ZERO; 3]);
+    pub fn follow(&mut self, mut meter: TreeMeter, done: impl Fn() -> bool) {
+        let (mut keep_every, mut costs) = (1, [Duration::ZERO; 3]);
         for turn in (0_usize..).take_while(|_| !done()) {
             let before = Instant::now();
             if let Some(reading) = meter.read() {

@@ -8,11 +8,16 @@ use regex_lite::Regex;
 /// Of one bar. At this many, every other reading goes.
 const MOST_READINGS: usize = 8192;
 const MOST_BARS: usize = 256;
+/// How diffusers, transformers and the model hub label the bars that are not the program's work.
+const LOADING: [&str; 3] = ["loading", "fetching", "downloading"];
 
 static METER: LazyLock<Regex> = LazyLock::new(|| {
     let count = r"([\d.]+[kMG]?)";
-    Regex::new(&format!(r"^(?:{count}/{count}|{count}it) \[[\d:]+(?:<[\d:?]+)?, +{count}(it/s|s/it)"))
-        .expect("a valid pattern")
+    let unit = "(?:it|step|batch|img|image|sample|token|frame|epoch)s?";
+    Regex::new(&format!(
+        r"^(?:{count}/{count}|{count}it) \[[\d:]+(?:<[\d:?]+)?, +{count} ?({unit}/s|s/{unit})"
+    ))
+    .expect("a valid pattern")
 });
 
 #[derive(Debug, Clone, PartialEq)]
@@ -35,7 +40,7 @@ pub fn parse(line: &str) -> Option<Reading> {
         let before = line[..at].trim_end_matches(|c: char| c.is_ascii_digit() || "./kMGit".contains(c));
         let start = before.len() + line[before.len()..at].find(|c: char| c.is_ascii_digit())?;
         let found = METER.captures(&line[start..])?;
-        let rate = number(&found[4]).map(|rate| if &found[5] == "s/it" { 1.0 / rate } else { rate });
+        let rate = number(&found[4]).map(|rate| if found[5].starts_with("s/") { 1.0 / rate } else { rate });
         let words = before.split([':', '%', '|']).next().unwrap_or_default();
         // Without the letters of escape codes, which move the cursor between nested bars.
         let words =
@@ -82,9 +87,20 @@ impl Bars {
         }
     }
 
+    fn all(&self, loading: bool) -> impl Iterator<Item = (&String, &Bar)> {
+        let loads = |name: &str| LOADING.iter().any(|word| name.to_lowercase().starts_with(word));
+        self.0.iter().filter(move |(name, _)| loads(name) == loading)
+    }
+
     /// The one that moved most often: the steps, and not the epochs or the loading of a model.
     pub fn main(&self) -> Option<&Bar> {
-        self.0.iter().max_by_key(|(name, bar)| (bar.seen, *name)).map(|(_, bar)| bar)
+        self.all(false).max_by_key(|(name, bar)| (bar.seen, *name)).map(|(_, bar)| bar)
+    }
+
+    /// When the last bar that loads something ended, of those that ended before `limit`.
+    pub fn loaded(&self, limit: f64) -> Option<f64> {
+        let ends = self.all(true).filter_map(|(_, bar)| Some(bar.readings.last()?.0));
+        ends.filter(|&end| end < limit).reduce(f64::max)
     }
 }
 
@@ -101,6 +117,8 @@ mod tests {
             ("Epoch 3:  10%|#  | 3/30 [02:00<18:00, 40.00s/it, loss=0.1 [x]]", Some(("Epoch30", 3.0, 0.025))),
             ("\x1b[Asplit: 1200it [1:00:01, 1.20kit/s]", Some(("split", 1200.0, 1200.0))),
             ("100%|█| 1.50k/1.50k [00:01<00:00, 999it/s]", Some(("1.50k", 1500.0, 999.0))),
+            (" 2/8 [00:08<00:24,  4.00s/step]", Some(("8", 2.0, 0.25))),
+            (" 2/8 [00:01<00:03,  2.00steps/s]", Some(("8", 2.0, 2.0))),
             ("  0%|   | 0/20 [00:00<?, ?it/s]", None),
             ("model.bin: 5%|  | 20.0M/400M [00:01<00:19, 20.0MB/s]", None),
             ("1/2 [00:01<00:01, 0.00s/it]", None),
@@ -118,7 +136,14 @@ mod tests {
     #[test]
     fn the_busiest_bar_counts_on_over_its_restarts() {
         let mut bars = Bars::default();
-        for (bar, done) in [("load", 1), ("load", 2), ("", 2), ("", 4), ("", 4), ("", 1), ("", 4)] {
+        for done in 1..9 {
+            bars.add(
+                done.into(),
+                Reading { bar: "Loadingweights8".into(), done: done.into(), its_per_sec: 9.0 },
+            );
+        }
+        assert!(bars.main().is_none() && bars.loaded(9.0) == Some(8.0));
+        for (bar, done) in [("epoch", 1), ("epoch", 2), ("", 2), ("", 4), ("", 4), ("", 1), ("", 4)] {
             bars.add(0.0, Reading { bar: bar.into(), done: done.into(), its_per_sec: 1.0 });
         }
         assert_eq!(

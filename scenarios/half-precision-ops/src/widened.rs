@@ -52,7 +52,7 @@ fn claim(dtype: DType, name: &str, op: &Op, args: &[&str], form: Form) -> Claim 
     });
     let workaround = Case::new(&format!("{}-in-f32", op.name().replace('_', "-")), widened)
         .proof(Proof::inspected("wide", "f32"));
-    Claim::new(name, &format!("{} goes wrong in {dtype}", op.name()), Case::new("plain", plain(dtype)))
+    Claim::new(name, &format!("{} goes wrong", op.name()), Case::new("plain", plain(dtype)))
         .symptoms(SYMPTOMS)
         .control(Case::new("f32", plain(DType::F32)))
         .workarounds((dtype != DType::F32).then_some(workaround))

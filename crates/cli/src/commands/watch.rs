@@ -38,8 +38,8 @@ pub struct Args {
     /// This machine's name in the results [default: its system and a hash of its host name]
     #[arg(long, value_name = "NAME", value_parser = args::machine)]
     machine: Option<String>,
-    /// The program's name in the results. Runs of one name form one history [default: the program and its script]
-    #[arg(long, value_name = "NAME")]
+    /// Its name in the results, whose runs form one history [default: one history for each command line]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: Option<String>,
     #[arg(long, value_enum, default_value = "table")]
     format: Readable,
@@ -54,7 +54,7 @@ fn conclude(args: &Args, mut watch: Watch, recorded: Option<(Run, Writer)>) {
     let line = Line::Watch(Box::new(watch.clone()));
     match args.format {
         Readable::Table => say!("\n{}", watch::table(&watch).trim_end()),
-        Readable::Markdown => crate::print(&watch::markdown(&watch)),
+        Readable::Markdown => crate::print(&format!("\n{}", watch::markdown(&watch))),
         Readable::Json => crate::print(&(line.to_json() + "\n")),
     }
     if let Some((_, mut writer)) = recorded {
@@ -95,12 +95,13 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
         }
         Err(cause) => {
             discard(recorded);
-            say!(
-                "error: cannot start {}: {cause}. Give the program and each argument as a word of its own",
-                args.command[0].display()
-            );
-            // As a shell does.
-            std::process::exit(if cause.kind() == ErrorKind::NotFound { 127 } else { 126 })
+            // The statuses are a shell's.
+            let (status, remedy) = match cause.kind() {
+                ErrorKind::NotFound => (127, "Give the program and each argument as a word of its own"),
+                _ => (126, "Make it executable, or put its interpreter before it"),
+            };
+            say!("error: cannot start {}: {cause}. {remedy}", args.command[0].display());
+            std::process::exit(status)
         }
     }
 }

@@ -70,6 +70,16 @@ fn streams_and_the_exit_status_pass_through() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_detached_child_is_counted() {
+    let (desk, hog) =
+        (Desk::new(), "import time; kept = b'x' * (200 << 20); time.sleep(3); open('done', 'w')");
+    let script = format!("('{}' -c \"{hog}\" &); until [ -e done ]; do sleep 0.1; done", python().display());
+    let watch = verdict(&Ran::from(shell(&desk, "--format json", &script).output().unwrap()).exits(0).out);
+    assert!(watch.peak_bytes > Some(faultline_record::Bytes::mib(200)), "{watch:?}");
+}
+
+#[test]
 fn signals_go_in_and_come_out() {
     let desk = Desk::new();
     assert_eq!(shell(&desk, "", "kill -SEGV $$").output().unwrap().status.signal(), Some(11));

@@ -12,6 +12,8 @@ import faultline
 
 from . import checks, sdxl
 
+TIMED_STEPS = 8
+
 
 def in_f32(op: Callable[..., Any], seen: Callable[[Any], None]) -> Callable[..., Any]:
     def widened(first: Any, *args: Any, out: Any = None, **kwargs: Any) -> Any:
@@ -46,5 +48,7 @@ def main(head: int, size: tuple[int, int], steps: int, workarounds: bool) -> Non
         for patch in patches if workarounds else []:
             undo.enter_context(mock.patch.object(*patch))
         with checks.timed(pipeline.unet, "unet"):
-            picture = sdxl.generate(pipeline, size, steps, brief=False)
+            # Several pictures, since a workaround's cost takes more than a sample or two.
+            for _ in range(max(1, TIMED_STEPS // steps)):
+                picture = sdxl.generate(pipeline, size, steps, brief=False)
         sdxl.check(pipeline, size, steps, False, picture)

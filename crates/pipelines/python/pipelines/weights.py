@@ -42,7 +42,8 @@ def load(kind: Any, small: Callable[[], Any]) -> Any:
     else:
         try:
             pipeline = kind.from_pretrained(model, torch_dtype=faultline.dtype())
-        except OSError as error:
+        # What diffusers raises for a folder that lacks a part, or has a wrong one.
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise unreadable(model, error) from error
     pipeline.set_progress_bar_config(disable=True)
     for part in pipeline.components.values():

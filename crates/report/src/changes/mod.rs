@@ -208,7 +208,7 @@ impl Findings {
             |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         let mut text = format!("{} in {}.", plural(self.alerts(), "alert"), plural(self.runs, "run"));
         if self.too_short + self.watched == 0 {
-            text += " None has an it/s or a peak to follow.";
+            text += " No case has an it/s or a peak to follow.";
         } else if self.too_short > 0 {
             let (short, all, needed) = (self.too_short, self.too_short + self.watched, step::FEWEST_RUNS);
             text += &format!(

@@ -80,7 +80,7 @@ fn cases(row: &Row) -> String {
             or_nothing(case.peak_bytes)
         );
         let what = match &case.workaround {
-            Some(did) => words::workaround(case, did),
+            Some(did) => words::workaround(row, case, did),
             None => format!("{} `{}`: {}", case.role, case.case, case.outcome),
         };
         let detail = if case.detail.is_empty()

@@ -25,6 +25,7 @@ pub(crate) fn sentences(watch: &Watch) -> Vec<String> {
         Some(Counter::DriverShared) => "The GPU's shared memory",
         _ => "Resident memory",
     };
+    let files = if memory.starts_with("Resident") { ", apart from any in mapped files" } else { "" };
     let each = watch
         .bytes_per_iteration
         .map(|bytes| format!(", or {} an iteration", signed(bytes)))
@@ -34,17 +35,18 @@ pub(crate) fn sentences(watch: &Watch) -> Vec<String> {
         format!("{} a second{each}", or_nothing(watch.bytes_per_second.map(signed))),
     );
     let mut all = vec![match watch.shape {
-        Shape::Flat => format!("{memory} kept its level after start-up."),
+        Shape::Flat => format!("{memory} showed no lasting growth of 8 MiB or more after start-up{files}."),
         Shape::Leak => format!(
-            "{memory} grew by {grown} after start-up, and was still growing at the end by {pace}. A cache that is not yet full looks the same."
+            "{memory} grew by {grown} after start-up, and kept growing, lately by {pace}. A cache that is not yet full looks the same."
         ),
         Shape::Spill => format!(
             "Memory moved into shared memory or swap while the program slowed down. {memory} grew by {grown}, lately by {pace}."
         ),
         Shape::Unknown => {
-            "The run was too short to judge: that takes two seconds or more after start-up.".into()
+            "The run was too short to judge: that takes 1.5 s and 18 readings between start-up and exit."
+                .into()
         }
-        _ => format!("{memory} grew by {grown} after start-up, and levelled off: lately by {pace}."),
+        _ => format!("{memory} grew by {grown} after start-up, and then levelled off."),
     }];
     let on_gpu = watch.gpu_peak_bytes.map(|peak| format!(", and {peak} on the GPU")).unwrap_or_default();
     all.push(watch.peak_bytes.map_or("It ended before its memory could be read.".into(), |peak| {
@@ -53,20 +55,23 @@ pub(crate) fn sentences(watch: &Watch) -> Vec<String> {
     let late = watch
         .slowdown
         .map(|slowdown| format!("; a late iteration took {slowdown:.2} times as long as an early one"));
-    all.extend(
-        watch.its_per_sec.map(|its| format!("It ran at {} it/s{}.", rate(its), late.unwrap_or_default())),
-    );
+    all.extend(watch.its_per_sec.map(|its| {
+        format!("Its progress bar ran at a median of {} it/s{}.", rate(its), late.unwrap_or_default())
+    }));
     if let Some(hint) = &watch.out_of_memory {
         all.push(format!(
-            "It printed \"{}\". `faultline run {}` tells whether this machine has that known bug. Its workaround: {}.",
+            "It printed \"{}\". `faultline run {}` tries for one known cause of that, whose workaround is: {}.",
             hint.text, hint.scenario, hint.workaround
         ));
-    } else if watch.signal == Some(SIGKILL) {
-        all.push(
+    }
+    all.extend(match (watch.signal, watch.exit_code) {
+        (Some(SIGKILL), _) => Some(
             "It was ended by SIGKILL, which is also how the system ends a program when memory runs out."
                 .into(),
-        );
-    }
+        ),
+        (Some(signal), _) => Some(format!("It was ended by signal {signal}.")),
+        (_, code) => code.filter(|&code| code != 0).map(|code| format!("It exited with status {code}.")),
+    });
     all
 }
 

@@ -63,8 +63,7 @@ fn cell(site: &Site<'_>, row: &Row, all: &[&Series<'_>]) -> Value {
     let answer = |answer: Option<bool>| or_nothing(answer.map(|answer| if answer { "yes" } else { "no" }));
     let cure = |case: &Case| {
         let did = case.workaround.filter(|_| case.outcome.ran())?;
-        let cost = [did.time_ratio.map(|ratio| format!("{ratio:.2}x")), did.extra_bytes.map(words::signed)]
-            .map(or_nothing);
+        let cost = [words::time_ratio(row, case, &did), did.extra_bytes.map(words::signed)].map(or_nothing);
         Some(json!([
             case.case,
             case.claim,

@@ -28,6 +28,12 @@ impl Child {
     pub fn spawn(command: &mut Command, output: &Arc<Mutex<Output>>) -> io::Result<Self> {
         let (relays, [out, error]) = Relays::start(output)?;
         signals::pass_on(command);
+        // What the command leaves behind becomes this process's child, and so stays in sight.
+        #[cfg(target_os = "linux")]
+        // SAFETY: takes no pointer.
+        unsafe {
+            libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
+        }
         let spawned = command.stdout(out).stderr(error).spawn();
         // Or the command would keep the streams open after the child has gone.
         command.stdout(Stdio::null()).stderr(Stdio::null());
@@ -46,11 +52,12 @@ impl Child {
         let (mut status, mut usage) = (0, MaybeUninit::<libc::rusage>::zeroed());
         let waited = loop {
             // SAFETY: both pointers are to memory of the right type, which outlives the call.
-            if unsafe { libc::wait4(self.pid as libc::pid_t, &mut status, 0, usage.as_mut_ptr()) } >= 0 {
+            let child = unsafe { libc::wait4(-1, &mut status, 0, usage.as_mut_ptr()) };
+            if child == self.pid as libc::pid_t {
                 break Ok(());
             }
             let error = io::Error::last_os_error();
-            if error.kind() != io::ErrorKind::Interrupted {
+            if child < 0 && error.kind() != io::ErrorKind::Interrupted {
                 break Err(error);
             }
         };

@@ -71,10 +71,10 @@ pub fn aim_at(pid: u32) {
 
 pub fn stop_passing_on() {
     CHILD.store(-1, SeqCst);
-    // SAFETY: takes no pointer.
-    [libc::SIGINT, libc::SIGTERM]
-        .into_iter()
-        .for_each(|signal| _ = unsafe { libc::signal(signal, libc::SIG_DFL) });
+    for signal in [libc::SIGINT, libc::SIGTERM] {
+        // SAFETY: takes no pointer.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
 }
 
 /// Ends this process as the command ended: with its exit status, or by its signal.
