@@ -131,7 +131,7 @@ mod tests {
                     part.split_whitespace().map(String::from).collect()
                 }
             };
-            command.split('\'').enumerate().flat_map(quoted).collect()
+            command.split(['\'', '"']).enumerate().flat_map(quoted).collect()
         };
         lines.map(words).collect()
     }

@@ -103,7 +103,7 @@ impl fmt::Display for Damage {
             }
         }
         match self.worst_error {
-            Some(error) if error >= 0.01 => write!(f, ", off by up to {:.0}%", error * 100.0),
+            Some(error) if (0.01..1e3).contains(&error) => write!(f, ", off by up to {:.0}%", error * 100.0),
             Some(error) => write!(f, ", relative error up to {error:.1e}"),
             None => Ok(()),
         }

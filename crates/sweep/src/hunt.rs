@@ -21,6 +21,8 @@ pub struct Plan {
     /// None for all.
     pub dtypes: Vec<DType>,
     pub budget: Duration,
+    /// How many of the seed's programs are drawn at most.
+    pub programs: Option<u64>,
     pub shard: Option<Shard>,
     /// Where the case files go.
     pub folder: PathBuf,
@@ -29,7 +31,15 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(budget: Duration, folder: PathBuf) -> Self {
-        Self { ops: Vec::new(), dtypes: Vec::new(), budget, shard: None, folder, known: Known::default() }
+        Self {
+            ops: Vec::new(),
+            dtypes: Vec::new(),
+            budget,
+            programs: None,
+            shard: None,
+            folder,
+            known: Known::default(),
+        }
     }
 }
 
@@ -53,8 +63,8 @@ pub fn sweep(
 ) -> Result<(), RunError> {
     let start = Instant::now();
     let generator = Generator::new(lab.options.seed, &plan.ops, &plan.dtypes);
-    let (mut feed, mut swept) =
-        (Feed::new(&generator, &target.device, plan.shard), Sweep::new(&target.device));
+    let mut feed = Feed::new(&generator, &target.device, plan.shard).up_to(plan.programs.unwrap_or(u64::MAX));
+    let mut swept = Sweep::new(&target.device);
     let mut hunt = Hunt {
         court: Court::new(lab, target),
         plan,

@@ -27,7 +27,8 @@ impl Known {
 /// Whether it expects the same op to fail so on this device, with no trait that the fault lacks.
 fn expects(scenario: &Scenario, fault: &Fault, dtype: DType, device: &Device) -> bool {
     let setting = Setting::new(Some(dtype), Profile::Quick, scenario.kinship(device));
-    scenario.dtypes.contains(&dtype)
+    scenario.runs_on.has_backend(device.backend)
+        && scenario.dtypes.contains(&dtype)
         && scenario.claims(setting).iter().any(|claim| {
             let names = [&*scenario.name, &claim.name, &claim.trigger.name];
             let mut case = Case::new(names, Role::Trigger, device.backend, Some(dtype).into());
@@ -38,4 +39,39 @@ fn expects(scenario: &Scenario, fault: &Fault, dtype: DType, device: &Device) ->
                     op.name() == fault.trial.op.name() && traits.is_subset(&fault.traits)
                 })
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use faultline_program::Op;
+    use faultline_record::{Backend, Outcome};
+
+    use super::*;
+    use crate::Trial;
+
+    #[test]
+    fn a_scenario_excuses_its_own_op_dtype_and_backend_alone() {
+        let source = r#"
+            backends = ["candle:cpu"]
+            dtypes = ["f16"]
+            expect = [{ outcome = "fail" }]
+            trigger.steps = [
+              { input = "a", shape = [4096] },
+              { op = "cast", args = "a", out = "b", dtype = "f16" },
+              { op = "softmax", args = "b", out = "c" },
+              { op = "cast", args = "c", dtype = "f16" },
+            ]"#;
+        let known = Known {
+            scenarios: vec![faultline_casefile::parse("a.toml", source).unwrap()],
+            ..Known::default()
+        };
+        let has = |op, dtype, backend| {
+            let fault = Fault::new(Trial::plain(op, dtype, vec![3000], 1), Outcome::Wrong, true);
+            known.has(&fault, dtype, &Device::new(backend, "a CPU".into()))
+        };
+        assert!(has(Op::Softmax, DType::F16, Backend::CandleCpu));
+        assert!(!has(Op::Softmax, DType::F16, Backend::TorchCpu));
+        assert!(!has(Op::Softmax, DType::Bf16, Backend::CandleCpu));
+        assert!(!has(Op::Cumsum, DType::F16, Backend::CandleCpu));
+    }
 }

@@ -12,8 +12,14 @@ use crate::{Ruling, Trial};
 
 /// After so many refusals and no answer, a form of an op is taken to be missing, and is left out.
 const REFUSALS: u32 = 24;
-/// Inquiries into one op and dtype that may come to nothing.
-const FRUITLESS: u32 = 6;
+/// Inquiries into one form of an op in one dtype that may come to nothing.
+const FRUITLESS: u32 = 4;
+
+type Variant = (&'static str, DType, Style);
+
+fn variant(trial: &Trial) -> Variant {
+    (trial.op.name(), trial.dtype, trial.style)
+}
 
 /// Failures that look alike, and the smallest of them.
 pub struct Suspect {
@@ -29,8 +35,8 @@ pub struct Suspect {
 pub struct Tally {
     covered: BTreeMap<(&'static str, DType), Covered>,
     /// `None` once it has been answered.
-    refusals: HashMap<(&'static str, DType, Style), Option<u32>>,
-    fruitless: HashMap<(&'static str, DType), u32>,
+    refusals: HashMap<Variant, Option<u32>>,
+    fruitless: HashMap<Variant, u32>,
     suspects: Vec<Suspect>,
     faults: Vec<Fault>,
 }
@@ -65,7 +71,7 @@ impl Tally {
 
     /// Whether it is worth running: the backend may have it, and no known fault would damage its worker.
     pub fn wants(&self, trial: &Trial) -> bool {
-        let refusals = self.refusals.get(&(trial.op.name(), trial.dtype, trial.style));
+        let refusals = self.refusals.get(&variant(trial));
         let harms = |fault: &Fault| {
             fault.trial.op.name() == trial.op.name()
                 && fault.is_harmful()
@@ -76,7 +82,7 @@ impl Tally {
     }
 
     pub fn add(&mut self, trial: Trial, ruling: &Ruling) {
-        let refusals = self.refusals.entry((trial.op.name(), trial.dtype, trial.style)).or_insert(Some(0));
+        let refusals = self.refusals.entry(variant(&trial)).or_insert(Some(0));
         *refusals = refusals.filter(|_| *ruling == Ruling::Refused).map(|count| count + 1);
         let cell = self.cell(&trial);
         *(if *ruling == Ruling::Refused { &mut cell.refused } else { &mut cell.checked }) += 1;
@@ -106,7 +112,7 @@ impl Tally {
 
     /// The plainest, of an op that has no finding yet if there is one. Those put off come only `late`.
     pub fn next_suspect(&mut self, late: bool) -> Option<Suspect> {
-        let tried = |trial: &Trial| self.fruitless.get(&(trial.op.name(), trial.dtype)).copied().unwrap_or(0);
+        let tried = |trial: &Trial| self.fruitless.get(&variant(trial)).copied().unwrap_or(0);
         let found = |trial: &Trial| {
             self.faults.iter().filter(|fault| fault.trial.op.name() == trial.op.name()).count()
         };
@@ -118,6 +124,7 @@ impl Tally {
         let order = |own: &Suspect| {
             (
                 own.put_off,
+                own.trial.needs_luck(),
                 found(&own.trial) + tried(&own.trial) as usize,
                 own.traits.len(),
                 own.outcome != Outcome::Wrong,
@@ -142,7 +149,7 @@ impl Tally {
     }
 
     pub fn dismiss(&mut self, suspect: &Suspect) {
-        *self.fruitless.entry((suspect.trial.op.name(), suspect.trial.dtype)).or_default() += 1;
+        *self.fruitless.entry(variant(&suspect.trial)).or_default() += 1;
     }
 
     /// Counts its failures as a finding's. With a new `fault`, so are all others that it explains.

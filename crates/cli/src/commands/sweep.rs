@@ -32,6 +32,9 @@ pub struct Args {
     /// The time for all backends together, once they are installed
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = args::seconds)]
     budget: Duration,
+    /// End sooner, after the seed's first N programs
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    programs: Option<u64>,
     /// The seed of the programs and their inputs [default: a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -77,6 +80,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         let mut plan =
             Plan::new(args.budget, args.out.unwrap_or(request.results.join(&request.machine).join(&run.id)));
         (plan.ops, plan.dtypes, plan.shard) = (args.ops.concat(), args.dtypes.named, args.shard);
+        plan.programs = args.programs;
         plan.known.scenarios = crate::catalogue::all(false)?;
         plan.known.found = History::load(&request.results.join(&request.machine)).found().collect();
         let mut writer = Writer::create(&request.results, &run)?;

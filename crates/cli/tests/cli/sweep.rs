@@ -67,14 +67,17 @@ fn the_oracle_agrees_with_every_backend_on_every_op() {
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn a_real_bug_is_found_shrunk_and_written_as_a_case() {
     let (desk, old) = (Desk::new(), "--backend torch:cpu --with torch==2.0.1");
-    let (findings, _) =
-        lines(&desk.run(&format!("sweep {old} --op baddbmm --dtype f32 --budget 20 --seed 1 --format json")));
+    let (findings, _) = lines(&desk.run(&format!(
+        "sweep {old} --op baddbmm --dtype f32 --programs 300 --budget 900 --seed 1 --format json"
+    )));
     assert!(
         findings.iter().all(|finding| finding.op == "baddbmm" && finding.outcome == Outcome::NonFinite),
         "{findings:?}"
     );
-    let finding =
-        findings.iter().find(|finding| finding.name == "torch-cpu-baddbmm-nonfinite-in-place-stale").unwrap();
+    let finding = findings
+        .iter()
+        .find(|finding| finding.name == "torch-cpu-baddbmm-nonfinite-in-place-stale")
+        .unwrap_or_else(|| panic!("{findings:?}"));
     // half-precision-ops expects it on this release.
     assert!(!finding.news && finding.source.contains("shape = [1, 1, 1], fill = nan"), "{finding:?}");
     let verdict = |flags: &str, status| {
@@ -89,8 +92,9 @@ fn a_real_bug_is_found_shrunk_and_written_as_a_case() {
 }
 
 fn planted(desk: &Desk, fault: &str, flags: &str) -> Ran {
-    let mut command = desk
-        .command(&format!("sweep --backend torch:cpu --dtype f32 --seed 3 --format json {flags} --python"));
+    let mut command = desk.command(&format!(
+        "sweep --backend torch:cpu --dtype f32 --budget 900 --seed 3 --format json {flags} --python"
+    ));
     command.arg(crate::support::python());
     command.env("PYTHONPATH", crate::support::python_folder("planted")).env("PLANTED", fault);
     Ran::from(command.output().unwrap())
@@ -99,7 +103,7 @@ fn planted(desk: &Desk, fault: &str, flags: &str) -> Ran {
 #[test]
 fn an_op_that_is_only_slow_does_not_hang() {
     let (findings, covered) =
-        lines(&planted(&Desk::new(), "slow", "--op abs --timeout 1 --budget 30").exits(0));
+        lines(&planted(&Desk::new(), "slow", "--op abs --timeout 1 --programs 40").exits(0));
     assert!(findings.is_empty() && covered.total(|cell| cell.unconfirmed) > 0, "{findings:?} {covered:?}");
 }
 
@@ -107,7 +111,7 @@ fn an_op_that_is_only_slow_does_not_hang() {
 #[cfg(unix)]
 fn a_crash_ends_no_hunt_and_each_fault_is_reported_once() {
     let desk = Desk::new();
-    let (findings, covered) = lines(&planted(&desk, "swept", "--op neg,abs,floor --budget 30").exits(1));
+    let (findings, covered) = lines(&planted(&desk, "swept", "--op neg,abs,floor --programs 1500").exits(1));
     let names: BTreeSet<&str> = findings.iter().map(|finding| &*finding.name).collect();
     assert_eq!(names, ["torch-cpu-abs-wrong-strided", "torch-cpu-neg-crash"].into());
     let source = |op: &str| &findings.iter().find(|finding| finding.op == op).unwrap().source;
@@ -130,7 +134,7 @@ fn a_healthy_backend_has_no_findings_and_bad_usage_is_named() {
     let ran = desk.run("sweep --backend candle:cpu --op add,exp,matmul --dtype f32 --budget 0.001").exits(3);
     assert!(ran.err.contains("--budget is too short"), "{}", ran.err);
     let (findings, sweep) = lines(
-        &desk.run("sweep --backend candle:cpu --op add,tanh,cat --budget 6 --seed 1 --format json").exits(0),
+        &desk.run("sweep --backend candle:cpu --op add,tanh,cat --programs 3000 --budget 900 --seed 1 --format json").exits(0),
     );
     assert!(
         findings.is_empty() && sweep.covered.len() == 9 && sweep.total(|cell| cell.checked) > 0,

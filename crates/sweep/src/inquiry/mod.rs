@@ -9,7 +9,7 @@ use faultline_program::{DType, Fill};
 use faultline_record::Outcome;
 use faultline_runner::RunError;
 
-use crate::traits::{self, Traits};
+use crate::traits::{self, Trait, Traits};
 use crate::{Court, Ruling, Trial};
 use edits::Edit;
 
@@ -35,7 +35,7 @@ pub struct Fault {
 }
 
 impl Fault {
-    fn new(trial: Trial, outcome: Outcome, any_seed: bool) -> Self {
+    pub fn new(trial: Trial, outcome: Outcome, any_seed: bool) -> Self {
         let (dtypes, traits) = (vec![trial.dtype], trial.traits());
         Self { trial, outcome, traits, dtypes, control: None, any_seed, cut_short: false }
     }
@@ -93,6 +93,8 @@ impl Inquiry<'_, '_> {
             }
         }
         fault.traits = fault.trial.traits();
+        // Any other trait may only have moved the heap.
+        fault.traits.retain(|&own| own == Trait::Stale || fault.cut_short || !fault.trial.needs_luck());
         Ok(Some(fault))
     }
 

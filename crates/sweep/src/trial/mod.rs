@@ -87,6 +87,11 @@ impl Trial {
             .unwrap_or_default()
     }
 
+    /// Its stale NaN lies in freed memory, which the allocator may hand to the op or not.
+    pub(crate) fn needs_luck(&self) -> bool {
+        self.stale && !self.style.form().overwrites()
+    }
+
     pub fn threads(&self) -> Option<u32> {
         self.threads
     }
