@@ -4,7 +4,7 @@
 //! Wider vectors change no bit of it, since every lane is a sum of its own and nothing is fused.
 
 const LANES: usize = 16;
-const ROWS: usize = 4;
+const ROWS: usize = 6;
 
 pub fn matmul(a: &[f32], b: &[f32], inner: usize, columns: usize, out: &mut [f32]) {
     if columns <= 2 {

@@ -3,9 +3,13 @@
 use faultline_program::{DType, Op};
 use rayon::prelude::*;
 
-use super::products::BLOCK;
 use super::{Dense, rows};
 use crate::real::Real;
+
+/// The queries of one task, for each of which the keys and values are packed anew.
+const BLOCK: usize = 192;
+/// The rows of scores that stay in the CPU's cache while they become weights.
+const GROUP: usize = 4;
 
 /// In `BmmAttention`, the scaled queries, the scores and the weights pass through `dtype`, as they do
 /// between separate calls. A fused kernel narrows only the weights, before it normalises them.
@@ -35,19 +39,25 @@ pub fn attend<T: Real>(op: &Op, args: &[Dense<T>], dtype: DType) -> Vec<T> {
                     .zip(&mask.data[block * BLOCK * keys..])
                     .for_each(|(score, &added)| *score = *score + added);
             }
-            for (query, row) in (block * BLOCK..).zip(scores.chunks_mut(keys)) {
-                if *op == Op::CausalSdpa {
-                    row[keys.min(query + 1)..].fill(T::neg_infinity());
+            for (first, group) in (block * BLOCK..).step_by(GROUP).zip(scores.chunks_mut(GROUP * keys)) {
+                for (query, row) in (first..).zip(group.chunks_mut(keys)) {
+                    if *op == Op::CausalSdpa {
+                        row[keys.min(query + 1)..].fill(T::neg_infinity());
+                    }
+                    if unfused {
+                        narrow(row);
+                        rows::softmax(row);
+                    } else {
+                        rows::exponentials(row);
+                    }
                 }
                 if unfused {
-                    narrow(row);
-                    rows::softmax(row);
-                    narrow(row);
-                } else {
-                    let total = rows::exponentials(row);
-                    narrow(row);
-                    rows::divide(row, total);
+                    narrow(group);
+                    continue;
                 }
+                let totals = rows::sums(group, keys);
+                narrow(group);
+                group.chunks_mut(keys).zip(&totals).for_each(|(row, &total)| rows::divide(row, total));
             }
             T::matmul(scores, v, keys, width, out);
         });

@@ -52,8 +52,8 @@ pub fn log_softmax<T: Real>(row: &mut [T]) {
     row.iter_mut().for_each(|x| *x = *x - largest - total);
 }
 
-/// Makes each the exponential of its distance below the largest, and returns their sum.
-pub fn exponentials<T: Real>(row: &mut [T]) -> T {
+/// Makes each the exponential of its distance below the largest.
+pub fn exponentials<T: Real>(row: &mut [T]) {
     const LANES: usize = 16;
     widest(
         #[inline(always)]
@@ -66,10 +66,22 @@ pub fn exponentials<T: Real>(row: &mut [T]) -> T {
                 });
             }
             let largest = rest.iter().copied().chain(most).fold(T::neg_infinity(), T::max);
-            row.iter_mut().for_each(|x| *x = T::of(exp_of_negative((*x - largest).wide())));
+            row.iter_mut().for_each(|x| *x = exp_of_negative(*x - largest));
         },
     );
-    row.iter().copied().sum()
+}
+
+/// Each row's sum. Several run side by side, since one alone waits for its last addition.
+pub fn sums<T: Real>(rows: &[T], width: usize) -> Vec<T> {
+    const ROWS: usize = 4;
+    let group = |rows: &[T]| {
+        // A last group that is short takes its last row again.
+        let own: [&[T]; ROWS] =
+            std::array::from_fn(|row| &rows[(row * width).min(rows.len() - width)..][..width]);
+        let add = |sums: [T; ROWS], at: usize| std::array::from_fn(|row| sums[row] + own[row][at]);
+        (0..width).fold([T::zero(); ROWS], add).into_iter().take(rows.len() / width)
+    };
+    rows.chunks(ROWS * width).flat_map(group).collect()
 }
 
 pub fn divide<T: Real>(row: &mut [T], total: T) {
@@ -77,8 +89,8 @@ pub fn divide<T: Real>(row: &mut [T], total: T) {
 }
 
 pub fn softmax<T: Real>(row: &mut [T]) {
-    let total = exponentials(row);
-    divide(row, total);
+    exponentials(row);
+    divide(row, row.iter().copied().sum());
 }
 
 pub fn layer_norm<T: Real>(row: &mut [T], eps: T, weight: Option<&[T]>, bias: Option<&[T]>) {
