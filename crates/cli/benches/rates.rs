@@ -13,8 +13,9 @@ use faultline_scenario::{Case, Claim, Measure};
 
 /// Short, so that the two sides of a pair meet the same weather on a shared machine.
 const SECONDS: f64 = 0.02;
+const BLOCK: f64 = 0.002;
 /// The sides of a square f32 matmul, and what share of the pairs each gets.
-const SIZES: [(usize, usize); 4] = [(144, 1), (384, 1), (1152, 4), (3328, 25)];
+const SIZES: [(usize, usize); 4] = [(128, 1), (384, 1), (1152, 3), (3328, 12)];
 
 fn claim(size: usize) -> Claim {
     let program = Program::build(DType::F32, |p| {
@@ -31,15 +32,20 @@ fn bare_candle() {
     for line in std::io::stdin().lines().map(Result::unwrap) {
         let size: usize = line.split(' ').next().unwrap().parse().unwrap();
         let [a, b] = [(); 2].map(|()| Tensor::randn(0_f32, 1.0, (size, size), &Device::Cpu).unwrap());
-        let (mut out, mut times, start) = (a.matmul(&b).unwrap(), Vec::new(), Instant::now());
-        while start.elapsed().as_secs_f64() < SECONDS {
-            let before = Instant::now();
-            out = a.matmul(&b).unwrap();
-            times.push(before.elapsed());
+        let mut out = a.matmul(&b).unwrap();
+        let mut each = |calls: u32| {
+            let start = Instant::now();
+            (0..calls).for_each(|_| out = a.matmul(&b).unwrap());
+            start.elapsed().as_secs_f64() / f64::from(calls)
+        };
+        // The median of blocks, as torch's timer takes it.
+        let (calls, start, mut times) = ((BLOCK / each(1)).ceil() as u32, Instant::now(), Vec::new());
+        while times.len() < 3 || start.elapsed().as_secs_f64() < SECONDS {
+            times.push(each(calls));
         }
         std::hint::black_box(out);
-        times.sort();
-        println!("{}", 1.0 / times[times.len() / 2].as_secs_f64());
+        times.sort_by(f64::total_cmp);
+        println!("{}", 1.0 / times[times.len() / 2]);
     }
 }
 
@@ -68,7 +74,7 @@ fn main() {
                 line.parse().unwrap()
             };
             let ratios =
-                support::interleaved((support::argument().unwrap_or(300) / rarer).max(6), ours, theirs);
+                support::interleaved((support::argument().unwrap_or(240) / rarer).max(6), ours, theirs);
             println!("{backend}, {size}x{size}, {:.3} ms: {}", 1e3 / rate, support::interval(ratios));
         }
     }

@@ -14,6 +14,9 @@ use crate::workers::await_exit;
 
 /// The kernel keeps the peak, so polling only has to be quick enough to protect the host.
 const POLL: Duration = Duration::from_millis(10);
+/// Each poll disturbs timed work, so that is polled less, while it is too far from a limit to reach it meanwhile.
+const TIMED_POLL: Duration = Duration::from_millis(100);
+const FAR: Bytes = Bytes::mib(2048);
 /// For what costs a millisecond or more: the GPU drivers' counters, and the process table.
 const SLOW_POLL: Duration = Duration::from_millis(200);
 /// Anything longer is a library's own output.
@@ -39,6 +42,8 @@ struct Supervisor<'a> {
     descendants: Vec<u32>,
     driver: Option<DriverMeter>,
     ready: Option<Instant>,
+    /// The last event was a lap, so the next may well be one.
+    timing: bool,
     gone: bool,
 }
 
@@ -58,6 +63,7 @@ pub fn supervise(link: Link<'_>, script: bool, limits: Limits) -> Observed {
         descendants: Vec::new(),
         driver: None,
         ready: None,
+        timing: false,
         gone: false,
     };
     let ending = supervisor.follow();
@@ -77,7 +83,8 @@ impl Supervisor<'_> {
         let start = Instant::now();
         let (mut heard, mut polled, mut polled_slowly) = (start, start, start);
         loop {
-            let ending = match self.child.receive(POLL) {
+            let poll = if self.timing && self.is_far_from_limits() { TIMED_POLL } else { POLL };
+            let ending = match self.child.receive(poll) {
                 Received::Line(line) if line.len() > LONGEST_EVENT => None,
                 Received::Line(line) => serde_json::from_str(&line).ok().and_then(|event| {
                     heard = Instant::now();
@@ -89,7 +96,7 @@ impl Supervisor<'_> {
             if let Some(ending) = ending {
                 return ending;
             }
-            if polled.elapsed() >= POLL {
+            if polled.elapsed() >= poll {
                 let slowly = polled_slowly.elapsed() >= SLOW_POLL;
                 polled = Instant::now();
                 polled_slowly = if slowly { polled } else { polled_slowly };
@@ -110,6 +117,7 @@ impl Supervisor<'_> {
     }
 
     fn take(&mut self, event: Event) -> Option<Ending> {
+        self.timing = matches!(event, Event::Lap(_));
         let seen = &mut self.observed;
         match event {
             Event::Hello { pid } if self.pid.is_none() => (self.pid, seen.started) = (Some(pid), true),
@@ -205,6 +213,12 @@ impl Supervisor<'_> {
 
     fn peak(&self) -> Bytes {
         self.observed.peaks.get(&Counter::ProcessResident).copied().unwrap_or_default()
+    }
+
+    fn is_far_from_limits(&self) -> bool {
+        let shared = self.observed.peaks.get(&Counter::DriverShared).copied().unwrap_or_default();
+        self.limits.allowance.is_none()
+            && self.peak().max(shared) + FAR < self.limits.cap.min(self.limits.host)
     }
 
     fn over_budget(&self) -> Option<Ending> {

@@ -227,12 +227,16 @@ impl<'a, E: Engine> Machine<'a, E> {
         while Duration::from_nanos(self.lap(label, steps, calls)?.wall_ns) < timing::SHORTEST_BATCH {
             calls *= 2;
         }
-        let (start, mut samples) = (Instant::now(), Vec::new());
+        let (start, mut samples, mut held) = (Instant::now(), Vec::new(), Vec::new());
         while !timing::enough(&samples, start.elapsed().as_secs_f64() >= seconds) {
             let lap = self.lap(label, steps, calls)?;
             samples.push(lap.wall_ns);
-            send(&Event::Lap(lap));
+            held.push(lap);
+            if Duration::from_nanos(held.iter().map(|lap| lap.wall_ns).sum()) >= timing::HELD {
+                held.drain(..).for_each(|lap| send(&Event::Lap(lap)));
+            }
         }
+        held.into_iter().for_each(|lap| send(&Event::Lap(lap)));
         Ok(())
     }
 }

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 /// A batch this long hides the clock's and the synchronisation's own cost.
 pub const SHORTEST_BATCH: Duration = Duration::from_millis(2);
+/// Samples are reported together, because each report wakes the runner in the middle of the next.
+pub const HELD: Duration = Duration::from_millis(250);
 const FEWEST: usize = 3;
 const STABLE_AFTER: usize = 15;
 const MOST: usize = 100;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from itertools import repeat
 from typing import Any, Callable, Generator, Iterator
@@ -13,6 +14,21 @@ FEWEST = 3
 STABLE_AFTER = 15
 MOST = 100
 STABLE_SPREAD = 0.03
+HELD_NS = 250_000_000
+# With glibc, the first 10 to 20 results of a loop each take new pages, which can cost more than the op.
+SETTLING_BATCHES = 24
+SETTLING_SECONDS = 2.0
+FEW_PAGES = 16
+# From 32 MiB up, every result does.
+MANY_PAGES = 8192
+
+
+def new_pages() -> int:
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
 
 
 def enough(samples: list[int], out_of_time: bool) -> bool:
@@ -55,12 +71,33 @@ class Clock:
     def bench(self, label: str, seconds: float) -> Iterator[None]:
         lap = yield from self._time(label, 1)
         self._link.send("lap", **{**lap, "warm_up": True})
-        calls = 1
+        calls, pages = 1, new_pages()
         while (yield from self._time(label, calls))["wall_ns"] < SHORTEST_BATCH_NS:
-            calls *= 2
+            calls, pages = calls * 2, new_pages()
+        yield from self._settle(label, calls, pages)
         start = time.perf_counter()
         samples: list[int] = []
+        held: list[dict[str, Any]] = []
         while not enough(samples, time.perf_counter() - start >= seconds):
             lap = yield from self._time(label, calls)
             samples.append(lap["wall_ns"])
-            self._link.send("lap", **lap)
+            held.append(lap)
+            if sum(samples[-len(held) :]) >= HELD_NS:
+                self._report(held)
+        self._report(held)
+
+    def _settle(self, label: str, calls: int, pages: int) -> Iterator[None]:
+        """Until the allocator uses its memory again. `pages` is the count before the last batch."""
+        if not FEW_PAGES < new_pages() - pages < MANY_PAGES:
+            return
+        start, calm = time.perf_counter(), 0
+        for _ in range(SETTLING_BATCHES):
+            if calm == FEWEST or time.perf_counter() - start >= SETTLING_SECONDS:
+                return
+            pages = new_pages()
+            yield from self._time(label, calls)
+            calm = calm + 1 if new_pages() - pages <= FEW_PAGES else 0
+
+    def _report(self, laps: list[dict[str, Any]]) -> None:
+        while laps:
+            self._link.send("lap", **laps.pop(0))
