@@ -147,6 +147,14 @@ fn every_name_and_signature_is_the_real_torchs() {
 }
 
 #[test]
+fn the_warm_up_outlasts_new_pages_unless_they_never_end() {
+    let worker = concat!(env!("CARGO_MANIFEST_DIR"), "/../worker-torch/python");
+    let untimed =
+        duct::cmd!(python(), "-B", python_folder("settling.py")).env("PYTHONPATH", worker).read().unwrap();
+    assert_eq!(untimed, "2 13 26 2");
+}
+
+#[test]
 fn a_real_torch_without_the_device_says_how_to_get_it() {
     let desk = Desk::new();
     let output = desk
