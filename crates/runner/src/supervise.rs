@@ -215,10 +215,13 @@ impl Supervisor<'_> {
         self.observed.peaks.get(&Counter::ProcessResident).copied().unwrap_or_default()
     }
 
+    /// What a driver takes from the system for a GPU is the host's memory too.
+    fn taken(&self) -> Bytes {
+        self.peak().max(self.observed.peaks.get(&Counter::DriverShared).copied().unwrap_or_default())
+    }
+
     fn is_far_from_limits(&self) -> bool {
-        let shared = self.observed.peaks.get(&Counter::DriverShared).copied().unwrap_or_default();
-        self.limits.allowance.is_none()
-            && self.peak().max(shared) + FAR < self.limits.cap.min(self.limits.host)
+        self.limits.allowance.is_none() && self.taken() + FAR < self.limits.cap.min(self.limits.host)
     }
 
     fn over_budget(&self) -> Option<Ending> {
@@ -230,11 +233,8 @@ impl Supervisor<'_> {
     }
 
     fn over_a_limit(&self) -> Option<Ending> {
-        // What a driver takes from the system for a GPU is the host's memory too.
-        let taken =
-            self.peak().max(self.observed.peaks.get(&Counter::DriverShared).copied().unwrap_or_default());
         let over_cap = (self.peak() > self.limits.cap).then_some(Ending::OverCap(self.limits.cap));
-        self.over_budget().or(over_cap).or((taken > self.limits.host).then_some(Ending::OverHost))
+        self.over_budget().or(over_cap).or((self.taken() > self.limits.host).then_some(Ending::OverHost))
     }
 
     /// Leaves no process of this job, and a fork server only if it is ready for the next.

@@ -138,19 +138,20 @@ fn directml() {
     );
 }
 
+fn printed_with_the_worker(script: &str) -> String {
+    let worker = concat!(env!("CARGO_MANIFEST_DIR"), "/../worker-torch/python");
+    duct::cmd!(python(), "-B", python_folder(script)).env("PYTHONPATH", worker).read().unwrap()
+}
+
 #[test]
 fn every_name_and_signature_is_the_real_torchs() {
-    let worker = concat!(env!("CARGO_MANIFEST_DIR"), "/../worker-torch/python");
-    let checked =
-        duct::cmd!(python(), "-B", python_folder("signatures.py")).env("PYTHONPATH", worker).read().unwrap();
+    let checked = printed_with_the_worker("signatures.py");
     assert_eq!(checked.lines().collect::<Vec<_>>(), ["torch:cuda", "torch:rocm", "torch:xpu", "torch:mps"]);
 }
 
 #[test]
 fn the_warm_up_outlasts_new_pages_unless_they_never_end() {
-    let worker = concat!(env!("CARGO_MANIFEST_DIR"), "/../worker-torch/python");
-    let untimed =
-        duct::cmd!(python(), "-B", python_folder("settling.py")).env("PYTHONPATH", worker).read().unwrap();
+    let untimed = printed_with_the_worker("settling.py");
     assert_eq!(untimed, "2 13 26 2");
 }
 
