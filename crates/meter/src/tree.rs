@@ -15,6 +15,8 @@ pub struct TreeReading {
     pub peak: Bytes,
     /// The resident part of the largest process's files, where the system says.
     pub mapped: Option<Bytes>,
+    /// All that the largest process has read, where the system says.
+    pub read: Option<Bytes>,
 }
 
 #[derive(Debug)]
@@ -46,7 +48,7 @@ impl TreeMeter {
         let all: Vec<(u32, ProcessMemory)> =
             self.members.iter().filter_map(|&pid| Some((pid, process_memory(pid)?))).collect();
         self.members.retain(|&pid| pid == root || all.iter().any(|(own, _)| *own == pid));
-        let (_, largest) = all.iter().max_by_key(|(_, memory)| memory.resident)?;
+        let (main, largest) = all.iter().max_by_key(|(_, memory)| memory.resident)?;
         // Forked workers share most of their pages, which each one's resident size counts again.
         let shares = all.iter().filter(|(_, memory)| memory.resident >= SHARING).count() > 1;
         let private = |(pid, memory): &(u32, ProcessMemory)| {
@@ -64,6 +66,6 @@ impl TreeMeter {
             }
         }
         let peak = all.iter().map(|(_, memory)| memory.peak).fold(resident, Bytes::max);
-        Some(TreeReading { counters, peak, mapped: largest.mapped })
+        Some(TreeReading { counters, peak, mapped: largest.mapped, read: os::bytes_read(*main) })
     }
 }

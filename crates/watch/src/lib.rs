@@ -4,6 +4,7 @@
 mod hints;
 mod output;
 mod sampler;
+mod start_up;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;

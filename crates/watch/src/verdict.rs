@@ -2,32 +2,15 @@
 
 use faultline_judge::median;
 use faultline_program::Mark;
-use faultline_record::{Bytes, Counter, MemorySeries, Shape, Watch};
+use faultline_record::{Counter, MemorySeries, Shape, Watch};
 
 use crate::output::Output;
 use crate::sampler::Sampler;
-use crate::tqdm::{Bar, Bars};
+use crate::start_up;
+use crate::tqdm::Bar;
 
 /// Recorded for the plot.
 const KEPT_SAMPLES: usize = 240;
-/// A program that maps this much more of its files is still loading code or weights.
-const LOADING: Bytes = Bytes::mib(2);
-
-/// When the program had loaded its libraries and its model, in seconds.
-fn start_up(sampler: &Sampler, bars: &Bars, seconds: f64) -> f64 {
-    let mut loaded = (0.0, Bytes(0));
-    for (time, reading) in sampler.samples.iter().take_while(|(time, _)| time.as_secs_f64() < seconds * 0.75)
-    {
-        if let Some(mapped) = reading.mapped.filter(|&mapped| mapped >= loaded.1 + LOADING) {
-            loaded = (time.as_secs_f64(), mapped);
-        }
-    }
-    // A bar's first step has allocated what every step needs.
-    let stepped = bars.main().filter(|bar| bar.readings.len() > 2).map(|bar| bar.readings[0].0);
-    let known =
-        stepped.unwrap_or(if loaded.1 > Bytes(0) { loaded.0.max(0.5) } else { (seconds / 4.0).min(10.0) });
-    known.max(bars.loaded(seconds * 0.75).filter(|_| stepped.is_none()).unwrap_or(0.0)) + 0.1
-}
 
 /// The time of a late iteration over that of an early one.
 fn slowdown(bar: &Bar) -> Option<f64> {
@@ -40,7 +23,7 @@ fn slowdown(bar: &Bar) -> Option<f64> {
 pub fn of(name: &str, sampler: &Sampler, output: &mut Output, launched: bool, seconds: f64) -> Watch {
     output.finish();
     let (mut watch, bar) = (Watch::new(name, seconds), output.bars.main());
-    let begin = if launched { start_up(sampler, &output.bars, seconds) } else { 0.0 };
+    let begin = if launched { start_up::end(&sampler.samples, &output.bars, seconds) } else { 0.0 };
     // What it frees as it exits, or takes to save its result, is no part of the trend.
     let exiting = seconds - (seconds / 20.0).clamp(0.25, 2.0);
     let stepping =

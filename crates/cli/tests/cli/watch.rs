@@ -44,6 +44,16 @@ fn real_torch_programs_are_told_apart_and_join_the_history() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_end_of_an_import_is_no_cache() {
+    let desk = Desk::new();
+    let mut command = desk.command("watch --format json --");
+    command.arg(python()).args(["-c", "import os, time, torch; time.sleep(6); os._exit(0)"]);
+    let watch = verdict(&Ran::from(command.output().unwrap()).exits(0).out);
+    assert_eq!(watch.shape, Shape::Flat, "{watch:?}");
+}
+
+#[test]
 fn streams_and_the_exit_status_pass_through() {
     let desk = Desk::new();
     let script = r"cat; printf '\377\r 2/4 [00:08<00:08,  4.00s/it]\nCUDA out of memory' >&2; exit 7";

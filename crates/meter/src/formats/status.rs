@@ -1,4 +1,6 @@
-//! Linux's `/proc/PID/status`.
+//! Linux's `/proc/PID/status`, and the files of its form.
+
+use faultline_record::Bytes;
 
 use super::{field, size};
 use crate::ProcessMemory;
@@ -16,14 +18,17 @@ pub fn parse(text: &str) -> Option<ProcessMemory> {
 }
 
 /// From `/proc/PID/smaps_rollup`: its memory that is no file's, with each shared page divided among its users.
-pub fn anonymous_share(text: &str) -> Option<faultline_record::Bytes> {
+pub fn anonymous_share(text: &str) -> Option<Bytes> {
     Some(size(field(text, "Pss_Anon")?)? + size(field(text, "Pss_Shmem")?)?)
+}
+
+/// From `/proc/PID/io`: all that it has read, from the page cache too.
+pub fn bytes_read(text: &str) -> Option<Bytes> {
+    size(field(text, "rchar")?)
 }
 
 #[cfg(test)]
 mod tests {
-    use faultline_record::Bytes;
-
     use super::*;
 
     #[test]

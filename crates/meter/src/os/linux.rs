@@ -103,3 +103,7 @@ pub fn offspring(members: &[u32]) -> Vec<u32> {
 pub fn anonymous_share(pid: u32) -> Option<Bytes> {
     status::anonymous_share(&fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?)
 }
+
+pub fn bytes_read(pid: u32) -> Option<Bytes> {
+    status::bytes_read(&fs::read_to_string(format!("/proc/{pid}/io")).ok()?)
+}

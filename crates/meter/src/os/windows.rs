@@ -148,3 +148,8 @@ pub fn offspring(members: &[u32]) -> Vec<u32> {
 pub fn anonymous_share(_pid: u32) -> Option<Bytes> {
     None
 }
+
+/// Only Linux's figure is used.
+pub fn bytes_read(_pid: u32) -> Option<Bytes> {
+    None
+}
