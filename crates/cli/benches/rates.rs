@@ -44,8 +44,7 @@ fn bare_candle() {
             times.push(each(calls));
         }
         std::hint::black_box(out);
-        times.sort_by(f64::total_cmp);
-        println!("{}", 1.0 / times[times.len() / 2]);
+        println!("{}", 1.0 / faultline_judge::median(times).unwrap());
     }
 }
 

@@ -152,7 +152,7 @@ fn every_name_and_signature_is_the_real_torchs() {
 #[test]
 fn the_warm_up_outlasts_new_pages_unless_they_never_end() {
     let untimed = printed_with_the_worker("settling.py");
-    assert_eq!(untimed, "2 13 26 2");
+    assert_eq!(untimed, "2 18 20\n34 2");
 }
 
 #[test]

@@ -13,9 +13,9 @@ class Link:
         self.laps.append(lap)
 
 
-def untimed(hungry_calls, pages_each):
+def untimed(hungry, pages_each):
     link, calls = Link(), 0
-    timing.new_pages = lambda: min(calls, hungry_calls) * pages_each
+    timing.new_pages = lambda: sum(call < calls for call in hungry) * pages_each
     time.perf_counter_ns = lambda: calls * timing.SHORTEST_BATCH_NS
     time.perf_counter = lambda: time.perf_counter_ns() / 1e9
     for _ in timing.Clock(link, lambda: None).bench("op", 1.0):
@@ -24,4 +24,6 @@ def untimed(hungry_calls, pages_each):
     return calls - timing.STABLE_AFTER
 
 
-print(untimed(0, 0), untimed(10, 100), untimed(1000, 100), untimed(1000, 10_000))
+with_a_lull = [0, *range(4, 12)]
+print(untimed([], 0), untimed(range(10), 100), untimed(with_a_lull, 100))
+print(untimed(range(1000), 100), untimed(range(1000), 10_000))

@@ -15,12 +15,16 @@ STABLE_AFTER = 15
 MOST = 100
 STABLE_SPREAD = 0.03
 HELD_NS = 250_000_000
-# With glibc, the first 10 to 20 results of a loop each take new pages, which can cost more than the op.
-SETTLING_BATCHES = 24
+# With glibc, the first 10 to 20 results of a loop take new pages, which can cost more than the op.
+# A few among them take none, so one calm batch proves nothing.
+CALM_CALLS = 8
+SETTLING_BATCHES = 32
 SETTLING_SECONDS = 2.0
 FEW_PAGES = 16
 # From 32 MiB up, every result does.
 MANY_PAGES = 8192
+# A page costs a virtual machine up to 2.5 microseconds, which is 0.5% of this.
+PAGE_IS_CHEAP_NS = 500_000
 
 
 def new_pages() -> int:
@@ -69,12 +73,16 @@ class Clock:
         self._link.send("lap", **lap)
 
     def bench(self, label: str, seconds: float) -> Iterator[None]:
+        pages = new_pages()
         lap = yield from self._time(label, 1)
+        calls, pages = 1, new_pages() - pages
         self._link.send("lap", **{**lap, "warm_up": True})
-        calls, pages = 1, new_pages()
-        while (yield from self._time(label, calls))["wall_ns"] < SHORTEST_BATCH_NS:
-            calls, pages = calls * 2, new_pages()
-        yield from self._settle(label, calls, pages)
+        before = new_pages()
+        while (batch := (yield from self._time(label, calls))["wall_ns"]) < SHORTEST_BATCH_NS:
+            calls, before = calls * 2, new_pages()
+        each = (new_pages() - before) / calls
+        if each < MANY_PAGES and max(pages, each) * PAGE_IS_CHEAP_NS > batch / calls:
+            yield from self._settle(label, calls)
         start = time.perf_counter()
         samples: list[int] = []
         held: list[dict[str, Any]] = []
@@ -86,17 +94,15 @@ class Clock:
                 self._report(held)
         self._report(held)
 
-    def _settle(self, label: str, calls: int, pages: int) -> Iterator[None]:
-        """Until the allocator uses its memory again. `pages` is the count before the last batch."""
-        if not FEW_PAGES < new_pages() - pages < MANY_PAGES:
-            return
+    def _settle(self, label: str, calls: int) -> Iterator[None]:
+        """Until the allocator uses its memory again."""
         start, calm = time.perf_counter(), 0
         for _ in range(SETTLING_BATCHES):
-            if calm == FEWEST or time.perf_counter() - start >= SETTLING_SECONDS:
+            if calm >= CALM_CALLS or time.perf_counter() - start >= SETTLING_SECONDS:
                 return
             pages = new_pages()
             yield from self._time(label, calls)
-            calm = calm + 1 if new_pages() - pages <= FEW_PAGES else 0
+            calm = calm + calls if new_pages() - pages <= FEW_PAGES else 0
 
     def _report(self, laps: list[dict[str, Any]]) -> None:
         while laps:
