@@ -55,7 +55,7 @@ pub fn attend<T: Real>(op: &Op, args: &[Dense<T>], dtype: DType) -> Vec<T> {
                     narrow(group);
                     continue;
                 }
-                let totals = rows::sums(group, keys);
+                let totals = rows::sums::<T, GROUP>(group, keys);
                 narrow(group);
                 group.chunks_mut(keys).zip(&totals).for_each(|(row, &total)| rows::divide(row, total));
             }

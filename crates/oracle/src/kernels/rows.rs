@@ -71,17 +71,12 @@ pub fn exponentials<T: Real>(row: &mut [T]) {
     );
 }
 
-/// Each row's sum. Several run side by side, since one alone waits for its last addition.
-pub fn sums<T: Real>(rows: &[T], width: usize) -> Vec<T> {
-    const ROWS: usize = 4;
-    let group = |rows: &[T]| {
-        // A last group that is short takes its last row again.
-        let own: [&[T]; ROWS] =
-            std::array::from_fn(|row| &rows[(row * width).min(rows.len() - width)..][..width]);
-        let add = |sums: [T; ROWS], at: usize| std::array::from_fn(|row| sums[row] + own[row][at]);
-        (0..width).fold([T::zero(); ROWS], add).into_iter().take(rows.len() / width)
-    };
-    rows.chunks(ROWS * width).flat_map(group).collect()
+/// The sums of up to `ROWS` rows, side by side, since one alone waits for its last addition.
+pub fn sums<T: Real, const ROWS: usize>(rows: &[T], width: usize) -> [T; ROWS] {
+    // With fewer, the last is taken again.
+    let own: [&[T]; ROWS] =
+        std::array::from_fn(|row| &rows[(row * width).min(rows.len() - width)..][..width]);
+    (0..width).fold([T::zero(); ROWS], |sums, at| std::array::from_fn(|row| sums[row] + own[row][at]))
 }
 
 pub fn divide<T: Real>(row: &mut [T], total: T) {
