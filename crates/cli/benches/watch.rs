@@ -3,37 +3,35 @@
 
 mod support;
 
+use std::fs::read_to_string;
 use std::process::{Command, Stdio};
 
 use faultline_record::Line;
 
 fn main() {
     let (python, folder) = (support::torch(), tempfile::tempdir().unwrap());
-    let (tqdm, [took, most]) = (
-        support::envs().overlay(&python, &["tqdm".into()]).unwrap(),
-        ["took", "most"].map(|name| folder.path().join(name)),
-    );
-    let read = |file| std::fs::read_to_string(file).unwrap().trim().parse::<f64>().unwrap();
-    let run = |command: &mut Command| {
-        command.arg(&python.executable).arg(support::script("steps.py")).arg(&took).stderr(Stdio::null());
-        command.envs(tqdm.iter().map(|overlay| ("PYTHONPATH", overlay.folder()))).output().unwrap().stdout
+    let tqdm = support::envs().overlay(&python, &["tqdm".into()]).unwrap();
+    let [ratios, most] = ["ratios", "most"].map(|name| folder.path().join(name));
+    let run = |command: &mut Command, pairs: usize| {
+        command.arg(&python.executable).arg(support::script("steps.py")).arg(&ratios).arg(pairs.to_string());
+        command.envs(tqdm.iter().map(|overlay| ("PYTHONPATH", overlay.folder())));
+        command.stderr(Stdio::null()).output().unwrap().stdout
     };
-    let (mut peaks, mut bare_peaks) = (Vec::new(), Vec::new());
-    let watched = || {
-        let printed = run(Command::new(support::FAULTLINE).args(["watch", "--format=json", "--"]));
+    let watched = |pairs| {
+        let printed = run(Command::new(support::FAULTLINE).args(["watch", "--format=json", "--"]), pairs);
         let Ok(Some(Line::Watch(watch))) = Line::parse(&printed) else { panic!("no verdict") };
-        peaks.push(watch.peak_bytes.unwrap().as_f64());
-        read(&took)
+        watch.peak_bytes.unwrap().as_f64()
     };
     let bare = || {
-        run(Command::new("/usr/bin/time").args(["--format=%M", "--output"]).arg(&most));
-        bare_peaks.push(read(&most) * 1024.0);
-        read(&took)
+        run(Command::new("/usr/bin/time").args(["--format=%M", "--output"]).arg(&most), 0);
+        read_to_string(&most).unwrap().trim().parse::<f64>().unwrap() * 1024.0
     };
-    let times = support::interleaved(support::argument().unwrap_or(30), watched, bare);
-    println!("the loop's time, watched over bare: {}", support::interval(times));
     println!(
         "the peak, over GNU time's: {}",
-        support::interval(peaks.iter().zip(bare_peaks).map(|(ours, theirs)| ours / theirs).collect())
+        support::interval(support::interleaved(12, || watched(0), bare))
     );
+    // Two whole runs lie too far apart for a shared machine to show 1%, so one run stops and starts its watcher.
+    watched(support::argument().unwrap_or(800));
+    let times = read_to_string(&ratios).unwrap().lines().map(|ratio| ratio.parse().unwrap()).collect();
+    println!("the loop's time, watched over not: {}", support::interval(times));
 }
