@@ -16,16 +16,18 @@ const CHUNK: usize = 1 << 16;
 /// More than a pipe or a terminal holds. What comes after it is not from a command that has ended.
 const BACKLOG: usize = 1 << 20;
 const PATIENCE_MS: i32 = 50;
+/// A pipe has no settings to mirror, and each waking takes a core from the command.
+const PIPE_PATIENCE_MS: i32 = 500;
 
 pub struct Relays {
     threads: Vec<JoinHandle<()>>,
     ended: Arc<AtomicBool>,
 }
 
-fn ready(file: &File, events: i16) -> bool {
+fn ready(file: &File, events: i16, millis: i32) -> bool {
     let mut asked = libc::pollfd { fd: file.as_raw_fd(), events, revents: 0 };
     // SAFETY: the pointer is to one valid `pollfd`.
-    unsafe { libc::poll(&mut asked, 1, PATIENCE_MS) > 0 }
+    unsafe { libc::poll(&mut asked, 1, millis) > 0 }
 }
 
 /// Also to a stream that another program has made non-blocking.
@@ -34,7 +36,7 @@ fn write_all(mut to: &File, mut bytes: &[u8]) -> io::Result<()> {
         match to.write(bytes) {
             Ok(written) => bytes = &bytes[written..],
             Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {
-                ready(to, libc::POLLOUT);
+                ready(to, libc::POLLOUT, PATIENCE_MS);
             }
             Err(error) => return Err(error),
         }
@@ -68,7 +70,8 @@ impl Relays {
             let (mut chunk, mut late) = (vec![0; CHUNK], 0);
             loop {
                 let was_over = ended.load(Ordering::SeqCst);
-                let waiting = ready(&from, libc::POLLIN);
+                let patience = if was_over || terminal.is_some() { PATIENCE_MS } else { PIPE_PATIENCE_MS };
+                let waiting = ready(&from, libc::POLLIN, patience);
                 terminal.iter_mut().for_each(Terminal::mirror);
                 if was_over && (!waiting || late > BACKLOG) {
                     // Something that the command started is still running, and must not lose its output with us.
