@@ -84,10 +84,11 @@ pub fn interval(mut ratios: Vec<f64>) -> String {
     ratios.sort_unstable_by(f64::total_cmp);
     let count = ratios.len();
     // The most that may lie beyond each end, by the binomial distribution.
-    let (mut beyond, mut chance, mut tail) = (0, 0.5_f64.powi(count as i32), 0.0);
-    while tail + chance <= 0.025 {
-        (tail, chance, beyond) =
-            (tail + chance, chance * (count - beyond) as f64 / (beyond + 1) as f64, beyond + 1);
+    let (mut beyond, mut log_chance, mut tail) = (0, -(count as f64), 0.0_f64);
+    while tail + log_chance.exp2() <= 0.025 {
+        tail += log_chance.exp2();
+        log_chance += ((count - beyond) as f64 / (beyond + 1) as f64).log2();
+        beyond += 1;
     }
     assert!(beyond > 0, "an interval takes six pairs or more");
     let median = f64::midpoint(ratios[(count - 1) / 2], ratios[count / 2]);
