@@ -31,7 +31,7 @@ fn main() {
         support::interval(support::interleaved(12, || watched(0), bare))
     );
     // Two whole runs lie too far apart for a shared machine to show 1%, so one run stops and starts its watcher.
-    watched(support::argument().unwrap_or(800));
+    watched(support::argument().unwrap_or(1200));
     let times = read_to_string(&ratios).unwrap().lines().map(|ratio| ratio.parse().unwrap()).collect();
     println!("the loop's time, watched over not: {}", support::interval(times));
 }
