@@ -9,6 +9,7 @@ mod machine;
 #[cfg_attr(target_os = "macos", path = "os/macos.rs")]
 #[cfg_attr(windows, path = "os/windows.rs")]
 mod os;
+mod sharing;
 mod tree;
 
 use faultline_record::{Bytes, Counter, Counters};
@@ -28,6 +29,8 @@ pub struct ProcessMemory {
     pub swap: Option<Bytes>,
     /// The part of `resident` that is pages of files.
     pub mapped: Option<Bytes>,
+    /// The part of `resident` that is neither a file's nor a shared segment's.
+    pub anonymous: Option<Bytes>,
 }
 
 impl ProcessMemory {

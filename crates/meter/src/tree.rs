@@ -2,10 +2,8 @@
 
 use faultline_record::{Bytes, Counter, Counters};
 
+use crate::sharing::{self, Sharing};
 use crate::{DriverMeter, ProcessMemory, os, process_memory};
-
-/// Smaller processes are simply added: what they share with the largest is too little to matter.
-const SHARING: Bytes = Bytes::mib(32);
 
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -26,11 +24,13 @@ pub struct TreeMeter {
     /// A process that is no member, though all its offspring are.
     parent: Option<u32>,
     driver: Option<DriverMeter>,
+    sharing: Sharing,
 }
 
 impl TreeMeter {
     pub fn new(root: u32) -> Self {
-        Self { members: vec![root], parent: None, driver: (!crate::gpus().is_empty()).then(DriverMeter::new) }
+        let driver = (!crate::gpus().is_empty()).then(DriverMeter::new);
+        Self { members: vec![root], parent: None, driver, sharing: Sharing::default() }
     }
 
     /// On Linux, counts every child of the calling process too, for a caller that adopts the tree's orphans.
@@ -49,14 +49,8 @@ impl TreeMeter {
             self.members.iter().filter_map(|&pid| Some((pid, process_memory(pid)?))).collect();
         self.members.retain(|&pid| pid == root || all.iter().any(|(own, _)| *own == pid));
         let (main, largest) = all.iter().max_by_key(|(_, memory)| memory.resident)?;
-        // Forked workers share most of their pages, which each one's resident size counts again.
-        let shares = all.iter().filter(|(_, memory)| memory.resident >= SHARING).count() > 1;
-        let private = |(pid, memory): &(u32, ProcessMemory)| {
-            let own = shares.then(|| os::anonymous_share(*pid)).flatten();
-            own.unwrap_or(memory.resident.above(memory.mapped.unwrap_or_default()))
-        };
         let files = all.iter().filter_map(|(_, memory)| memory.mapped).max().unwrap_or_default();
-        let resident = all.iter().map(private).fold(files, |sum, more| sum + more).max(largest.resident);
+        let resident = (self.sharing.total(&all, sharing::ask) + files).max(largest.resident);
         let mut counters = Counters::from([(Counter::ProcessResident, resident)]);
         for (pid, memory) in &all {
             let swap = memory.swap.map(|swap| (Counter::ProcessSwap, swap));

@@ -25,12 +25,8 @@ pub fn end(samples: &[Sample], bars: &Bars, seconds: f64) -> f64 {
     }
     let (latest, guess) = (seconds * 0.75, (seconds / 4.0).min(LONGEST));
     let early = &samples[..samples.partition_point(|(time, _)| time.as_secs_f64() < latest)];
-    let loaded = last_mapping(early).map_or(guess, |mapped| {
-        reading_pauses(samples, mapped)
-            .filter(|&paused| paused < latest)
-            .unwrap_or(guess.max(mapped))
-            .max(0.5)
-    });
+    let loaded = last_mapping(early)
+        .map_or(guess, |mapped| reading_pauses(samples, mapped).unwrap_or(guess.max(mapped)).max(0.5));
     loaded.max(bars.loaded(latest).unwrap_or(0.0)) + 0.1
 }
 
@@ -45,7 +41,7 @@ fn last_mapping(samples: &[Sample]) -> Option<f64> {
     last
 }
 
-/// When the first pause after `from` began. `None` for a program that reads on, as a data loader does.
+/// When the first pause after `from` began, or the run ended. `None` for a program that reads on, as a data loader does.
 fn reading_pauses(samples: &[Sample], from: f64) -> Option<f64> {
     let (mut last, mut since) = (from, Bytes(0));
     for pair in samples.windows(2).filter(|pair| pair[0].0.as_secs_f64() >= from) {
@@ -54,10 +50,10 @@ fn reading_pauses(samples: &[Sample], from: f64) -> Option<f64> {
         if since >= READING {
             (last, since) = (time, Bytes(0));
         } else if time - last >= PAUSE {
-            return Some(last).filter(|last| last - from <= LONGEST);
+            break;
         }
     }
-    None
+    Some(last).filter(|last| last - from <= LONGEST)
 }
 
 #[cfg(test)]
@@ -84,6 +80,8 @@ mod tests {
         // Pages that come back after the system took them, and a file that is read much later.
         let reclaimed = |at: f64| libraries(at) - if (9.0..20.0).contains(&at) { 50.0 } else { 0.0 };
         assert_eq!(end_of(reclaimed, |at| 10.0 * at.min(2.4) + if at > 30.0 { 90.0 } else { 0.0 }), 2.5);
+        // A program that ends with its imports has nothing after its start-up.
+        assert_eq!(end_of(|at| 5.0 * at, |at| 10.0 * at.min(52.0)), 52.1);
         // A program that polls a small file, and two that read their data as they work.
         assert_eq!(end_of(libraries, |at| 0.01 * at), 1.3);
         assert_eq!(end_of(libraries, |at| 10.0 * at), 10.1);

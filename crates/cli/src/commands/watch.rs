@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(long, value_name = "PID")]
     pid: Option<u32>,
     /// With --pid, stop after this long
-    #[arg(long, value_name = "SECONDS", conflicts_with = "command", value_parser = args::seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = args::seconds)]
     seconds: Option<Duration>,
     /// Record the run in this folder
     #[arg(long, value_name = "DIR")]
@@ -66,6 +66,10 @@ fn conclude(args: &Args, mut watch: Watch, recorded: Option<(Run, Writer)>) {
 }
 
 pub fn main(args: &Args) -> anyhow::Result<Status> {
+    anyhow::ensure!(
+        args.seconds.is_none() || args.pid.is_some(),
+        "--seconds goes with --pid; a command is followed to its end"
+    );
     // Before the command starts, so that hours of it are not followed in vain.
     let open = |results: &PathBuf| {
         let mut request = Request::new(Vec::new(), results.clone());

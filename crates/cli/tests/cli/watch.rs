@@ -47,10 +47,26 @@ fn real_torch_programs_are_told_apart_and_join_the_history() {
 #[cfg(target_os = "linux")]
 fn the_end_of_an_import_is_no_cache() {
     let desk = Desk::new();
-    let mut command = desk.command("watch --format json --");
-    command.arg(python()).args(["-c", "import os, time, torch; time.sleep(6); os._exit(0)"]);
-    let watch = verdict(&Ran::from(command.output().unwrap()).exits(0).out);
-    assert_eq!(watch.shape, Shape::Flat, "{watch:?}");
+    let shape = |program| {
+        let mut command = desk.command("watch --format json --");
+        command.arg(python()).args(["-c", program]);
+        verdict(&Ran::from(command.output().unwrap()).exits(0).out).shape
+    };
+    assert_eq!(shape("import os, time, torch; time.sleep(6); os._exit(0)"), Shape::Flat);
+    assert!(matches!(shape("import torch"), Shape::Unknown | Shape::Flat));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_program_with_forked_workers_is_judged_as_soon_as_any() {
+    let desk = Desk::new();
+    for (kind, shape) in [("flat", Shape::Flat), ("leak", Shape::Leak)] {
+        let mut command = desk.command("watch --format json --");
+        command.arg(python()).arg(python_folder("watched").join("workers.py")).arg(kind);
+        let watch = verdict(&Ran::from(command.output().unwrap()).exits(0).out);
+        assert_eq!(watch.shape, shape, "{watch:?}");
+        assert!(watch.peak_bytes < Some(faultline_record::Bytes::mib(600)), "{watch:?}");
+    }
 }
 
 #[test]

@@ -14,6 +14,7 @@ pub fn parse(text: &str) -> Option<ProcessMemory> {
         peak: read("VmHWM").map_or(resident, |peak| peak.max(resident)),
         swap: read("VmSwap"),
         mapped: read("RssFile"),
+        anonymous: read("RssAnon"),
     })
 }
 
@@ -42,7 +43,8 @@ mod tests {
                 resident: Bytes::mib(2),
                 peak: Bytes::mib(4),
                 swap: Some(Bytes(0)),
-                mapped: None
+                mapped: None,
+                anonymous: None
             })
         );
         assert_eq!(parse("Name:\tpython\nState:\tZ (zombie)\n"), None);

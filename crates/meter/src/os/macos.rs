@@ -20,6 +20,7 @@ pub fn process_memory(pid: u32) -> Option<ProcessMemory> {
         peak: peak.max(resident),
         swap: None,
         mapped: None,
+        anonymous: None,
     })
 }
 

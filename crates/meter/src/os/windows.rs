@@ -27,7 +27,13 @@ pub fn process_memory(pid: u32) -> Option<ProcessMemory> {
         read.ok()?;
     }
     let (resident, peak) = (Bytes(memory.WorkingSetSize as u64), Bytes(memory.PeakWorkingSetSize as u64));
-    (status == STILL_ACTIVE.0 as u32).then_some(ProcessMemory { resident, peak, swap: None, mapped: None })
+    (status == STILL_ACTIVE.0 as u32).then_some(ProcessMemory {
+        resident,
+        peak,
+        swap: None,
+        mapped: None,
+        anonymous: None,
+    })
 }
 
 pub fn gpus() -> Vec<Gpu> {

@@ -48,6 +48,9 @@ pub(crate) fn sentences(watch: &Watch) -> Vec<String> {
         }
         _ => format!("{memory} grew by {grown} after start-up, and then levelled off."),
     }];
+    if memory.starts_with("Resident") && matches!(watch.shape, Shape::Leak | Shape::Bounded) {
+        all.push("A fragmented heap grows too; with glibc, MALLOC_MMAP_THRESHOLD_=131072 rules that out for large tensors.".into());
+    }
     let on_gpu = watch.gpu_peak_bytes.map(|peak| format!(", and {peak} on the GPU")).unwrap_or_default();
     all.push(watch.peak_bytes.map_or("It ended before its memory could be read.".into(), |peak| {
         format!("Its peak was {peak} resident{on_gpu}, in {:.1} s.", watch.seconds)
