@@ -46,6 +46,20 @@ fn a_fault_in_one_attention_block_is_traced_to_it_and_fails_alone() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_library_that_refuses_this_torch_late_is_no_news() {
+    let desk = Desk::new();
+    let mut command =
+        desk.command("run half-precision-ops/pipeline --backend torch:cpu --dtype f16 --format json");
+    command.env("PYTHONPATH", crate::support::python_folder("planted")).env("PLANTED", "too-old");
+    let cell = Ran::from(command.output().unwrap()).lines().cells.remove(0);
+    assert!(
+        cell.verdict == Verdict::NotRun && !cell.news && cell.reason.contains("--with diffusers=="),
+        "{cell:?}"
+    );
+}
+
+#[test]
 fn the_users_own_weights_are_used_or_refused() {
     let desk = Desk::new();
     let save = "import diffusers, sys, transformers\nsys.path.insert(0, MODULES)\n\

@@ -94,11 +94,17 @@ def hanging_negation(x, **options):
     return negate(x, **options)
 
 
+def too_old(*args, **options):
+    raise ImportError("UNet2DConditionModel requires `torch>=99`")
+
+
 F.scaled_dot_product_attention = faulty_block if FAULT == "one-block" else faulty_attention
 if FAULT == "swept":
     torch.neg, torch.abs = crashing_negation, careless_absolute
 if FAULT == "slow":
     torch.neg, torch.abs = hanging_negation, slow_absolute
+if FAULT == "too-old":
+    F.conv2d = too_old
 if FAULT == "leak":
     F.conv2d = leaky_convolution
 torch.lerp = faulty_lerp
