@@ -20,7 +20,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    bisect, check, compare, doctor, envs, export, list, new, report, run, site, sweep, watch, worker,
+    bisect, check, compare, completions, doctor, envs, export, list, new, report, run, site, sweep, watch,
+    worker,
 };
 use crate::status::Status;
 
@@ -64,10 +65,9 @@ enum Command {
     #[command(after_help = "Example:\n  faultline schema > results.schema.json")]
     Schema,
     /// Print the completions for a shell
-    #[command(
-        after_help = "Examples:\n  faultline completions bash > ~/.local/share/bash-completion/completions/faultline\n  \
-        faultline completions fish > ~/.config/fish/completions/faultline.fish"
-    )]
+    #[command(after_help = "Examples:\n  mkdir -p ~/.local/share/bash-completion/completions\n  \
+        faultline completions bash > ~/.local/share/bash-completion/completions/faultline\n  \
+        faultline completions fish > ~/.config/fish/completions/faultline.fish")]
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Worker(worker::Args),
@@ -97,12 +97,7 @@ fn main() -> ExitCode {
             print(&format!("{:#}\n", faultline_record::schema()));
             Ok(Status::AsExpected)
         }
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "faultline", &mut script);
-            print(&String::from_utf8_lossy(&script));
-            Ok(Status::AsExpected)
-        }
+        Command::Completions { shell } => Ok(completions::main(shell, Cli::command())),
         Command::Worker(args) => worker::main(&args),
     };
     let status = done.unwrap_or_else(|error| {

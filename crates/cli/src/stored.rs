@@ -23,7 +23,9 @@ impl Stored {
     pub fn load(&self) -> anyhow::Result<History> {
         let place = self.results.display();
         if !self.results.exists() {
-            bail!("there is no {place}; `faultline run` records results, and --results names their folder");
+            bail!(
+                "there is no folder `{place}`; `faultline run` records results, and --results names their folder"
+            );
         }
         let history = History::load(&self.results);
         if history.runs.is_empty() {

@@ -69,7 +69,7 @@ impl<'a> Subject<'a> {
     pub fn standalone(&self) -> Result<Standalone, String> {
         match (self.backend.framework(), &self.claims[0].trigger.work) {
             (_, Work::Script(script)) if !script.modules.is_empty() || script.source.contains("faultline.trace") => {
-                Err("a whole pipeline has no standalone form; `run` saves the op that diverges as a case, which has".into())
+                Err("a whole pipeline has no standalone form; export the case that `run` saves of the op that diverges".into())
             }
             (Framework::Torch, Work::Script(script)) => {
                 Ok(Standalone { extension: "py", source: script::source(self, script) })

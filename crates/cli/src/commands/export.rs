@@ -57,7 +57,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         crate::print(&format!("{}\n", path.display()));
     }
     let cell = &export.cell;
-    say!("{} on {} in {} is {} here", cell.scenario, cell.backend, cell.dtype, cell.verdict);
+    say!("{} on {} (dtype {}) is {} here", cell.scenario, cell.backend, cell.dtype, cell.verdict);
     export.doubt.iter().for_each(|doubt| say!("warning: {doubt}"));
     if export.unvouched {
         say!(

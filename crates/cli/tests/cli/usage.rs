@@ -99,6 +99,7 @@ fn completions_know_the_flags_and_no_color_is_honoured() {
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
         assert!(desk.run(&format!("completions {shell}")).exits(0).out.contains("budget"), "{shell}");
     }
+    assert!(desk.run("completions bash").out.contains("f32 f16 bf16"));
     let coloured = |no_color| {
         let help = desk.command("run --help").env("CLICOLOR_FORCE", "1").env("NO_COLOR", no_color).output();
         help.unwrap().stdout.contains(&0x1b)

@@ -46,7 +46,7 @@ impl Comparison {
         };
         let (a, b) = (side("A", 0, |pair| pair.a.as_ref()), side("B", 1, |pair| pair.b.as_ref()));
         format!(
-            "{a} {b} Of the {} claims that ran on both sides, {differ} differ in their verdict; {others} did not run on both.",
+            "{a} {b} Claims that ran on both sides: {}, of which {differ} with another verdict. Not on both: {others}.",
             both.len()
         )
     }
