@@ -4,7 +4,7 @@ use faultline_program::Mark;
 use faultline_record::{Bytes, Counter, Growth, MemorySeries, Shape};
 
 use crate::growth::NOTICEABLE;
-use crate::{Context, growth};
+use crate::{Context, growth, median};
 
 /// The stretches that the run is cut into.
 const WINDOWS: usize = 18;
@@ -44,6 +44,7 @@ pub fn trend(series: &MemorySeries, slowdown: Option<f64>) -> Growth {
                 (Shape::Leak, Some(stairs)) if stairs.have_ended() => own.shape = Shape::Bounded,
                 _ => {}
             }
+            own.shape = beyond_scatter(own.shape, &floors);
         }
         if let Some(filled) = filled_early(&levels(series, counter))
             .filter(|_| matches!(own.shape, Shape::Flat | Shape::Bounded))
@@ -86,6 +87,24 @@ fn refined(shape: Shape, floors: &[Level]) -> Shape {
             Shape::Flat
         }
         shape => shape,
+    }
+}
+
+/// Where queues fill and drain, the floors scatter, and some runs rise by luck. Growth never makes them fall.
+fn beyond_scatter(shape: Shape, floors: &[Level]) -> Shape {
+    let mut falls: Vec<f64> = floors.windows(2).map(|pair| pair[0].1 - pair[1].1).collect();
+    falls.sort_unstable_by(f64::total_cmp);
+    let (scatter, third) = (falls[falls.len() * 5 / 6], floors.len() / 3);
+    let level = |part: &[Level]| median(part.iter().map(|floor| floor.1)).unwrap_or(0.0);
+    let [early, middle, late] =
+        [&floors[..third], &floors[third..2 * third], &floors[2 * third..]].map(level);
+    let restless = (8.0 * scatter).min(NOTICEABLE.as_f64()).max(scatter / 2.0);
+    match shape {
+        _ if scatter <= 0.0 => shape,
+        Shape::Leak if late - early >= 2.5 * scatter && late - middle >= restless => shape,
+        Shape::Leak | Shape::Bounded if late - lowest(&floors[..third]) >= 5.0 * scatter => Shape::Bounded,
+        Shape::Leak | Shape::Bounded => Shape::Flat,
+        _ => shape,
     }
 }
 
@@ -150,6 +169,30 @@ mod tests {
             series.push(millis, 0, Mark::Iteration, &[(Counter::ProcessResident, held)].into());
         }
         trend(&series, None).shape
+    }
+
+    #[test]
+    fn queues_that_fill_and_drain_are_no_growth_and_hide_none_that_is_larger() {
+        let count = |wanted, growth: fn(f64) -> f64| {
+            let queues = |seed, at: f64| (faultline_program::mix(seed, (at * 1e3) as u64) % 140) as f64;
+            (2..402).filter(|&seed| shape(5, |at| queues(seed, at) + growth(at)) == wanted).count()
+        };
+        assert_eq!([count(Shape::Flat, |_| 0.0), count(Shape::Leak, |at| 80.0 * at)], [400; 2]);
+        assert!(count(Shape::Bounded, |at| 300.0 * at.min(1.5)) >= 380);
+    }
+
+    #[test]
+    fn a_full_cache_that_turns_over_is_no_leak() {
+        // Measured: torch's convolutions, going round 1,600 shapes. The run ends at the top of a turn.
+        let mib = [
+            55, 60, 70, 75, 80, 85, 88, 91, 93, 95, 97, 98, 100, 102, 105, 102, 100, 99, 99, 100, 101, 102,
+            102, 102, 103, 104, 106, 108, 109, 110, 108, 105, 103, 103, 104, 105, 105, 106, 106, 107, 108,
+            108, 109, 109, 110, 108, 106, 104, 103, 103, 104, 105, 106, 106, 107, 108, 108, 109, 109, 110,
+            110,
+        ];
+        let held = |at: f64| f64::from(mib[(at / 6.0 * mib.len() as f64) as usize]);
+        assert_eq!(shape(6, held), Shape::Bounded);
+        assert_eq!(shape(6, |at| held(at) + 5.0 * at), Shape::Leak);
     }
 
     #[test]
