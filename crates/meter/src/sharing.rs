@@ -1,7 +1,7 @@
 //! The memory of processes that share pages, as forked workers do, with each page counted once.
 //!
-//! The kernel takes milliseconds to work that out, so it is asked now and then. In between, what a
-//! process gains in anonymous memory is its own.
+//! The kernel takes milliseconds to say what they share, so it is asked now and then. Only the overlap
+//! is kept in between, since that changes slowly, and a batch that happened to be alive does not.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -16,65 +16,80 @@ const LARGE: Bytes = Bytes::mib(32);
 const THRIFT: u32 = 400;
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
-#[derive(Debug, Default)]
-pub struct Sharing {
-    /// Each process's part of the whole, and its anonymous memory at that time.
-    parts: BTreeMap<u32, (Bytes, Bytes)>,
-    due: Option<Instant>,
-}
-
 type Member = (u32, ProcessMemory);
 
-fn is_large((_, memory): &&Member) -> bool {
+/// What the kernel says of some processes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Shares {
+    /// The part of their anonymous memory that is counted again in another's.
+    pub overlap: Bytes,
+    /// Their shared segments, with each page divided among its users.
+    pub segments: Bytes,
+}
+
+#[derive(Debug, Default)]
+pub struct Sharing {
+    overlaps: BTreeMap<u32, Bytes>,
+    due: Option<Instant>,
+    /// When it first saw workers. They copy most of what they will at once, so it asks more often then.
+    since: Option<Instant>,
+}
+
+pub fn is_large((_, memory): &&Member) -> bool {
     memory.resident >= LARGE
 }
 
-fn own(memory: &ProcessMemory) -> Bytes {
+fn own((_, memory): &Member) -> Bytes {
     memory.resident.above(memory.mapped.unwrap_or_default())
+}
+
+fn anonymous((_, memory): &Member) -> Bytes {
+    memory.anonymous.unwrap_or_default()
 }
 
 fn sum(all: impl Iterator<Item = Bytes>) -> Bytes {
     all.fold(Bytes(0), |sum, more| sum + more)
 }
 
-/// What they hold together, by the kernel. `None` if one ended meanwhile, since the others then answer for its pages too.
-pub fn ask(all: &[Member]) -> Option<Bytes> {
-    let total = sum(all.iter().map(|(pid, memory)| os::anonymous_share(*pid).unwrap_or(own(memory))));
-    all.iter().filter(is_large).all(|(pid, _)| process_memory(*pid).is_some()).then_some(total)
+/// `None` if one ended meanwhile, since the others then answer for its pages too.
+pub fn ask(all: &[Member]) -> Option<Shares> {
+    let each: Vec<Shares> = all.iter().filter_map(|(pid, _)| os::shares(*pid)).collect();
+    all.iter().filter(is_large).all(|(pid, _)| process_memory(*pid).is_some()).then(|| Shares {
+        overlap: sum(each.iter().map(|own| own.overlap)),
+        segments: sum(each.iter().map(|own| own.segments)),
+    })
 }
 
 impl Sharing {
-    /// Without the pages of files. `all` has the eldest first.
-    pub fn total(&mut self, all: &[Member], ask: impl FnOnce(&[Member]) -> Option<Bytes>) -> Bytes {
-        let anonymous = |memory: &ProcessMemory| memory.anonymous.unwrap_or(own(memory));
+    /// Their level, in which only the largest one's segments count, and all that they are known to hold.
+    /// Neither has the pages of files. `all` has the eldest first.
+    pub fn total(&mut self, all: &[Member], ask: impl FnOnce(&[Member]) -> Option<Shares>) -> (Bytes, Bytes) {
+        let workers: Vec<u32> = all.iter().filter(is_large).skip(1).map(|&(pid, _)| pid).collect();
         // Only Linux says what is shared.
-        let workers: Vec<u32> = all
-            .iter()
-            .filter(is_large)
-            .skip(1)
-            .filter(|(_, memory)| memory.anonymous.is_some())
-            .map(|&(pid, _)| pid)
-            .collect();
-        let start = Instant::now();
-        let mut together = workers.is_empty().then_some(Bytes(0));
-        if together.is_none() && self.due.is_none_or(|due| start >= due) {
-            together = ask(all);
-            self.due = Some(Instant::now() + (start.elapsed() * THRIFT).min(LONGEST_WAIT));
+        if workers.is_empty() || all.iter().any(|(_, memory)| memory.anonymous.is_none()) {
+            self.overlaps = all.iter().map(|&(pid, _)| (pid, Bytes(0))).collect();
+            let total = sum(all.iter().map(own));
+            return (total, total);
         }
-        if let Some(together) = together {
-            // The eldest gets all that it holds, which stays when its workers leave.
-            let others = all.iter().filter(|(pid, _)| !workers.contains(pid)).map(|(_, memory)| own(memory));
-            let each = Bytes(together.above(sum(others)).0 / workers.len().max(1) as u64);
-            let part = |(pid, memory): &Member| {
-                (*pid, (if workers.contains(pid) { each } else { own(memory) }, anonymous(memory)))
-            };
-            self.parts = all.iter().map(part).collect();
+        let (start, mut shares) = (Instant::now(), None);
+        if self.due.is_none_or(|due| start >= due) {
+            shares = ask(all);
+            let longest = self.since.get_or_insert(start).elapsed().min(LONGEST_WAIT);
+            self.due = Some(Instant::now() + (start.elapsed() * THRIFT).min(longest));
         }
-        sum(all.iter().map(|(pid, memory)| {
-            // A process that has just been forked has nothing of its own.
-            let (part, then) = *self.parts.entry(*pid).or_insert((Bytes(0), anonymous(memory)));
-            (part + anonymous(memory)).above(then)
-        }))
+        if let Some(Shares { overlap, .. }) = shares {
+            // None of it is the eldest's, so that it leaves with the workers.
+            let part = |pid| Bytes(if workers.contains(&pid) { overlap.0 / workers.len() as u64 } else { 0 });
+            self.overlaps = all.iter().map(|&(pid, _)| (pid, part(pid))).collect();
+        }
+        // A process that has just been forked has nothing of its own.
+        let overlap = sum(all.iter().map(|member| {
+            (*self.overlaps.entry(member.0).or_insert(anonymous(member))).min(anonymous(member))
+        }));
+        let private = sum(all.iter().map(anonymous)).above(overlap);
+        let segments =
+            all.iter().map(|member| own(member).above(anonymous(member))).max().unwrap_or_default();
+        (private + segments, private + segments.max(shares.unwrap_or_default().segments))
     }
 }
 
@@ -85,23 +100,27 @@ mod tests {
     #[test]
     fn shared_pages_count_once_between_the_kernels_answers() {
         let mut sharing = Sharing::default();
-        // Each process's number, anonymous MiB and shared MiB; and the kernel's answer, if it is due.
-        let mut total = |all: &[(u32, u64, u64)], answer: Option<u64>| {
-            let memory = |&(pid, anonymous, shared)| {
-                let (resident, anonymous) = (Bytes::mib(anonymous + shared), Some(Bytes::mib(anonymous)));
+        // In MiB: each process's number, anonymous memory and segments; and the kernel's answer, if it is due.
+        let mut total = |all: &[(u32, u64, u64)], answer: Option<[u64; 2]>| {
+            let memory = |&(pid, anonymous, segments)| {
+                let (resident, anonymous) = (Bytes::mib(anonymous + segments), Some(Bytes::mib(anonymous)));
                 (pid, ProcessMemory { resident, anonymous, ..ProcessMemory::default() })
             };
             sharing.due = answer.is_none().then(|| Instant::now() + Duration::from_secs(3600));
+            let [overlap, segments] = answer.unwrap_or_default().map(Bytes::mib);
             let all: Vec<_> = all.iter().map(memory).collect();
-            sharing.total(&all, |_| Some(Bytes::mib(answer.unwrap()))).0 >> 20
+            let (level, most) = sharing.total(&all, |_| Some(Shares { overlap, segments }));
+            (level.0 >> 20, most.0 >> 20)
         };
-        assert_eq!(total(&[(1, 300, 0)], None), 300);
-        assert_eq!(total(&[(1, 300, 0), (2, 300, 0), (3, 300, 0)], Some(360)), 360);
-        assert_eq!(total(&[(1, 350, 0), (2, 310, 0), (3, 300, 0)], None), 420);
+        assert_eq!(total(&[(1, 300, 0)], None), (300, 300));
+        assert_eq!(total(&[(1, 300, 0), (2, 300, 0), (3, 300, 0)], Some([540, 0])), (360, 360));
+        assert_eq!(total(&[(1, 350, 0), (2, 310, 0), (3, 300, 0)], None), (420, 420));
+        // Batches that are alive when the kernel answers are not kept in the level.
+        assert_eq!(total(&[(1, 350, 0), (2, 400, 50), (3, 300, 50)], Some([540, 100])), (560, 610));
+        assert_eq!(total(&[(1, 350, 0), (2, 310, 0), (3, 300, 0)], None), (420, 420));
         // New workers, and then a segment that all three map.
-        assert_eq!(total(&[(1, 350, 0), (4, 350, 0), (5, 350, 0)], None), 350);
-        assert_eq!(total(&[(1, 350, 90), (4, 350, 90), (5, 350, 90)], None), 350);
-        assert_eq!(total(&[(1, 350, 90), (4, 350, 90), (5, 350, 90)], Some(450)), 450);
-        assert_eq!(total(&[(1, 350, 90)], None), 440);
+        assert_eq!(total(&[(1, 350, 0), (4, 350, 0), (5, 350, 0)], None), (350, 350));
+        assert_eq!(total(&[(1, 350, 90), (4, 350, 90), (5, 350, 90)], None), (440, 440));
+        assert_eq!(total(&[(1, 350, 90)], None), (440, 440));
     }
 }

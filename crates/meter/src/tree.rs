@@ -15,6 +15,10 @@ pub struct TreeReading {
     pub mapped: Option<Bytes>,
     /// All that the largest process has read, where the system says.
     pub read: Option<Bytes>,
+    /// How many of them are large enough to be workers, or their parent.
+    pub processes: usize,
+    /// It took longer than most, to learn what they share. The meter spaces such readings itself.
+    pub thorough: bool,
 }
 
 #[derive(Debug)]
@@ -50,7 +54,12 @@ impl TreeMeter {
         self.members.retain(|&pid| pid == root || all.iter().any(|(own, _)| *own == pid));
         let (main, largest) = all.iter().max_by_key(|(_, memory)| memory.resident)?;
         let files = all.iter().filter_map(|(_, memory)| memory.mapped).max().unwrap_or_default();
-        let resident = (self.sharing.total(&all, sharing::ask) + files).max(largest.resident);
+        let mut thorough = false;
+        let (level, held) = self.sharing.total(&all, |all| {
+            thorough = true;
+            sharing::ask(all)
+        });
+        let resident = (level + files).max(largest.resident);
         let mut counters = Counters::from([(Counter::ProcessResident, resident)]);
         for (pid, memory) in &all {
             let swap = memory.swap.map(|swap| (Counter::ProcessSwap, swap));
@@ -59,7 +68,15 @@ impl TreeMeter {
                 *sum = *sum + bytes;
             }
         }
-        let peak = all.iter().map(|(_, memory)| memory.peak).fold(resident, Bytes::max);
-        Some(TreeReading { counters, peak, mapped: largest.mapped, read: os::bytes_read(*main) })
+        let peak = all.iter().map(|(_, memory)| memory.peak).fold(held + files, Bytes::max);
+        let processes = all.iter().filter(sharing::is_large).count();
+        Some(TreeReading {
+            counters,
+            processes,
+            thorough,
+            peak,
+            mapped: largest.mapped,
+            read: os::bytes_read(*main),
+        })
     }
 }

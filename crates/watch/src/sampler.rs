@@ -29,7 +29,12 @@ impl Sampler {
         let (mut keep_every, mut costs) = (1, [Duration::ZERO; 3]);
         for turn in (0_usize..).take_while(|_| !done()) {
             let before = Instant::now();
-            if let Some(reading) = meter.read() {
+            let reading = meter.read();
+            if !reading.as_ref().is_some_and(|reading| reading.thorough) {
+                costs.rotate_left(1);
+                costs[0] = before.elapsed();
+            }
+            if let Some(reading) = reading {
                 self.raise_peak(Some(reading.peak));
                 reading.counters.iter().for_each(|(&counter, &bytes)| self.raise(counter, bytes));
                 self.samples.extend((turn % keep_every == 0).then(|| (self.start.elapsed(), reading)));
@@ -38,7 +43,6 @@ impl Sampler {
                 self.samples = std::mem::take(&mut self.samples).into_iter().step_by(2).collect();
                 keep_every *= 2;
             }
-            costs[turn % costs.len()] = before.elapsed();
             let cost = costs.into_iter().min().unwrap_or_default();
             std::thread::park_timeout((cost * THRIFT).clamp(PERIOD, LONGEST_PERIOD));
         }

@@ -27,7 +27,7 @@ pub fn end(samples: &[Sample], bars: &Bars, seconds: f64) -> f64 {
     let early = &samples[..samples.partition_point(|(time, _)| time.as_secs_f64() < latest)];
     let loaded = last_mapping(early)
         .map_or(guess, |mapped| reading_pauses(samples, mapped).unwrap_or(guess.max(mapped)).max(0.5));
-    loaded.max(bars.loaded(latest).unwrap_or(0.0)) + 0.1
+    workers_started(early, loaded).max(bars.loaded(latest).unwrap_or(0.0)) + 0.1
 }
 
 /// Only a new high counts, since the system takes pages of files away and the program maps them again.
@@ -39,6 +39,17 @@ fn last_mapping(samples: &[Sample]) -> Option<f64> {
         }
     }
     last
+}
+
+/// Workers that start as soon as the program has loaded take a moment to fill their queues.
+fn workers_started(samples: &[Sample], loaded: f64) -> f64 {
+    let (mut ready, mut most) = (loaded, 1);
+    for (time, reading) in samples.iter().take_while(|(time, _)| time.as_secs_f64() < loaded + 2.0 * PAUSE) {
+        if reading.processes > most {
+            (ready, most) = (ready.max(time.as_secs_f64() + PAUSE), reading.processes);
+        }
+    }
+    ready
 }
 
 /// When the first pause after `from` began, or the run ended. `None` for a program that reads on, as a data loader does.
@@ -70,6 +81,19 @@ mod tests {
         };
         let samples: Vec<Sample> = (0..60_000).step_by(50).map(sample).collect();
         (end(&samples, &Bars::default(), 60.0) * 10.0).round() / 10.0
+    }
+
+    #[test]
+    fn only_the_first_workers_are_part_of_start_up() {
+        let ready = |forks: f64| {
+            let sample = |tenths: u64| {
+                let (time, mut reading) = (Duration::from_millis(100 * tenths), TreeReading::default());
+                reading.processes = if time.as_secs_f64() >= forks { 3 } else { 1 };
+                (time, reading)
+            };
+            workers_started(&(0..100).map(sample).collect::<Vec<_>>(), 2.0)
+        };
+        assert_eq!([0.5, 2.5, 6.0].map(ready), [2.0, 3.5, 2.0]);
     }
 
     #[test]

@@ -4,6 +4,7 @@ use faultline_record::Bytes;
 
 use super::{field, size};
 use crate::ProcessMemory;
+use crate::sharing::Shares;
 
 /// `None` for a zombie, which has no memory lines.
 pub fn parse(text: &str) -> Option<ProcessMemory> {
@@ -18,9 +19,10 @@ pub fn parse(text: &str) -> Option<ProcessMemory> {
     })
 }
 
-/// From `/proc/PID/smaps_rollup`: its memory that is no file's, with each shared page divided among its users.
-pub fn anonymous_share(text: &str) -> Option<Bytes> {
-    Some(size(field(text, "Pss_Anon")?)? + size(field(text, "Pss_Shmem")?)?)
+/// From `/proc/PID/smaps_rollup`.
+pub fn shares(text: &str) -> Option<Shares> {
+    let read = |key| size(field(text, key)?);
+    Some(Shares { overlap: read("Anonymous")?.above(read("Pss_Anon")?), segments: read("Pss_Shmem")? })
 }
 
 /// From `/proc/PID/io`: all that it has read, from the page cache too.

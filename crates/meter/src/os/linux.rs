@@ -100,8 +100,8 @@ pub fn offspring(members: &[u32]) -> Vec<u32> {
     all.split_off(members.len())
 }
 
-pub fn anonymous_share(pid: u32) -> Option<Bytes> {
-    status::anonymous_share(&fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?)
+pub fn shares(pid: u32) -> Option<crate::sharing::Shares> {
+    status::shares(&fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?)
 }
 
 pub fn bytes_read(pid: u32) -> Option<Bytes> {

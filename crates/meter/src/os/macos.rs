@@ -50,7 +50,7 @@ pub fn offspring(members: &[u32]) -> Vec<u32> {
 }
 
 /// The system does not say what processes share.
-pub fn anonymous_share(_pid: u32) -> Option<Bytes> {
+pub fn shares(_pid: u32) -> Option<crate::sharing::Shares> {
     None
 }
 

@@ -35,7 +35,9 @@ pub(crate) fn sentences(watch: &Watch) -> Vec<String> {
         format!("{} a second{each}", or_nothing(watch.bytes_per_second.map(signed))),
     );
     let mut all = vec![match watch.shape {
-        Shape::Flat => format!("{memory} showed no lasting growth of 8 MiB or more after start-up{files}."),
+        Shape::Flat => format!(
+            "{memory} showed no lasting growth of 8 MiB or more after start-up, beyond its own ups and downs{files}."
+        ),
         Shape::Leak => format!(
             "{memory} grew by {grown} after start-up, and kept growing, lately by {pace}. A cache that is not yet full looks the same."
         ),

@@ -4,7 +4,8 @@ import os
 import sys
 import time
 
-kept = [b"x" * (400 << 20)]
+with open("/dev/zero", "rb") as weights:
+    kept = [weights.read(1 << 20) for _ in range(400)]
 for _ in range(10):
     for _ in range(3):
         if os.fork() == 0:
