@@ -1,5 +1,5 @@
 //! faultline's it/s beside `torch.utils.benchmark` and a bare candle loop, on one thread.
-//! `cargo xtask bench rates [PAIRS]`
+//! `cargo xtask bench rates [PAIRS] [ROW]`, where a row is as `candle:cpu@3328`
 
 mod support;
 
@@ -60,6 +60,9 @@ fn main() {
     ] {
         let ((mut lab, target), mut other) = (support::lab(backend), Child::spawn(&other).unwrap());
         for (size, rarer) in SIZES {
+            if std::env::args().any(|word| word.contains('@') && word != format!("{backend}@{size}")) {
+                continue;
+            }
             let (claim, mut rate) = (claim(size), 0.0);
             let ours = || {
                 rate = support::trigger(&mut lab, &target, &claim).its_per_sec.unwrap();
