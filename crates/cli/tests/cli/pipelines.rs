@@ -9,14 +9,7 @@ use crate::support::{Desk, Ran};
 fn a_fault_in_one_attention_block_is_traced_to_it_and_fails_alone() {
     let desk = Desk::new();
     let planted = |args: &str| {
-        let mut command = desk.command(&format!("{args} --backend torch:cpu"));
-        Ran::from(
-            command
-                .env("PYTHONPATH", crate::support::python_folder("planted"))
-                .env("PLANTED", "one-block")
-                .output()
-                .unwrap(),
-        )
+        Ran::from(desk.planted("one-block", &format!("{args} --backend torch:cpu")).output().unwrap())
     };
     let ran = planted("run attention-1024/pipeline --dtype f16 --machine m --format json").exits(1);
     let lines = ran.lines();
@@ -49,9 +42,8 @@ fn a_fault_in_one_attention_block_is_traced_to_it_and_fails_alone() {
 #[cfg(unix)]
 fn a_library_that_refuses_this_torch_late_is_no_news() {
     let desk = Desk::new();
-    let mut command =
-        desk.command("run half-precision-ops/pipeline --backend torch:cpu --dtype f16 --format json");
-    command.env("PYTHONPATH", crate::support::python_folder("planted")).env("PLANTED", "too-old");
+    let mut command = desk
+        .planted("too-old", "run half-precision-ops/pipeline --backend torch:cpu --dtype f16 --format json");
     let cell = Ran::from(command.output().unwrap()).lines().cells.remove(0);
     assert!(
         cell.verdict == Verdict::NotRun && !cell.news && cell.reason.contains("--with diffusers=="),

@@ -5,17 +5,13 @@ use faultline_record::{Backend, Kinship, Outcome, Profile, Shape, Verdict};
 use faultline_scenario::program::Step;
 use faultline_scenario::{Setting, Work};
 
-use crate::support::{Desk, Lines, Ran, patched_lab, python_folder, try_claim};
+use crate::support::{Desk, Lines, Ran, patched_lab, try_claim};
 
 pub fn planted(desk: &Desk, fault: &str, args: &str) -> std::process::Command {
-    let mut command = desk.command(&format!("run {args} --backend torch:cpu --format json --seed 7"));
-    command.env("PYTHONPATH", python_folder("planted")).env("PLANTED", fault);
-    command
+    desk.planted(fault, &format!("run {args} --backend torch:cpu --format json --seed 7"))
 }
 
 pub fn run_planted(fault: &str, args: &str, status: i32) -> Lines {
-    // Built first, so that the fault does not reach the tools that build it.
-    crate::support::python();
     Ran::from(planted(&Desk::new(), fault, args).output().unwrap()).exits(status).lines()
 }
 

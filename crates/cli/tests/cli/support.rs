@@ -40,6 +40,15 @@ impl Desk {
         command
     }
 
+    /// With this fault of `planted/sitecustomize.py` in its torch.
+    pub fn planted(&self, fault: &str, args: &str) -> Command {
+        // Built first, so that the fault does not reach the tools that build it.
+        python();
+        let mut command = self.command(args);
+        command.env("PYTHONPATH", python_folder("planted")).env("PLANTED", fault);
+        command
+    }
+
     pub fn run(&self, args: &str) -> Ran {
         Ran::from(self.command(args).output().unwrap())
     }

@@ -92,11 +92,13 @@ fn a_real_bug_is_found_shrunk_and_written_as_a_case() {
 }
 
 fn planted(desk: &Desk, fault: &str, flags: &str) -> Ran {
-    let mut command = desk.command(&format!(
-        "sweep --backend torch:cpu --dtype f32 --budget 900 --seed 3 --format json {flags} --python"
-    ));
+    let mut command = desk.planted(
+        fault,
+        &format!(
+            "sweep --backend torch:cpu --dtype f32 --budget 900 --seed 3 --format json {flags} --python"
+        ),
+    );
     command.arg(crate::support::python());
-    command.env("PYTHONPATH", crate::support::python_folder("planted")).env("PLANTED", fault);
     Ran::from(command.output().unwrap())
 }
 
