@@ -85,8 +85,7 @@ impl Envs {
     /// rest fit in `cap`. One that any process is using stays. Returns those that went.
     pub fn prune(&self, cap: Bytes) -> Vec<Entry> {
         let (entries, downloads) = self.list();
-        let (mut total, mut removed) =
-            (entries.iter().fold(Bytes(0), |sum, entry| sum + entry.bytes), Vec::new());
+        let (mut total, mut removed) = (entries.iter().map(|entry| entry.bytes).sum::<Bytes>(), Vec::new());
         let over = total + downloads > cap;
         for entry in entries.into_iter().rev() {
             if (total > cap || entry.holds.is_none()) && self.remove(&entry.name) {

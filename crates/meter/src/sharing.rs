@@ -47,16 +47,12 @@ fn anonymous((_, memory): &Member) -> Bytes {
     memory.anonymous.unwrap_or_default()
 }
 
-fn sum(all: impl Iterator<Item = Bytes>) -> Bytes {
-    all.fold(Bytes(0), |sum, more| sum + more)
-}
-
 /// `None` if one ended meanwhile, since the others then answer for its pages too.
 pub fn ask(all: &[Member]) -> Option<Shares> {
     let each: Vec<Shares> = all.iter().filter_map(|(pid, _)| os::shares(*pid)).collect();
     all.iter().filter(is_large).all(|(pid, _)| process_memory(*pid).is_some()).then(|| Shares {
-        overlap: sum(each.iter().map(|own| own.overlap)),
-        segments: sum(each.iter().map(|own| own.segments)),
+        overlap: each.iter().map(|own| own.overlap).sum(),
+        segments: each.iter().map(|own| own.segments).sum(),
     })
 }
 
@@ -68,7 +64,7 @@ impl Sharing {
         // Only Linux says what is shared.
         if workers.is_empty() || all.iter().any(|(_, memory)| memory.anonymous.is_none()) {
             self.overlaps = all.iter().map(|&(pid, _)| (pid, Bytes(0))).collect();
-            let total = sum(all.iter().map(own));
+            let total = all.iter().map(own).sum();
             return (total, total);
         }
         let (start, mut shares) = (Instant::now(), None);
@@ -83,10 +79,12 @@ impl Sharing {
             self.overlaps = all.iter().map(|&(pid, _)| (pid, part(pid))).collect();
         }
         // A process that has just been forked has nothing of its own.
-        let overlap = sum(all.iter().map(|member| {
-            (*self.overlaps.entry(member.0).or_insert(anonymous(member))).min(anonymous(member))
-        }));
-        let private = sum(all.iter().map(anonymous)).above(overlap);
+        let private: Bytes = all
+            .iter()
+            .map(|member| {
+                anonymous(member).above(*self.overlaps.entry(member.0).or_insert(anonymous(member)))
+            })
+            .sum();
         let segments =
             all.iter().map(|member| own(member).above(anonymous(member))).max().unwrap_or_default();
         (private + segments, private + segments.max(shares.unwrap_or_default().segments))
