@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::{Backend, Bytes, Counter, Damage, Growth, MemorySeries, Packages};
+use crate::{Backend, Bytes, Counter, Coverage, Damage, Growth, MemorySeries, Packages};
 
 /// The dtype of a cell.
 #[derive(
@@ -136,6 +136,18 @@ pub struct Case {
     pub error_ratio: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub damage: Option<Damage>,
+    /// Null where it gave the judge no values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+    /// It ran, and nothing of it could be judged. The outcome is then `skipped`, and `detail` says why.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub not_checked: bool,
+    /// Its error was near the limit, so a fixed set of seeds decided.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub marginal: bool,
+    /// It failed for a missing module or file, or a slip in the script. That shows no bug, and is no news.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub broken_setup: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub timings: Vec<Timing>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -193,6 +205,10 @@ impl Case {
             repeats: None,
             error_ratio: None,
             damage: None,
+            coverage: None,
+            not_checked: false,
+            marginal: false,
+            broken_setup: false,
             timings: Vec::new(),
             memory: None,
             growth: None,

@@ -40,11 +40,17 @@ pub struct ClaimVerdict {
     /// The known bug behind the failure, in plain words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub known: Option<String>,
+    /// It is `inconclusive` because its trigger ran and nothing of it could be judged.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub not_checked: bool,
+    /// Its trigger's error was near the limit, so a fixed set of seeds decided.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub marginal: bool,
 }
 
 impl ClaimVerdict {
     pub fn new(claim: &str, verdict: Verdict, reason: String) -> Self {
-        Self { claim: claim.into(), verdict, reason, known: None }
+        Self { claim: claim.into(), verdict, reason, known: None, not_checked: false, marginal: false }
     }
 }
 

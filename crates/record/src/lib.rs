@@ -5,6 +5,7 @@ mod bisect;
 mod bytes;
 mod case;
 mod cell;
+mod coverage;
 mod damage;
 mod memory;
 mod rate;
@@ -21,6 +22,7 @@ pub use bisect::{Bisect, Span, Transition, Turn};
 pub use bytes::Bytes;
 pub use case::{Attachment, Case, Expect, Outcome, Precision, Repeats, Role, Timing, Workaround};
 pub use cell::{Cell, ClaimVerdict, HELD_BACK, Kinship, NOT_SELECTED, Verdict};
+pub use coverage::Coverage;
 pub use damage::{Band, Damage, HeatMap, Pattern};
 pub use memory::{Counter, Counters, Growth, MemorySeries, Shape};
 pub use rate::rate;
@@ -37,6 +39,10 @@ use serde::{Deserialize, Serialize};
 
 /// The version of the format. Fields may be added under it; none is removed or changes meaning.
 pub const FORMAT: u32 = 1;
+
+/// The revision of the rules that turn what a worker did into a verdict. It rises whenever the same
+/// work, with the same output, may get another verdict.
+pub const JUDGE: u32 = 2;
 
 /// One line of a results file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

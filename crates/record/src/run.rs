@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::{Backend, Bytes, Counter, FORMAT};
+use crate::{Backend, Bytes, Counter, FORMAT, JUDGE};
 
 /// Versions by package name.
 pub type Packages = BTreeMap<String, String>;
@@ -34,6 +34,9 @@ pub struct Run {
     /// faultline's version.
     #[serde(default)]
     pub version: String,
+    /// The revision of the rules that gave its verdicts.
+    #[serde(default = "first_judge")]
+    pub judge: u32,
     #[serde(default)]
     pub profile: Profile,
     #[serde(default)]
@@ -45,6 +48,10 @@ pub struct Run {
     pub fingerprint: Fingerprint,
 }
 
+fn first_judge() -> u32 {
+    1
+}
+
 impl Run {
     pub fn new(id: String, started: Timestamp, machine: String) -> Self {
         let version = env!("CARGO_PKG_VERSION").into();
@@ -54,6 +61,7 @@ impl Run {
             started,
             machine,
             version,
+            judge: JUDGE,
             profile: Profile::Quick,
             seed: 0,
             shard: None,
