@@ -1,27 +1,27 @@
 //! Whether a wrong result is wrong beyond doubt.
 //!
 //! Among a million programs, some right results pass the usual limit: a kernel with a few more
-//! roundings than the honest one, a value at the edge of overflow, a zero for a subnormal number.
+//! roundings than the honest one, or a zero for a subnormal number.
 
 use std::collections::BTreeMap;
 
 use faultline_program::{HostTensor, Program};
+use faultline_record::Coverage;
 
 use crate::Expected;
-use crate::compare::{MULTIPLE, same};
-use crate::interpret::{self, Origin};
+use crate::interpret;
+use crate::locate::Row;
+use crate::tolerance::{Allowance, MARGIN};
 
 const DRAWS: u64 = 4;
-/// In multiples of the largest error that rounding explains. It is half again what an exported script allows.
-const GROSS: f64 = 12.0;
 
 /// The gravest comes last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Certainty {
-    /// Rounding, overflow or underflow may explain it.
+    /// Rounding or underflow may explain it.
     Doubtful,
-    /// A number stands where the reference has NaN. That is a fault only if the NaN is not a mere convention.
+    /// A number stands where the reference has NaN, which it did not make from infinities.
     HidesNan,
     Wrong,
     /// A value that should be a number is not finite, or one that should be infinite is NaN.
@@ -34,50 +34,27 @@ pub fn add_spread(expected: &mut [Expected], program: &Program, streams: &BTreeM
         for (expected, moved) in expected.iter_mut().zip(interpret::run::<f64>(program, streams, Some(seed)))
         {
             let largest = *expected.dtype.normal_range().end();
-            for (truth, moved) in
-                expected.truth.iter().zip(moved.values.data).filter(|(truth, _)| truth.abs() <= largest)
-            {
-                let change = (moved - truth).abs();
-                if moved.abs() <= largest {
-                    expected.spread = expected.spread.max(change);
-                }
-                // Beside a sum that is this large, some of its partial sums are larger.
-                expected.fragile |= moved.abs() > largest / 4.0 && change > truth.abs() * f64::EPSILON * 4.0;
-            }
+            let pairs = expected.truth.iter().zip(moved.values.data);
+            let changes = pairs
+                .filter(|(truth, moved)| truth.abs() <= largest && moved.abs() <= largest)
+                .map(|(truth, moved)| (moved - truth).abs());
+            expected.spread = changes.fold(expected.spread, f64::max);
         }
     }
 }
 
 impl Expected {
-    /// For a result that [`Self::compare`] calls wrong, after [`add_spread`].
+    /// For a result that [`Self::compare`] calls wrong, after [`add_spread`]. It is the same judgement with
+    /// every allowance made, and counts only an error that is not marginal.
     pub fn certainty(&self, actual: &HostTensor) -> Certainty {
-        if actual.dtype != self.dtype || actual.shape != self.shape {
-            return Certainty::Wrong;
-        }
-        let (absolute, relative) = self.tolerance();
-        let limit = GROSS * (absolute / MULTIPLE).max(self.spread);
-        let (smallest, largest) = self.coarsest.normal_range().into_inner();
-        let element = |(at, actual): (usize, f32)| {
-            let (truth, honest, actual) = (self.truth[at], f64::from(self.honest[at]), f64::from(actual));
-            let computed = self.origin[at] == Origin::Computed;
-            let limit = if computed { limit + 2.0 * relative * truth.abs() } else { 0.0 };
-            let overflows = if truth.is_finite() {
-                !honest.is_finite()
-                    || (self.fragile && !actual.is_finite())
-                    || (truth.abs() + limit > largest && actual.is_infinite())
-            } else {
-                !same(truth, honest)
-            };
-            match () {
-                () if same(actual, truth) || same(actual, honest) || overflows => Certainty::Doubtful,
-                () if truth.is_nan() && computed => Certainty::HidesNan,
-                () if !actual.is_finite() => Certainty::NonFinite,
-                () if truth.is_finite() && (actual - truth).abs() <= limit.max(smallest) => {
-                    Certainty::Doubtful
-                }
-                () => Certainty::Wrong,
-            }
+        let Some(values) = self.values_of(actual) else { return Certainty::Wrong };
+        let of_row = |row: &Row| match () {
+            () if row.nonfinite > 0 => Certainty::NonFinite,
+            () if row.hidden_nan > 0 && !row.changed_input => Certainty::HidesNan,
+            () if row.ratio > MARGIN => Certainty::Wrong,
+            () => Certainty::Doubtful,
         };
-        actual.values().enumerate().map(element).max().unwrap_or(Certainty::Doubtful)
+        let rows = self.judge(&values, Allowance::Utmost, &mut Coverage::default());
+        rows.iter().map(of_row).max().unwrap_or(Certainty::Doubtful)
     }
 }

@@ -6,8 +6,9 @@ use std::rc::Rc;
 
 use faultline_program::{Call, DType, HostTensor, Input, Layout, Op, Program, Step};
 
+use crate::extremes;
 use crate::kernels::{self, Dense};
-use crate::real::Real;
+use crate::real::{Pass, Real};
 
 /// Where an element's value came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,12 +18,25 @@ pub enum Origin {
     /// It was copied from an input, so it has to be exact too.
     Copied,
     Computed,
+    /// It is a NaN that an op made from infinities, or depends on one. Kernels differ on those.
+    Convention,
+}
+
+/// What the ops that made a tensor mean for judging all of it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Past {
+    /// The narrowest dtype that its values passed through.
+    pub coarsest: DType,
+    /// Some of its sums overflow in another order.
+    pub fragile: bool,
+    /// The size of its last op's results in general; 0 where that depends on the arguments.
+    pub usual_size: f64,
 }
 
 pub struct Output<T> {
     pub name: String,
     pub dtype: DType,
-    pub coarsest: DType,
+    pub past: Past,
     pub values: Dense<T>,
     pub origin: Vec<Origin>,
 }
@@ -30,7 +44,7 @@ pub struct Output<T> {
 struct Storage<T> {
     values: Vec<T>,
     origin: Vec<Origin>,
-    coarsest: DType,
+    past: Past,
 }
 
 #[derive(Clone)]
@@ -53,6 +67,14 @@ impl<T: Real> Tensor<T> {
     fn origin(&self) -> Vec<Origin> {
         let storage = self.storage.borrow();
         gather(&storage.origin, &self.layout)
+    }
+
+    /// Which elements are conventions; empty if none is.
+    fn conventions(&self) -> Vec<bool> {
+        if !self.storage.borrow().origin.contains(&Origin::Convention) {
+            return Vec::new();
+        }
+        self.origin().into_iter().map(|origin| origin == Origin::Convention).collect()
     }
 }
 
@@ -85,11 +107,11 @@ pub fn run<T: Real>(
             Step::Call(call) => evaluate(call, &tensors, jitter),
             Step::Read { name } => {
                 let tensor = &tensors[name];
-                let coarsest = tensor.storage.borrow().coarsest;
+                let past = tensor.storage.borrow().past;
                 outputs.push(Output {
                     name: name.clone(),
                     dtype: tensor.dtype,
-                    coarsest,
+                    past,
                     values: tensor.dense(),
                     origin: tensor.origin(),
                 });
@@ -99,7 +121,7 @@ pub fn run<T: Real>(
                 tensors.retain(|name, _| !names.contains(name));
                 None
             }
-            _ => None,
+            _ => unreachable!("the oracle lacks `{step}`"),
         };
         tensors.extend(step.binds().zip(made));
     }
@@ -117,7 +139,8 @@ pub fn needed(program: &Program) -> Vec<&Step> {
             Step::Read { .. } | Step::Free { .. } => true,
             // Any view of the written tensor may be the one that is read.
             Step::Call(call) if call.form.overwrites() => read_later,
-            _ => step.binds().is_some_and(|name| wanted.remove(name)),
+            _ if step.leaves_values_alone() => false,
+            _ => step.binds().is_none_or(|name| wanted.remove(name)),
         };
         read_later |= matches!(step, Step::Read { .. });
         if keep {
@@ -140,7 +163,7 @@ fn load<T: Real>(input: &Input, streams: &BTreeMap<String, HostTensor>) -> Tenso
     Tensor::new(
         &input.shape,
         input.dtype,
-        Storage { values, origin: vec![Origin::Input; count], coarsest: DType::F32 },
+        Storage { values, origin: vec![Origin::Input; count], past: Past::default() },
     )
 }
 
@@ -162,30 +185,54 @@ fn evaluate<T: Real>(
     let shapes: Vec<&[usize]> = args.iter().map(|arg| &arg.layout.shape[..]).collect();
     let shape = call.op.result_shape(&shapes).expect("checked shapes");
     let dtype = call.op.result_dtype(first.dtype);
-    let dense: Vec<Dense<T>> = args.iter().map(|arg| arg.dense()).collect();
+    let mut dense: Vec<Dense<T>> = args.iter().map(|arg| arg.dense()).collect();
+    dense.iter_mut().for_each(|arg| T::overflow(&mut arg.data, first.dtype));
+    let pasts = || args.iter().map(|arg| arg.storage.borrow().past);
+    let normalises = matches!(call.op, Op::LayerNorm { .. } | Op::GroupNorm { .. } | Op::BatchNorm { .. });
+    let mut past = Past {
+        coarsest: pasts().map(|past| past.coarsest).fold(dtype, coarser),
+        fragile: pasts().any(|past| past.fragile),
+        usual_size: if normalises { 1.0 } else { 0.0 },
+    };
+    let mut conventions = Vec::new();
     let mut values = match jitter {
         Some(seed) => crate::jitter::apply(&call.op, dense, &shape, first.dtype, seed),
-        None => kernels::apply(&call.op, &dense, &shape, first.dtype),
+        None => {
+            let mut values = kernels::apply(&call.op, &dense, &shape, first.dtype);
+            match T::pass(&dense, &mut values) {
+                Pass::Honest(dense, values) => extremes::mend(&call.op, dense, &shape, values),
+                Pass::Truth(dense, values) => {
+                    let earlier: Vec<_> = args.iter().map(|arg| arg.conventions()).collect();
+                    conventions = extremes::conventions(&call.op, dense, &earlier, &shape, values);
+                    past.fragile |= extremes::has_fragile_sums(&call.op, dense, &shape, values);
+                }
+            }
+            values
+        }
     };
     T::store(&mut values, dtype);
-    let origin = if matches!(call.op, Op::Contiguous | Op::Copy | Op::Cast { dtype: DType::F32 }) {
+    let is_exact = |origin: &Origin| matches!(origin, Origin::Input | Origin::Copied);
+    let mut origin = if matches!(call.op, Op::Contiguous | Op::Copy | Op::Cast { dtype: DType::F32 }) {
         first
             .origin()
             .into_iter()
             .map(|origin| if origin == Origin::Input { Origin::Copied } else { origin })
             .collect()
-    } else if call.op.is_indexing() && args.iter().all(|arg| !arg.origin().contains(&Origin::Computed)) {
+    } else if call.op.is_indexing() && args.iter().all(|arg| arg.origin().iter().all(is_exact)) {
         vec![Origin::Copied; values.len()]
     } else {
         vec![Origin::Computed; values.len()]
     };
-    let coarsest = args.iter().map(|arg| arg.storage.borrow().coarsest).fold(dtype, coarser);
+    let marked = origin.iter_mut().zip(conventions).filter(|(_, marked)| *marked);
+    marked.for_each(|(origin, _)| *origin = Origin::Convention);
     if !call.form.overwrites() {
-        return Some(Tensor::new(&shape, dtype, Storage { values, origin, coarsest }));
+        return Some(Tensor::new(&shape, dtype, Storage { values, origin, past }));
     }
     let target = &tensors[&call.out];
     let mut storage = target.storage.borrow_mut();
-    storage.coarsest = coarser(storage.coarsest, coarsest);
+    past.coarsest = coarser(past.coarsest, storage.past.coarsest);
+    past.fragile |= storage.past.fragile;
+    storage.past = past;
     for ((at, value), origin) in target.layout.positions().zip(values).zip(origin) {
         (storage.values[at], storage.origin[at]) = (value, origin);
     }

@@ -4,9 +4,10 @@
 
 use faultline_program::{DType, Op, mix};
 
-use crate::compare::rounding;
+use crate::extremes::{most_drift, terms};
 use crate::kernels::{self, Dense};
 use crate::real::Real;
+use crate::tolerance::rounding;
 
 /// The op's result for arguments that are each one rounding up or down.
 pub fn apply<T: Real>(op: &Op, mut args: Vec<Dense<T>>, shape: &[usize], dtype: DType, seed: u64) -> Vec<T> {
@@ -18,9 +19,9 @@ pub fn apply<T: Real>(op: &Op, mut args: Vec<Dense<T>>, shape: &[usize], dtype: 
         values.zip(&mut draws).for_each(|(value, draw)| *value = *value * (T::one() + draw));
     }
     let mut values = kernels::apply(op, &args, shape, dtype);
-    // Roundings of a long sum may all go one way, and the honest one's may happen not to. The limit
-    // of a gross error is then half of the worst that they can do.
-    let drift = T::of(1.0 + terms(op, &args, values.len()) as f64 * DType::F32.unit_roundoff() / 24.0);
+    // Roundings of a long sum may all go one way, and the honest one's may happen not to.
+    let terms = terms(op, &args, values.len());
+    let drift = T::of(1.0 + (terms as f64 * DType::F32.unit_roundoff() / 24.0).min(most_drift(terms)));
     values.iter_mut().for_each(|value| *value = *value * drift);
     let alone = match *op {
         Op::LayerNorm { eps, .. } if shape.last() == Some(&1) => Some(eps),
@@ -36,17 +37,4 @@ pub fn apply<T: Real>(op: &Op, mut args: Vec<Dense<T>>, shape: &[usize], dtype: 
         values.iter_mut().zip(draws).for_each(|(value, draw)| *value = *value + draw);
     }
     values
-}
-
-/// How many terms go into each element of the result.
-fn terms<T>(op: &Op, args: &[Dense<T>], results: usize) -> usize {
-    let last = |arg: usize| args[arg].shape.last().copied().unwrap_or(1);
-    match op {
-        _ if op.is_elementwise() || op.is_indexing() => 0,
-        Op::Baddbmm { .. } | Op::Addmm { .. } => last(1),
-        Op::Sdpa | Op::MaskedSdpa | Op::CausalSdpa => args[1].shape[2],
-        Op::Matmul | Op::Mv | Op::Linear | Op::Cumsum | Op::Cumprod | Op::Softmax | Op::LogSoftmax => last(0),
-        _ if op.sliding().is_some() => args[1].shape[1..].iter().product(),
-        _ => args[0].data.len() / results.max(1),
-    }
 }

@@ -7,12 +7,16 @@
 mod cache;
 mod compare;
 mod doubt;
+mod element;
+mod extremes;
+mod given;
 mod honest_product;
 mod interpret;
 mod jitter;
 mod kernels;
 mod locate;
 mod real;
+pub mod tolerance;
 mod vectors;
 
 use std::collections::BTreeMap;
@@ -32,39 +36,48 @@ pub struct Expected {
     coarsest: DType,
     shape: Vec<usize>,
     truth: Vec<f64>,
-    honest: Vec<f32>,
+    /// The same, exactly, where it was given as integers.
+    integers: Option<Vec<i64>>,
+    honest: Vec<f64>,
+    /// The honest run is someone else's.
+    borrowed: bool,
     origin: Vec<interpret::Origin>,
     /// The most that roundings inside its ops were seen to move an element; 0 where that was not tried.
     spread: f64,
-    /// They were seen to move one to near the end of its dtype's range.
+    /// Some of its sums overflow in another order.
     fragile: bool,
+    /// The size of such an op's results in general; 0 where that depends on the arguments.
+    usual_size: f64,
     /// Its errors gather in a few places, and other roundings choose other places.
     clustered: bool,
+    /// Why the truth can show a result wrong, but not right.
+    unfit: Option<&'static str>,
 }
 
 impl Expected {
-    /// From a reference that was computed elsewhere, and what an honest run in the narrow dtype gave.
-    /// `None` if their shapes differ.
-    pub fn from_reference(name: &str, truth: &HostTensor, honest: &HostTensor) -> Option<Self> {
-        (truth.shape == honest.shape).then(|| Self {
-            name: name.into(),
-            dtype: honest.dtype,
-            coarsest: honest.dtype,
-            shape: truth.shape.clone(),
-            truth: truth.values().map(f64::from).collect(),
-            honest: honest.values().collect(),
-            origin: truth.values().map(|_| interpret::Origin::Computed).collect(),
+    fn blank() -> Self {
+        Self {
+            name: String::new(),
+            dtype: DType::F32,
+            coarsest: DType::F32,
+            shape: Vec::new(),
+            truth: Vec::new(),
+            integers: None,
+            honest: Vec::new(),
+            borrowed: false,
+            origin: Vec::new(),
             spread: 0.0,
             fragile: false,
+            usual_size: 0.0,
             clustered: false,
-        })
+            unfit: None,
+        }
     }
 
-    /// For the result of a whole model. A right one's largest error can be 20 times its usual one,
-    /// so an element is held against the honest run's largest, and no tile is judged.
-    #[must_use]
-    pub fn of_whole_model(self) -> Self {
-        Self { clustered: true, ..self }
+    /// The height and width of each of its matrices, in values.
+    fn matrix(&self) -> (usize, usize) {
+        let (height, width) = locate::matrix(&self.shape);
+        (height, width << u32::from(self.dtype.is_complex()))
     }
 
     /// The memory that it takes.
@@ -79,7 +92,7 @@ impl Expected {
 
     /// What the honest implementation returns.
     pub fn honest(&self) -> HostTensor {
-        HostTensor::from_values(self.dtype, self.shape.clone(), self.honest.iter().copied())
+        HostTensor::from_f64(self.dtype, self.shape.clone(), self.honest.iter().copied())
     }
 }
 
@@ -106,14 +119,14 @@ pub fn glance(program: &Program, streams: &BTreeMap<String, HostTensor>) -> Vec<
     let pair = |(truth, honest): (interpret::Output<f64>, interpret::Output<f32>)| Expected {
         name: truth.name,
         dtype: truth.dtype,
-        coarsest: truth.coarsest,
+        coarsest: truth.past.coarsest,
         shape: truth.values.shape,
         truth: truth.values.data,
-        honest: honest.values.data,
+        honest: honest.values.data.into_iter().map(f64::from).collect(),
         origin: truth.origin,
-        spread: 0.0,
-        fragile: false,
-        clustered: false,
+        fragile: truth.past.fragile,
+        usual_size: truth.past.usual_size,
+        ..Expected::blank()
     };
     truths.into_iter().zip(honest).map(pair).collect()
 }
@@ -121,7 +134,7 @@ pub fn glance(program: &Program, streams: &BTreeMap<String, HostTensor>) -> Vec<
 /// About the most memory that [`expect`] takes for a checked program.
 pub fn bytes_needed(program: &Program) -> u64 {
     /// An f64 and a copy of it, the honest value and the origin, for each 2 bytes of a narrow tensor.
-    const WIDER: u64 = 12;
+    const WIDER: u64 = 14;
     let leaves = interpret::needed(program).into_iter().filter_map(|step| match step {
         Step::Each { input, shapes, .. } => shapes.last().map(|shape| Step::Input(input.with_shape(shape))),
         Step::Free { .. } => None,

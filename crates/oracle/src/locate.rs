@@ -14,6 +14,8 @@ pub struct Row {
     pub ratio: f64,
     pub relative_error: Option<f64>,
     pub nonfinite: usize,
+    /// The numbers that stand where NaN belongs.
+    pub hidden_nan: usize,
     pub changed_input: bool,
 }
 

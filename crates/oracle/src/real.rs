@@ -3,6 +3,14 @@
 use faultline_program::DType;
 use num_traits::Float;
 
+use crate::kernels::Dense;
+
+/// An op's arguments and result, in their own type.
+pub enum Pass<'a> {
+    Truth(&'a [Dense<f64>], &'a [f64]),
+    Honest(&'a [Dense<f32>], &'a mut [f32]),
+}
+
 pub trait Real: Float + Send + Sync + std::iter::Sum + 'static {
     /// Whether it gives the truth, and not the honest result.
     const TRUTH: bool;
@@ -13,6 +21,11 @@ pub trait Real: Float + Send + Sync + std::iter::Sum + 'static {
 
     /// Makes the values what a tensor of `dtype` keeps of them.
     fn store(values: &mut [Self], dtype: DType);
+
+    /// Makes infinite what is past the range of `dtype`, before an op reads it.
+    fn overflow(_values: &mut [Self], _dtype: DType) {}
+
+    fn pass<'a>(args: &'a [Dense<Self>], values: &'a mut [Self]) -> Pass<'a>;
 
     /// `out = a @ b` for row-major matrices; `b` is `inner` by `columns`. Neither size is 0.
     fn matmul(a: &[Self], b: &[Self], inner: usize, columns: usize, out: &mut [Self]);
@@ -33,6 +46,15 @@ impl Real for f64 {
     }
 
     fn store(_: &mut [Self], _: DType) {}
+
+    fn overflow(values: &mut [Self], dtype: DType) {
+        let largest = *dtype.normal_range().end();
+        values.iter_mut().filter(|value| value.abs() > largest).for_each(|value| *value = dtype.nearest(*value));
+    }
+
+    fn pass<'a>(args: &'a [Dense<Self>], values: &'a mut [Self]) -> Pass<'a> {
+        Pass::Truth(args, values)
+    }
 
     fn matmul(a: &[Self], b: &[Self], inner: usize, columns: usize, out: &mut [Self]) {
         let rows = a.len() / inner;
@@ -76,6 +98,10 @@ impl Real for f32 {
 
     fn store(values: &mut [Self], dtype: DType) {
         dtype.round_all(values);
+    }
+
+    fn pass<'a>(args: &'a [Dense<Self>], values: &'a mut [Self]) -> Pass<'a> {
+        Pass::Honest(args, values)
     }
 
     fn matmul(a: &[Self], b: &[Self], inner: usize, columns: usize, out: &mut [Self]) {

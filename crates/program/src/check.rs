@@ -106,7 +106,10 @@ impl Checker {
                 }
             }
             Step::Read { name } | Step::Inspect { name } => drop(self.get(name)?),
-            _ => {}
+            Step::EmptyCache | Step::Sync | Step::Sample { .. } => {}
+            Step::Each { .. } | Step::Repeat { .. } | Step::Lap { .. } | Step::Bench { .. } => {
+                unreachable!("a block is no leaf")
+            }
         }
         Ok(())
     }
@@ -165,6 +168,9 @@ impl Checker {
         dtype: DType,
         (needed, possible): (u64, u64),
     ) -> Result<(), String> {
+        if !DType::FLOATS.contains(&dtype) {
+            return Err(format!("steps compute in f32, f16 and bf16; for {dtype}, write a script"));
+        }
         let bytes = (elements(shape)? * dtype.bytes()) as u64;
         self.live.set(self.live.get() + bytes);
         self.estimate.tensors = self.estimate.tensors.max(self.live.get());

@@ -6,6 +6,7 @@ mod call;
 mod check;
 mod dtype;
 mod facts;
+mod float;
 mod input;
 mod layout;
 mod lower;

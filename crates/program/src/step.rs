@@ -126,6 +126,17 @@ impl Step {
         }
     }
 
+    /// Whether it only waits, measures, or repeats or times other steps. Code that wants a program's values
+    /// alone may pass over such a step, and over no other.
+    pub fn leaves_values_alone(&self) -> bool {
+        match self {
+            Self::EmptyCache | Self::Sync | Self::Sample { .. } | Self::Inspect { .. } => true,
+            Self::Repeat { .. } | Self::Lap { .. } | Self::Bench { .. } => true,
+            Self::Input(_) | Self::Each { .. } | Self::Call(_) | Self::View { .. } => false,
+            Self::Free { .. } | Self::Read { .. } => false,
+        }
+    }
+
     /// This step and all that it contains, in order, each once.
     pub fn flatten(&self) -> Vec<&Step> {
         std::iter::once(self).chain(self.body().iter().flat_map(Self::flatten)).collect()
@@ -173,6 +184,17 @@ impl Program {
         let step = rest.iter().try_fold(self.steps.get(*first)?, |step, &index| step.body().get(index))?;
         let number: Vec<String> = path.iter().map(|index| (index + 1).to_string()).collect();
         Some(format!("step {} ({step})", number.join(".")))
+    }
+
+    /// The same reads, each once, with nothing timed, sampled or repeated. A loop's passes are all alike, so
+    /// its last stands for all.
+    #[must_use]
+    pub fn values_only(&self) -> Self {
+        let steps = self.flatten().filter(|step| !step.leaves_values_alone()).filter_map(|step| match step {
+            Step::Each { input, shapes, .. } => shapes.last().map(|shape| Step::Input(input.with_shape(shape))),
+            step => Some(step.clone()),
+        });
+        Self { steps: steps.collect() }
     }
 
     pub(crate) fn inputs(&self) -> Vec<Input> {

@@ -1,4 +1,4 @@
-use faultline_program::Mark;
+use faultline_program::{Mark, Op};
 use faultline_record::{Bytes, Counters, Device};
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,22 @@ pub enum Failure {
     /// In one of many programs, where the worker goes on with the next.
     #[error("panicked: {0}")]
     Panicked(String),
+    /// A script lacks a module, a file or an argument, or has a slip of its own.
+    #[error("{0}")]
+    Setup(String),
+    /// A script ended well, but left work undone.
+    #[error("{0}")]
+    Unfinished(String),
+}
+
+/// What a script may ask of its cell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Wish {
+    Device,
+    Dtype,
+    Models,
 }
 
 /// The framework's own view of its memory.
@@ -77,10 +93,33 @@ pub enum Event {
         read: usize,
         file: String,
     },
-    /// A script saved the tensors `actual`, `truth` and `honest` in this file of the job's folder.
-    /// A fourth, `whole_model`, marks them as a model's result.
+    /// A script saved the tensors `actual` and `truth` in this file of the job's folder, and perhaps `honest`
+    /// and `conventions`. An empty one, `whole_model`, marks them as a model's result.
     Compared {
         name: String,
+        file: String,
+    },
+    /// A traced call, in a file as for `Compared`; or with `op`, as `actual` and the arguments `0`, `1` and so on.
+    /// The worker waits for a line: `right`, `unchecked` and a reason, or `wrong`. In the last case, the file of an
+    /// `op` then holds its `truth` and `honest`.
+    Call {
+        file: String,
+        op: Option<Op>,
+    },
+    /// So many traced calls could not be checked, for this reason.
+    Untraced {
+        why: String,
+        ops: u64,
+    },
+    /// A script asked for a check that could not be made.
+    Unjudged {
+        why: String,
+    },
+    Asked {
+        wish: Wish,
+    },
+    /// The event is too long for a line, and is in this file of the job's folder.
+    Long {
         file: String,
     },
     /// A script wrote this file in the job's folder. With `about`, it is kept only if the tensor

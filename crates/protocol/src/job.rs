@@ -42,6 +42,12 @@ pub struct Job {
     /// What `--model` names: IDs, and absolute paths.
     #[serde(default)]
     pub models: Vec<String>,
+    /// A script's text, decoded as its header was. Without it, the file is read as UTF-8.
+    #[serde(default)]
+    pub source: Option<String>,
+    /// The package whose releases are searched. A script that does not import it shows nothing.
+    #[serde(default)]
+    pub searched: Option<String>,
 }
 
 impl Job {
@@ -57,6 +63,8 @@ impl Job {
             paths: Vec::new(),
             seed: 0,
             models: Vec::new(),
+            source: None,
+            searched: None,
         }
     }
 }

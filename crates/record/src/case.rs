@@ -1,37 +1,10 @@
 use std::collections::BTreeMap;
 
-use faultline_program::DType;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::{Backend, Bytes, Counter, Coverage, Damage, Growth, MemorySeries, Packages};
-
-/// The dtype of a cell.
-#[derive(
-    Debug, Display, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-#[non_exhaustive]
-pub enum Precision {
-    F32,
-    F16,
-    Bf16,
-    /// Work without a dtype.
-    Any,
-}
-
-impl From<Option<DType>> for Precision {
-    fn from(dtype: Option<DType>) -> Self {
-        match dtype {
-            Some(DType::F32) => Self::F32,
-            Some(DType::F16) => Self::F16,
-            Some(DType::Bf16) => Self::Bf16,
-            _ => Self::Any,
-        }
-    }
-}
+use crate::{Backend, Bytes, Counter, Coverage, Damage, Growth, MemorySeries, Packages, Precision};
 
 #[derive(Debug, Display, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -103,6 +76,9 @@ pub struct Case {
     pub outcome: Outcome,
     #[serde(default)]
     pub detail: String,
+    /// The failure's whole text, for matching a signature. It may be private, and is never stored.
+    #[serde(skip)]
+    pub whole_failure: String,
     /// Of the last timed stage. Null unless the output was right.
     #[serde(default)]
     pub its_per_sec: Option<f64>,
@@ -192,6 +168,7 @@ impl Case {
             packages: Packages::new(),
             outcome: Outcome::Skipped,
             detail: String::new(),
+            whole_failure: String::new(),
             its_per_sec: None,
             peak_bytes: None,
             peak_source: None,

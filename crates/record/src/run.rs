@@ -94,8 +94,12 @@ pub struct Device {
     pub driver: Option<String>,
     #[serde(default)]
     pub packages: Packages,
+    /// Those that it has of f32, f16 and bf16.
     #[serde(default)]
     pub dtypes: Vec<DType>,
+    /// The rest of its dtypes. They stand apart because older readers know only those three.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_dtypes: Vec<DType>,
     /// The memory counters that can be read.
     #[serde(default)]
     pub counters: Vec<Counter>,
@@ -123,6 +127,7 @@ impl Device {
             driver: None,
             packages: Packages::new(),
             dtypes: Vec::new(),
+            other_dtypes: Vec::new(),
             counters: Vec::new(),
             host_memory: false,
             software: false,
@@ -130,5 +135,9 @@ impl Device {
             can_cap: false,
             threads: None,
         }
+    }
+
+    pub fn has_dtype(&self, dtype: DType) -> bool {
+        self.dtypes.contains(&dtype) || self.other_dtypes.contains(&dtype)
     }
 }

@@ -6,6 +6,8 @@ use regex_lite::Regex;
 
 /// Shorter values would match ordinary words.
 const SHORTEST_SECRET: usize = 8;
+/// These logins name nobody, and are words of ordinary messages.
+const NOBODY: [&str; 6] = ["root", "user", "admin", "runner", "ubuntu", "test"];
 
 static PATTERNS: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
     [
@@ -35,7 +37,7 @@ impl Scrubber {
                 scrubber.literals.push((value, "<hidden>"));
             } else if ["HOME", "USERPROFILE"].contains(&&*name) && value.len() > 1 {
                 scrubber.literals.push((value, "~"));
-            } else if ["USER", "USERNAME", "LOGNAME"].contains(&&*name) && value.len() > 2 {
+            } else if ["USER", "USERNAME", "LOGNAME"].contains(&&*name) && value.len() > 2 && !NOBODY.contains(&&*value) {
                 scrubber.users.extend(Regex::new(&format!(r"(^|\W){}($|\W)", regex_lite::escape(&value))));
             }
         }

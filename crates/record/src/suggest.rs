@@ -28,5 +28,5 @@ impl UnknownName {
 
 /// The dtype of this name, in any spelling that frameworks and their users write.
 pub fn dtype_named(name: &str) -> Result<DType, UnknownName> {
-    DType::from_name(name.trim()).ok_or_else(|| UnknownName::new("dtype", name, DType::FLOATS))
+    DType::from_name(name.trim()).ok_or_else(|| UnknownName::new("dtype", name, DType::ALL))
 }

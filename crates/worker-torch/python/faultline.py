@@ -13,6 +13,7 @@ from faultline_worker.failure import Failure
 
 def device() -> Any:
     """The backend's `torch.device`."""
+    script.current().asked("device")
     return script.current().runtime().device.device
 
 
@@ -20,6 +21,7 @@ def dtype() -> Any:
     """The cell's `torch.dtype`; float32 in a scenario that has no dtypes."""
     from faultline_worker import tensors
 
+    script.current().asked("dtype")
     return tensors.DTYPES[script.current().job["task"]["dtype"] or "f32"]
 
 
@@ -42,7 +44,7 @@ def lap(label: str = "iteration") -> Iterator[None]:
 def sample(mark: str = "iteration") -> None:
     """Reads every memory counter: after an `iteration`, or once tensors are `loaded` or `freed`."""
     if mark not in ("iteration", "loaded", "freed"):
-        raise ValueError(f"a sample's mark is iteration, loaded or freed, not {mark!r}")
+        raise Failure("setup", f"a sample's mark is iteration, loaded or freed, not {mark!r}")
     script.current().runtime().sample(mark)
 
 
@@ -54,13 +56,23 @@ def empty_cache() -> None:
 
 
 def compare(name: str, actual: Any, truth: Any, honest: Any = None, *, whole_model: bool = False) -> None:
-    """Has `actual` judged against `truth`, which was computed in a wider dtype.
+    """Has `actual` judged against `truth`, which was computed in a wider dtype. Both may be NumPy's.
 
-    The allowed error is a multiple of `honest`'s: the same work in `actual`'s dtype, where it is
+    Integers have to be equal. Otherwise the allowed error is a multiple of `honest`'s: the same work in `actual`'s dtype, where it is
     trusted. Without it, only the error of rounding the truth is allowed for. `whole_model` is for
     the end of a long chain of ops, whose errors gather in a few places.
     """
-    script.current().runtime().compare(name, actual, truth, truth if honest is None else honest, whole_model)
+    runtime = script.current().runtime()
+    import torch
+
+    from faultline_worker import compared
+
+    try:
+        named = compared.prepared(actual, truth, honest)
+    except compared.Unjudged as why:
+        runtime.unjudged(f"`{str(name)[:200]}` was not checked: {why}")
+    else:
+        runtime.compare(str(name), {**named, **({"whole_model": torch.empty(0)} if whole_model else {})})
 
 
 def inspect(name: str, tensor: Any) -> None:
@@ -70,6 +82,7 @@ def inspect(name: str, tensor: Any) -> None:
 
 def models() -> list[str]:
     """What `--model` names."""
+    script.current().asked("models")
     return list(script.current().job["models"])
 
 

@@ -10,12 +10,13 @@ const FILES: &[(&str, &str)] = embed![
     "faultline.py",
     "faultline_worker/__init__.py",
     "faultline_worker/batch.py",
+    "faultline_worker/compared.py",
+    "faultline_worker/dtypes.py",
     "faultline_worker/failure.py",
     "faultline_worker/fork_server.py",
     "faultline_worker/job.py",
     "faultline_worker/link.py",
     "faultline_worker/runtime.py",
-    "faultline_worker/script.py",
     "faultline_worker/tensors.py",
     "faultline_worker/timing.py",
     "faultline_worker/devices/__init__.py",
@@ -25,8 +26,15 @@ const FILES: &[(&str, &str)] = embed![
     "faultline_worker/devices/directml.py",
     "faultline_worker/devices/mps.py",
     "faultline_worker/devices/xpu.py",
+    "faultline_worker/script/__init__.py",
+    "faultline_worker/script/escaped.py",
+    "faultline_worker/script/imports.py",
+    "faultline_worker/script/slips.py",
+    "faultline_worker/script/undone.py",
     "faultline_worker/trace/__init__.py",
+    "faultline_worker/trace/attention.py",
     "faultline_worker/trace/calls.py",
+    "faultline_worker/trace/portable.py",
     "faultline_worker/trace/reference.py",
     "faultline_worker/trace/rounding.py",
     "faultline_worker/trace/saved.py",
@@ -40,7 +48,7 @@ pub fn install(parent: &Path) -> io::Result<PathBuf> {
         return Ok(folder);
     }
     let draft = folder.with_extension(std::process::id().to_string());
-    ["devices", "trace"]
+    ["devices", "script", "trace"]
         .iter()
         .try_for_each(|part| fs::create_dir_all(draft.join("faultline_worker").join(part)))?;
     let moved = FILES
@@ -50,4 +58,17 @@ pub fn install(parent: &Path) -> io::Result<PathBuf> {
     _ = fs::remove_dir_all(&draft);
     // Another run may have been quicker.
     if folder.exists() { Ok(folder) } else { moved.map(|()| folder) }
+}
+
+#[cfg(test)]
+mod tests {
+    use faultline_program::DType;
+
+    #[test]
+    fn the_workers_dtypes_are_the_tables() {
+        let row = |dtype: &DType| format!("    \"{dtype}\": ({:?}, {:?}),\n", dtype.torch_name(), dtype.safetensors_name());
+        let table = format!("TABLE = {{\n{}}}\n", DType::ALL.iter().map(row).collect::<String>());
+        let text = include_str!("../python/faultline_worker/dtypes.py").replace("\r\n", "\n");
+        assert!(text.ends_with(&table), "dtypes.py has to end with:\n{table}");
+    }
 }

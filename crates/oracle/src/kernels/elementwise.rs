@@ -26,6 +26,9 @@ pub fn apply<T: Real>(op: &Op, [x, y, z]: [T; 3]) -> T {
         Op::Sigmoid => one / (one + (-x).exp()),
         Op::Relu if x < zero => zero,
         Op::Silu => x / (one + (-x).exp()),
+        // The truth keeps the digits of a tail, which the usual formulas lose.
+        Op::Gelu if T::TRUTH => x * T::of(0.5) * wide(x, |x| libm::erfc(-x / std::f64::consts::SQRT_2)),
+        Op::Elu if T::TRUTH && x < zero => x.exp_m1(),
         Op::Gelu => x * T::of(0.5) * (one + wide(x, |x| libm::erf(x / std::f64::consts::SQRT_2))),
         // Kernels commonly subtract 1 from the exponential, which loses small values' digits.
         Op::Elu if x < zero => x.exp() - one,
@@ -49,7 +52,7 @@ pub fn apply<T: Real>(op: &Op, [x, y, z]: [T; 3]) -> T {
         Op::Minimum => -maximum(-x, -y),
         Op::GeluTanh => {
             let inner = T::of((2.0 / std::f64::consts::PI).sqrt()) * (x + T::of(0.044715) * x * x * x);
-            x * T::of(0.5) * (one + inner.tanh())
+            if T::TRUTH { x / (one + (-inner - inner).exp()) } else { x * T::of(0.5) * (one + inner.tanh()) }
         }
         Op::LeakyRelu { negative_slope } if x < zero => x * T::of(negative_slope),
         Op::Mish => x * softplus(x).tanh(),

@@ -82,7 +82,8 @@ pub fn apply<T: Real>(op: &Op, args: &[Dense<T>], shape: &[usize], dtype: DType)
             let plane: usize = shape[2..].iter().product();
             let normalised = |(at, &x): (usize, &T)| {
                 let channel = at / plane % shape[1];
-                (x - args[1].data[channel]) / (args[2].data[channel] + T::of(eps)).sqrt()
+                let (mean, deviation) = (args[1].data[channel], (args[2].data[channel] + T::of(eps)).sqrt());
+                (x - rows::centre(mean, &[mean], deviation)) / deviation
             };
             x.data.iter().enumerate().map(normalised).collect()
         }

@@ -1,6 +1,6 @@
 //! Ops along a row, and reductions. Sums run in order, as in `Real::matmul`.
 
-use faultline_program::{Layout, Op, View};
+use faultline_program::{DType, Layout, Op, View};
 use rayon::prelude::*;
 
 use super::Dense;
@@ -33,7 +33,7 @@ pub fn reduce<T: Real>(op: &Op, x: &Dense<T>, results: usize) -> Vec<T> {
             Op::Amax { .. } => largest(),
             Op::Amin { .. } => -row.map(|x| -x).fold(T::neg_infinity(), maximum),
             Op::Var { .. } => {
-                let mean = row.clone().sum::<T>() / T::of(width as f64);
+                let mean = centre(row.clone().sum::<T>() / T::of(width as f64), &kept, T::infinity());
                 row.map(|x| (x - mean) * (x - mean)).sum::<T>() / T::of(width.saturating_sub(1) as f64)
             }
             Op::Logsumexp { .. } => {
@@ -88,10 +88,23 @@ pub fn softmax<T: Real>(row: &mut [T]) {
     divide(row, row.iter().copied().sum());
 }
 
+/// The `mean` of `row` that is to be taken from its values. Kernels round it, or scale it apart from them, so the
+/// honest one is off by a few roundings even where its sum is exact: but by no more than a small part of `deviation`.
+pub fn centre<T: Real>(mean: T, row: &[T], deviation: T) -> T {
+    const ROUNDINGS: f64 = 4.0;
+    if T::TRUTH || !mean.is_finite() {
+        return mean;
+    }
+    let exact = row.iter().map(|x| x.wide()).sum::<f64>() / row.len() as f64;
+    let least = (ROUNDINGS * DType::F32.unit_roundoff() * exact.abs()).min(deviation.wide() / 16.0);
+    if (mean.wide() - exact).abs() < least { T::of(exact - least.copysign(exact)) } else { mean }
+}
+
 pub fn layer_norm<T: Real>(row: &mut [T], eps: T, weight: Option<&[T]>, bias: Option<&[T]>) {
     let count = T::of(row.len() as f64);
     let mean = row.iter().copied().sum::<T>() / count;
     let deviation = (row.iter().map(|&x| (x - mean) * (x - mean)).sum::<T>() / count + eps).sqrt();
+    let mean = centre(mean, row, deviation);
     for (index, x) in row.iter_mut().enumerate() {
         *x = (*x - mean) / deviation * weight.map_or(T::one(), |w| w[index])
             + bias.map_or(T::zero(), |b| b[index]);

@@ -47,7 +47,7 @@ def run_program(link: Link, job: dict[str, Any]) -> None:
 
 
 def serve(link: Link, path: str) -> None:
-    link.end_with_runner()
+    link.take_job(os.path.dirname(path))
     link.send("hello", pid=os.getpid())
     with open(path, encoding="utf-8") as file:
         job = json.load(file)

@@ -39,13 +39,14 @@ class Runtime:
         self._streams = tensors.load(job["task"]["streams"]) if "streams" in job["task"] else {}
         self._variables: dict[str, Any] = {}
         self._peak: dict[str, int] = {}
-        self._saved = 0
         self._beat = time.monotonic()
 
     def start(self) -> None:
         if self._job["threads"]:
             torch.set_num_threads(self._job["threads"])
         described = self.device.describe()
+        if self._job["task"]["kind"] == "probe":
+            described["other_dtypes"] = self.device.other_dtypes()
         described["backend"] = self._job["backend"]
         described["packages"] = {**versions(self._job["packages"]), **self.device.packages()}
         self._link.send("ready", device=described, pci=self.device.pci())
@@ -105,20 +106,26 @@ class Runtime:
         self._link.send_and_wait("sample", mark=mark, gauge=gauge)
 
     def _save(self, **named: Any) -> str:
-        file = f"{self._saved}.safetensors"
-        self._saved += 1
+        file = self._link.new_file("safetensors")
         tensors.save(self.scratch(file), named)
         return file
 
     def read(self, index: int, tensor: Any) -> None:
         self._link.send("tensor", read=index, file=self._save(actual=tensor))
 
-    def compare(self, name: str, actual: Any, truth: Any, honest: Any, whole_model: bool = False) -> None:
-        if actual.dtype not in tensors.NAMES:
-            actual = actual.cpu().float()
-        named = {"actual": actual, "truth": truth.cpu().float(), "honest": honest.cpu().to(actual.dtype)}
-        file = self._save(**named, **({"whole_model": torch.empty(0)} if whole_model else {}))
-        self._link.send("compared", name=name, file=file)
+    def compare(self, name: str, named: dict[str, Any]) -> None:
+        self._link.send("compared", name=name, file=self._save(**named))
+
+    def unjudged(self, why: str) -> None:
+        self._link.send("unjudged", why=why)
+
+    def judge(self, named: dict[str, Any], op: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
+        """What the runner says of a traced call; and where an `op` is wrong, its references, flat."""
+        file = self._save(**named)
+        ruling = self._link.send_and_wait("call", file=file, op=op) or "unchecked it ran in a forked child"
+        references = tensors.load(self.scratch(file)) if op and ruling == "wrong" else {}
+        os.remove(self.scratch(file))
+        return ruling, references
 
     def scratch(self, name: str) -> str:
         return os.path.join(self._job["folder"], name)
@@ -130,8 +137,10 @@ class Runtime:
         self.sample("end")
         self._link.send("measured")
 
-    def traced(self, ops: int) -> None:
+    def traced(self, ops: int, unchecked: dict[str, int]) -> None:
         self._link.send("traced", ops=ops)
+        for why, count in unchecked.items():
+            self._link.send("untraced", why=why, ops=count)
 
     def beat(self) -> None:
         """Shows that long work goes on."""

@@ -9,9 +9,11 @@ from typing import Any
 
 import torch
 
+from .dtypes import TABLE
 from .failure import Failure
 
-DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+# An old torch has no float8.
+DTYPES = {name: getattr(torch, own) for name, (own, _) in TABLE.items() if hasattr(torch, own)}
 NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
@@ -29,6 +31,11 @@ def load(path: str) -> dict[str, Any]:
     return tensors
 
 
+def plain(tensor: Any) -> Any:
+    """On the CPU, with its values one after another in its memory."""
+    return tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
+
+
 def raw(tensor: Any) -> bytes:
     hosted = tensor.cpu().contiguous()
     size = hosted.numel() * hosted.element_size()
@@ -36,14 +43,18 @@ def raw(tensor: Any) -> bytes:
 
 
 def save(path: str, tensors: dict[str, Any]) -> None:
-    hosted = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    header, sizes = {}, [0]
+    hosted = {name: plain(tensor) for name, tensor in tensors.items()}
+    header: dict[str, Any] = {}
+    sizes = [0]
     for name, tensor in hosted.items():
         if tensor.dtype not in NAMES:
             raise TypeError(f"the result is {tensor.dtype}")
         sizes.append(sizes[-1] + tensor.numel() * tensor.element_size())
-        dtype = NAMES[tensor.dtype].upper()
-        header[name] = {"dtype": dtype, "shape": list(tensor.shape), "data_offsets": sizes[-2:]}
+        dtype, shape = NAMES[tensor.dtype], list(tensor.shape)
+        if dtype == "c128":
+            header.setdefault("__metadata__", {})[name] = dtype
+            shape.append(2)
+        header[name] = {"dtype": TABLE[dtype][1], "shape": shape, "data_offsets": sizes[-2:]}
     text = json.dumps(header).encode()
     try:
         with open(path, "wb") as file:

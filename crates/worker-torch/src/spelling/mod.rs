@@ -2,6 +2,9 @@
 
 mod ops;
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use faultline_program::{DType, Fill, View};
 
 pub use ops::expression;
@@ -20,11 +23,10 @@ pub fn number(value: f64) -> String {
 }
 
 pub fn dtype(dtype: DType) -> &'static str {
-    match dtype {
-        DType::F16 => "torch.float16",
-        DType::Bf16 => "torch.bfloat16",
-        _ => "torch.float32",
-    }
+    static SPELLED: LazyLock<HashMap<DType, String>> = LazyLock::new(|| {
+        DType::ALL.iter().map(|&dtype| (dtype, format!("torch.{}", dtype.torch_name()))).collect()
+    });
+    &SPELLED[&dtype]
 }
 
 /// A tensor of one value; `None` for any other fill. `place` gives its dtype and device.

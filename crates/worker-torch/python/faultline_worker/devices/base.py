@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from ..dtypes import FLOATS
 from ..failure import Failure
 from ..tensors import DTYPES
 
@@ -38,10 +39,15 @@ class Device:
     def supports(self, dtype: Any) -> bool:
         try:
             ones = torch.ones(2, dtype=dtype, device=self.device)
-            (ones + ones).cpu()
+            # No device adds float8 values.
+            (ones if dtype.is_floating_point and ones.element_size() == 1 else ones + ones).cpu()
         except (RuntimeError, TypeError):
             return False
         return True
+
+    def other_dtypes(self) -> list[str]:
+        """Trying them loads kernels, so only a job that does no work asks."""
+        return [name for name, dtype in DTYPES.items() if name not in FLOATS and self.supports(dtype)]
 
     def capacity(self) -> int | None:
         return None
@@ -70,7 +76,7 @@ class Device:
         return {
             "name": self.name(),
             "driver": self.driver(),
-            "dtypes": [name for name, dtype in DTYPES.items() if self.supports(dtype)],
+            "dtypes": [name for name in FLOATS if self.supports(DTYPES[name])],
             "host_memory": self.host_memory,
             "capacity_bytes": self.capacity(),
             "can_cap": self.can_cap(),

@@ -11,6 +11,7 @@ import torch
 from .base import Device, unavailable
 
 TILE_MIB = 1024
+SAFE = (torch.float32, torch.float16, torch.int32, torch.int64, torch.uint8, torch.bool)
 
 
 class DirectMl(Device):
@@ -34,8 +35,8 @@ class DirectMl(Device):
         return {"torch-directml": metadata.version("torch-directml")}
 
     def supports(self, dtype: Any) -> bool:
-        # Merely trying bf16 aborts the process.
-        return bool(dtype != torch.bfloat16) and super().supports(dtype)
+        # Merely trying a dtype that it lacks, such as bf16, aborts the process.
+        return dtype in SAFE and super().supports(dtype)
 
     def synchronize(self) -> None:
         # The queue runs in order, so a value read back has waited for all before it.

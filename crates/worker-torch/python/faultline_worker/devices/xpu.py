@@ -18,6 +18,8 @@ class Xpu(Caching):
         "can NOT allocate memory block with size larger than 4GB",
         "Allocation is out of device memory",
         "OUT_OF_DEVICE_MEMORY",
+        # https://github.com/intel/torch-xpu-ops/issues/1170
+        "ERROR_OUT_OF_RESOURCES",
     )
 
     def __init__(self) -> None:

@@ -1,1 +1,1 @@
-"""Follows a model op by op, to find the first that departs from a wider run on the CPU."""
+"""Follows a model op by op, and has the runner judge each against a reference from the same inputs."""

@@ -80,3 +80,9 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
     if type(value) is dict:
         return {key: mapped(change, item) for key, item in value.items()}
     return change(value)
+
+
+def tensors_in(value: Any) -> list[Any]:
+    found: list[Any] = []
+    mapped(lambda item: found.append(item) if isinstance(item, torch.Tensor) else None, value)
+    return found

@@ -9,11 +9,11 @@ from typing import Any
 import torch
 
 from ..tensors import NAMES
-from .calls import mapped
+from .calls import mapped, tensors_in
 
 SCRIPT = '''# /// faultline
-# summary = {summary}
 # backends = ["torch"]
+# summary = {summary}
 # dtypes = ["{dtype}"]
 # symptom = ["wrong", "nonfinite"]
 # ///
@@ -52,8 +52,7 @@ class Source(str):
 
 def save(path: str, title: str, name: str, call: Any, before: Any, results: dict[str, Any]) -> list[str]:
     """`before` has the values that the tensors of `call` had. Returns the names of the two files."""
-    values: list[Any] = []
-    mapped(lambda value: values.append(value) if isinstance(value, torch.Tensor) else None, before)
+    values = tensors_in(before)
     inputs: list[Any] = []
 
     def written(value: Any) -> Any:
@@ -67,7 +66,7 @@ def save(path: str, title: str, name: str, call: Any, before: Any, results: dict
         return Source(f"tensor({len(inputs) - 1}, {value.stride()}, {value.storage_offset()}, {on_device})")
 
     args, kwargs = mapped(written, call)
-    summary = json.dumps(f"{title} departs from a wider run on the CPU")
+    summary = json.dumps(f"{title} departs from its reference")
     text = SCRIPT.format(
         summary=summary, dtype=NAMES[results["honest"].dtype], name=name, args=args, kwargs=kwargs
     )
