@@ -57,16 +57,22 @@ pub fn is_case_file(path: &Path) -> bool {
 
 pub fn load(path: &Path) -> Result<Scenario, CaseError> {
     let text = read_text(path)?;
-    if has_extension(path, "py") {
+    let loaded = if has_extension(path, "py") {
         script::scenario(path, &text, true)
     } else {
         scenario::parse(path, &text, None)
-    }
+    };
+    loaded.map(|scenario| from_file(scenario, path))
+}
+
+fn from_file(mut scenario: Scenario, path: &Path) -> Scenario {
+    scenario.file = Some(path.canonicalize().unwrap_or_else(|_| path.into()));
+    scenario
 }
 
 /// Loads a file as a Python script, whatever its name.
 pub fn load_script(path: &Path) -> Result<Scenario, CaseError> {
-    script::scenario(path, &read_text(path)?, true)
+    script::scenario(path, &read_text(path)?, true).map(|scenario| from_file(scenario, path))
 }
 
 /// From text that is in no file. `name` is what its file would be called.

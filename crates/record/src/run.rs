@@ -30,6 +30,10 @@ pub struct Run {
     /// RFC 3339.
     #[schemars(with = "String")]
     pub started: Timestamp,
+    /// Its place in time among its machine's runs, where one that was there before it has a later date.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub ordered: Option<Timestamp>,
     pub machine: String,
     /// faultline's version.
     #[serde(default)]
@@ -46,6 +50,21 @@ pub struct Run {
     pub shard: Option<String>,
     #[serde(default)]
     pub fingerprint: Fingerprint,
+    /// The scenarios that came from the user's files, by name. Null in a run that did not record this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sources: Option<BTreeMap<String, Source>>,
+}
+
+/// The file of a scenario.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Source {
+    /// A hash of its path in the project, which tells two files of one name apart.
+    pub file: String,
+    /// A hash of the modules beside its scripts that they use, if there are any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub helpers: Option<String>,
 }
 
 fn first_judge() -> u32 {
@@ -59,6 +78,7 @@ impl Run {
             format: FORMAT,
             id,
             started,
+            ordered: None,
             machine,
             version,
             judge: JUDGE,
@@ -66,6 +86,7 @@ impl Run {
             seed: 0,
             shard: None,
             fingerprint: Fingerprint::default(),
+            sources: None,
         }
     }
 }

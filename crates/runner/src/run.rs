@@ -169,6 +169,12 @@ impl Request {
         (run.shard, run.fingerprint) =
             (self.shard.map(|shard| shard.to_string()), faultline_meter::fingerprint());
         run.fingerprint.env.values_mut().for_each(|value| *value = scrubber.clean(value));
+        let source = |own: &Scenario| Some((own.name.clone(), crate::source::source(own, &self.results)?));
+        run.sources =
+            Some(self.selections.iter().filter_map(|selection| source(&selection.scenario)).collect());
+        run.ordered = faultline_record::newest_date(&self.results.join(&self.machine))
+            .filter(|&newest| newest > started)
+            .and_then(|newest| newest.checked_add(jiff::SignedDuration::from_millis(1)).ok());
         run
     }
 }

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use faultline_program::DType;
@@ -70,6 +71,8 @@ pub struct Scenario {
     pub seen: Option<Seen>,
     /// No one has read it yet, so it runs only when its file is named.
     pub draft: bool,
+    /// The user's file that it was loaded from.
+    pub file: Option<PathBuf>,
     claims: Arc<Claims>,
 }
 
@@ -99,6 +102,7 @@ impl Scenario {
             expectations: Vec::new(),
             seen: None,
             draft: false,
+            file: None,
             claims: Arc::new(claims),
         }
     }
