@@ -20,7 +20,7 @@ fn main() {
         while runs * model.cases.len() < cases {
             runs += 1;
             (run.id, run.started) =
-                (format!("run-{runs}"), run.started + jiff::SignedDuration::from_hours(24));
+                (format!("run-{runs}"), run.started - jiff::SignedDuration::from_hours(24));
             fs::write(
                 results.path().join(format!("{runs}.jsonl")),
                 format!("{}\n{rest}", Line::Run(run.clone()).to_json()),

@@ -8,6 +8,10 @@ use faultline_scenario::Scenario;
 
 pub const FOLDER: &str = "scenarios";
 
+/// The scenarios whose figures a plain run shows.
+pub const FIRST: [&str; 5] =
+    ["second-model-oom", "attention-1024", "half-precision-ops", "memory-creep", "get-backend"];
+
 fn crates() -> Vec<Scenario> {
     vec![
         faultline_second_model_oom::scenario(),

@@ -1,15 +1,18 @@
 //! The command line. It parses, calls the other crates and prints; it decides nothing.
 
-/// `eprintln!`, without its panic when standard error has been closed.
+/// `eprintln!`, by way of [`output::say`].
 macro_rules! say {
-    ($($words:tt)*) => {{
-        _ = std::io::Write::write_all(&mut std::io::stderr(), (format!($($words)*) + "\n").as_bytes());
-    }};
+    ($($words:tt)*) => {
+        crate::output::say(&format!($($words)*))
+    };
 }
 
 mod args;
 mod catalogue;
 mod commands;
+mod old_site;
+mod out_folder;
+mod output;
 mod progress;
 mod status;
 mod stored;
@@ -23,6 +26,7 @@ use crate::commands::{
     bisect, check, compare, completions, doctor, envs, export, list, new, report, run, site, sweep, watch,
     worker,
 };
+use crate::output::print;
 use crate::status::Status;
 
 /// Tries reported ML-backend bugs on real PyTorch, candle and wgpu.
@@ -73,13 +77,24 @@ enum Command {
     Worker(worker::Args),
 }
 
-/// Writes to standard output. A reader that has left, as `head` does, is no reason to stop.
-fn print(text: &str) {
-    _ = std::io::stdout().lock().write_all(text.as_bytes());
+fn main() -> ExitCode {
+    let status = Cli::try_parse().map_or_else(|answer| explain(&answer), |cli| obey(cli.command));
+    ExitCode::from(if output::failed() { Status::Usage } else { status } as u8)
 }
 
-fn main() -> ExitCode {
-    let done = match Cli::parse().command {
+/// Prints the help, the version or a mistake in the arguments.
+fn explain(answer: &clap::Error) -> Status {
+    if answer.use_stderr() {
+        // It quotes the arguments, which may be anybody's text.
+        say!("{}", answer.render().to_string().trim_end());
+        return Status::Usage;
+    }
+    output::printed(answer.print().and_then(|()| std::io::stdout().flush()));
+    Status::AsExpected
+}
+
+fn obey(command: Command) -> Status {
+    let done = match command {
         Command::Run(args) => run::main(args),
         Command::List(args) => list::main(&args),
         Command::Doctor(args) => doctor::main(args),
@@ -100,11 +115,10 @@ fn main() -> ExitCode {
         Command::Completions { shell } => Ok(completions::main(shell, Cli::command())),
         Command::Worker(args) => worker::main(&args),
     };
-    let status = done.unwrap_or_else(|error| {
+    done.unwrap_or_else(|error| {
         say!("error: {}", faultline_report::plain(&format!("{error:#}")));
         Status::of_error(&error)
-    });
-    ExitCode::from(status as u8)
+    })
 }
 
 #[cfg(test)]

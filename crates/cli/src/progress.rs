@@ -1,14 +1,19 @@
-//! Progress goes to standard error: a bar on a terminal, and a line for each cell elsewhere.
+//! Progress goes to standard error: a bar on a terminal, and elsewhere a few lines, ever further apart.
 
-use std::io::Write;
+use std::cell::Cell;
 use std::time::Duration;
 
 use faultline_record::Line;
+use faultline_report::plain;
 use faultline_runner::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 
+const FIRST_LINE: Duration = Duration::from_secs(30);
+
 pub struct Display {
     bar: ProgressBar,
+    /// How long after the start the next line is due, where there is no bar.
+    due: Cell<Duration>,
     /// Print each recorded line as it comes.
     json: bool,
 }
@@ -19,7 +24,7 @@ impl Display {
             .expect("a valid template");
         let bar = ProgressBar::new(0).with_style(style);
         bar.enable_steady_tick(Duration::from_millis(250));
-        Self { bar, json }
+        Self { bar, due: FIRST_LINE.into(), json }
     }
 
     pub fn finish(&self) {
@@ -35,20 +40,21 @@ impl Drop for Display {
 
 impl Progress for Display {
     fn note(&self, text: &str) {
-        self.bar.suspend(|| _ = writeln!(std::io::stderr(), "{text}"));
+        self.bar.suspend(|| say!("{text}"));
     }
 
     fn cell(&self, done: usize, of: usize, name: &str) {
-        if self.bar.is_hidden() {
+        if self.bar.is_hidden() && self.bar.elapsed() >= self.due.get() {
+            self.due.set(3 * self.bar.elapsed());
             self.note(&format!("[{}/{of}] {name}", done + 1));
         }
         self.bar.set_length(of as u64);
         self.bar.set_position(done as u64 + 1);
-        self.bar.set_prefix(name.to_owned());
+        self.bar.set_prefix(plain(name));
     }
 
     fn case(&self, name: &str) {
-        self.bar.set_message(name.to_owned());
+        self.bar.set_message(plain(name));
     }
 
     fn line(&self, line: &Line) {

@@ -32,6 +32,18 @@ impl Stored {
             warn(&history.problems);
             bail!("there are no results in {place}; `faultline run` records them");
         }
+        if let Some(run) = history.misdated().next() {
+            let others = match history.misdated().count() {
+                1 => String::new(),
+                count => format!(" (as are {} more)", count - 1),
+            };
+            say!(
+                "warning: {} is dated {}, in the future{others}. It replaces no result and ends no alert; \
+                set that machine's clock, and mend `started` in the file or remove it",
+                run.file.display(),
+                run.started
+            );
+        }
         Ok(history)
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use faultline_record::{Case, Cell, Device, Line, Role, Run};
+use faultline_record::{Case, Cell, Coverage, Device, Line, Outcome, Profile, Role, Run, Verdict};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -12,6 +12,11 @@ pub struct Row {
     pub cases: Vec<Case>,
     /// Its run is too old to speak for today.
     pub stale: bool,
+    /// What keeps its history from those of other files of its name.
+    pub(crate) origin: String,
+    /// Each is there only where it takes that to tell the row from another.
+    pub(crate) file_label: Option<String>,
+    pub(crate) size_label: Option<Profile>,
 }
 
 impl Row {
@@ -40,14 +45,43 @@ impl Row {
         case.load.zip(self.run.fingerprint.cores).is_some_and(|(load, cores)| load > f64::from(cores) + 0.5)
     }
 
+    /// Whether all that keeps it from a verdict is claims that ran and could not be judged.
+    pub(crate) fn is_not_checked(&self) -> bool {
+        let open = || self.cell.claims.iter().filter(|claim| claim.verdict == Verdict::Inconclusive);
+        self.cell.verdict == Verdict::Inconclusive
+            && open().next().is_some()
+            && open().all(|claim| claim.not_checked)
+    }
+
+    /// Whether its verdict rests on a result near the limit.
+    pub(crate) fn is_marginal(&self) -> bool {
+        let mut deciding = self.cell.claims.iter().filter(|claim| claim.verdict == self.cell.verdict);
+        match self.cell.verdict {
+            Verdict::NotReproduced => deciding.any(|claim| claim.marginal),
+            _ => deciding.clone().next().is_some() && deciding.all(|claim| claim.marginal),
+        }
+    }
+
+    /// What its triggers that passed have covered, if they gave the judge any values.
+    pub(crate) fn coverage(&self) -> Option<Coverage> {
+        let passed =
+            self.cases.iter().filter(|case| case.role == Role::Trigger && case.outcome == Outcome::Pass);
+        passed.filter_map(|case| case.coverage.clone()).reduce(|mut all, more| {
+            all.add(&more);
+            all
+        })
+    }
+
     pub(crate) fn order(&self) -> impl Ord + std::fmt::Debug {
         (
             &self.cell.scenario,
             &self.run.machine,
+            &self.file_label,
             self.cell.backend,
             &self.cell.device,
             self.cell.dtype,
             self.cell.selected(),
+            self.size_label.map(|profile| profile == Profile::Full),
         )
     }
 }
@@ -79,7 +113,15 @@ impl Matrix {
                             && (cell.device.is_none() || case.device == cell.device)
                     };
                     let cases = pending.extract_if(.., own).collect();
-                    rows.push(Row { run: run.clone(), cell: *cell, cases, stale: false });
+                    rows.push(Row {
+                        run: run.clone(),
+                        cell: *cell,
+                        cases,
+                        stale: false,
+                        origin: String::new(),
+                        file_label: None,
+                        size_label: None,
+                    });
                 }
                 _ => {}
             }

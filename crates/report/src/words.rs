@@ -2,19 +2,42 @@
 
 use std::collections::BTreeSet;
 
-use faultline_record::{Bytes, Case, Device, Kinship, Role, Verdict, Workaround, rate};
+use faultline_record::{
+    Bytes, Case, ClaimVerdict, Device, Kinship, Outcome, Profile, Role, Verdict, Workaround, rate,
+};
 
 use crate::{Matrix, Row};
 
 pub const NOTHING: &str = "-";
 
-/// One line, without the characters that steer a terminal or reverse text.
+/// One line, without the characters that steer a terminal or reverse text, or that start a command
+/// to GitHub Actions in the middle of a line.
 pub fn plain(text: &str) -> String {
     let steers = |c: char| {
         c.is_control()
             || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
     };
-    text.chars().map(|c| if steers(c) { ' ' } else { c }).collect()
+    text.chars().map(|c| if steers(c) { ' ' } else { c }).collect::<String>().replace("##[", "## [")
+}
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// What follows a name that several files or sizes share.
+pub fn labels(file: Option<&str>, size: Option<Profile>) -> String {
+    let all: Vec<String> =
+        file.map(String::from).into_iter().chain(size.map(|size| format!("{size} profile"))).collect();
+    if all.is_empty() { String::new() } else { format!(" ({})", all.join(", ")) }
+}
+
+/// A verdict, with what the four words leave out.
+pub fn qualified(verdict: impl ToString, not_checked: bool, marginal: bool) -> String {
+    match (not_checked, marginal) {
+        (true, _) => "not checked".into(),
+        (_, true) => verdict.to_string() + " (marginal)",
+        _ => verdict.to_string(),
+    }
 }
 
 pub fn or_nothing(value: Option<impl ToString>) -> String {
@@ -22,10 +45,11 @@ pub fn or_nothing(value: Option<impl ToString>) -> String {
 }
 
 pub fn verdict(row: &Row) -> String {
+    let verdict = qualified(row.cell.verdict, row.is_not_checked(), row.is_marginal());
     match (row.stale, row.cell.news) {
-        (true, _) => format!("stale: {}", row.cell.verdict),
-        (_, true) => format!("{} !", row.cell.verdict),
-        _ => row.cell.verdict.to_string(),
+        (true, _) => format!("stale: {verdict}"),
+        (_, true) => format!("{verdict} !"),
+        _ => verdict,
     }
 }
 
@@ -39,11 +63,12 @@ pub fn kinship(row: &Row) -> String {
 
 /// The scenario, and which of its claims if not all.
 pub fn scenario(row: &Row) -> String {
-    match row.cell.selected().as_deref() {
+    let name = match row.cell.selected().as_deref() {
         Some([claim]) => format!("{}/{claim}", row.cell.scenario),
         Some(some) => format!("{} ({} of {} claims)", row.cell.scenario, some.len(), row.cell.claims.len()),
         None => row.cell.scenario.clone(),
-    }
+    };
+    name + &labels(row.file_label.as_deref(), row.size_label)
 }
 
 pub fn its_per_sec(row: &Row, case: &Case) -> Option<String> {
@@ -89,6 +114,7 @@ pub fn time_ratio(row: &Row, cure: &Case, did: &Workaround) -> Option<String> {
 
 pub fn workaround(row: &Row, case: &Case, did: &Workaround) -> String {
     let mut parts = vec![match (did.needed, did.cured) {
+        _ if case.not_checked => format!("was not checked ({})", case.detail),
         _ if !case.outcome.ran() => format!("did not run ({})", case.detail),
         (_, Some(true)) => "cures it".into(),
         (_, Some(false)) => format!("does not cure it, and ends in `{}`", case.outcome),
@@ -105,31 +131,62 @@ pub fn workaround(row: &Row, case: &Case, did: &Workaround) -> String {
     format!("workaround `{}` {}{more}", case.case, parts[0])
 }
 
-/// What a reader has to be told of a row: each claim that is not clean, and each piece of news.
+/// What a reader has to be told of a row: each claim that is not clean or is marginal, and each piece of news.
 pub fn findings(row: &Row) -> Vec<String> {
-    let mut findings = Vec::new();
-    for claim in &row.cell.claims {
-        let cases = || row.cases.iter().filter(|case| case.claim == claim.claim);
-        let cures = cases()
-            .filter(|case| case.news || claim.verdict == Verdict::Reproduced)
-            .filter_map(|case| Some(workaround(row, case, case.workaround.as_ref()?)));
-        if matches!(claim.verdict, Verdict::Reproduced | Verdict::Inconclusive)
-            || cases().any(|case| case.news)
-        {
-            let news = if cases().any(|case| case.news) { "NEWS: " } else { "" };
-            let reason =
-                Some(claim.reason.trim_end_matches('.').to_owned()).filter(|reason| !reason.is_empty());
-            let known =
-                claim.known.as_ref().filter(|known| !known.is_empty()).map(|known| format!("Known: {known}"));
-            let sentences: Vec<String> =
-                reason.into_iter().chain(known).chain(cures.map(|cure| format!("The {cure}"))).collect();
-            findings.push(format!("{news}{} is {}: {}.", claim.claim, claim.verdict, sentences.join(". ")));
-        }
-    }
+    let mut findings: Vec<String> = row.cell.claims.iter().filter_map(|claim| finding(row, claim)).collect();
     if row.cell.claims.is_empty() && matches!(row.cell.verdict, Verdict::Reproduced | Verdict::Inconclusive) {
         findings.push(row.cell.reason.clone());
     }
     findings
+}
+
+fn finding(row: &Row, claim: &ClaimVerdict) -> Option<String> {
+    let cases = || row.cases.iter().filter(|case| case.claim == claim.claim);
+    let cures = cases()
+        .filter(|case| case.news || claim.verdict == Verdict::Reproduced)
+        .filter_map(|case| Some(workaround(row, case, case.workaround.as_ref()?)));
+    let news = if cases().any(|case| case.news) { "NEWS: " } else { "" };
+    if matches!(claim.verdict, Verdict::NotReproduced | Verdict::NotRun) && news.is_empty() && !claim.marginal
+    {
+        return None;
+    }
+    let reason = Some(claim.reason.trim_end_matches('.').to_owned()).filter(|reason| !reason.is_empty());
+    let marginal =
+        claim.marginal.then(|| "Its error is near the limit, so a fixed set of seeds decided".into());
+    let known = claim.known.as_ref().filter(|known| !known.is_empty()).map(|known| format!("Known: {known}"));
+    let sentences: Vec<String> = reason
+        .into_iter()
+        .chain(marginal)
+        .chain(known)
+        .chain(cures.map(|cure| format!("The {cure}")))
+        .collect();
+    let verdict = qualified(claim.verdict, claim.not_checked, claim.marginal);
+    Some(format!("{news}{} is {verdict}: {}.", claim.claim, sentences.join(". ")))
+}
+
+/// Each row with a pass, and what that covered.
+pub fn covered(matrix: &Matrix) -> impl Iterator<Item = (String, String)> {
+    matrix.rows.iter().filter_map(|row| Some((title(matrix, row), row.coverage()?.to_string())))
+}
+
+/// A case's detail, with what it covered if the detail leaves that out.
+pub fn detail(case: &Case) -> String {
+    let coverage = case.coverage.as_ref().filter(|_| case.outcome == Outcome::Pass).map(ToString::to_string);
+    let detail = Some(case.detail.clone()).filter(|detail| !detail.is_empty());
+    detail
+        .into_iter()
+        .chain(coverage.filter(|words| !case.detail.contains(words)))
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+/// A case's outcome, with what that word leaves out.
+pub fn outcome(case: &Case) -> String {
+    if case.broken_setup {
+        "broken set-up".into()
+    } else {
+        qualified(case.outcome, case.not_checked, case.marginal)
+    }
 }
 
 /// Each reason for which something did not run, with what it stopped.
@@ -167,13 +224,22 @@ pub fn headline(matrix: &Matrix) -> String {
     let count = |test: &dyn Fn(&Row) -> bool| matrix.rows.iter().filter(|row| test(row)).count();
     let verdicts = [Verdict::Reproduced, Verdict::Inconclusive, Verdict::NotReproduced, Verdict::NotRun];
     let counts = verdicts
-        .map(|verdict| (count(&|row| !row.stale && row.cell.verdict == verdict), verdict.to_string()))
+        .map(|verdict| {
+            (
+                count(&|row| !row.stale && !row.is_not_checked() && row.cell.verdict == verdict),
+                verdict.to_string(),
+            )
+        })
         .into_iter()
+        .chain([(count(&|row| !row.stale && row.is_not_checked()), "not checked".into())])
         .chain([(count(&|row| row.stale), "stale".into())]);
     let counts: Vec<String> =
         counts.filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
     let news = match count(&|row| row.cell.news) {
         0 if count(&|row| row.cell.verdict != Verdict::NotRun) == 0 => "Nothing ran".into(),
+        0 if count(&|row| row.cell.verdict != Verdict::NotRun && !row.is_not_checked()) == 0 => {
+            "Nothing was checked".into()
+        }
         0 => "Nothing unexpected".into(),
         news => format!("News in {news}, marked !"),
     };

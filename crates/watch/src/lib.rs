@@ -33,6 +33,8 @@ pub struct Watched {
     pub status: ExitStatus,
     /// Its output did not end with a line break.
     pub open_line: bool,
+    /// Why some of its output could not be passed on.
+    pub lost_output: Option<io::Error>,
 }
 
 /// A program and its script, as in `python train.py`. Other arguments may hold secrets, and results get published.
@@ -80,7 +82,7 @@ pub fn run(command: &[OsString]) -> io::Result<Watched> {
     let words: Vec<&[u8]> = command.iter().map(|word| word.as_encoded_bytes()).collect();
     watch.command_hash = faultline_program::digest(&words.join(&0));
     (watch.exit_code, watch.signal) = (ended.0.code(), system::signal(ended.0));
-    Ok(Watched { watch, status: ended.0, open_line: output.open_line })
+    Ok(Watched { watch, status: ended.0, open_line: output.open_line, lost_output: output.lost.take() })
 }
 
 /// Follows a running process until it ends, `limit` has passed, or the user presses Ctrl-C.

@@ -1,5 +1,6 @@
 //! What a program's output says, in bounded memory and at little cost however much there is.
 
+use std::io;
 use std::time::Instant;
 
 use faultline_record::Hint;
@@ -19,11 +20,20 @@ pub struct Output {
     pub hint: Option<Hint>,
     /// Standard output's last byte was no line break.
     pub open_line: bool,
+    /// Why some of it could not be passed on.
+    pub lost: Option<io::Error>,
 }
 
 impl Output {
     pub fn new(start: Instant) -> Self {
-        Self { start, unfinished: Default::default(), bars: Bars::default(), hint: None, open_line: false }
+        Self {
+            start,
+            unfinished: Default::default(),
+            bars: Bars::default(),
+            hint: None,
+            open_line: false,
+            lost: None,
+        }
     }
 
     /// `stream` is 0 for standard output and 1 for standard error.
@@ -43,6 +53,13 @@ impl Output {
         line.extend(&rest[rest.len().saturating_sub(LONGEST_LINE)..]);
         line.drain(..line.len().saturating_sub(LONGEST_LINE));
         self.unfinished[stream] = (line, now);
+    }
+
+    /// A reader that has left, as `head` does, is no loss.
+    pub fn lose(&mut self, cause: io::Error) {
+        if cause.kind() != io::ErrorKind::BrokenPipe {
+            self.lost.get_or_insert(cause);
+        }
     }
 
     /// Reads the lines that never ended.

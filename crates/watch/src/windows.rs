@@ -38,7 +38,8 @@ fn relay(
                 }
                 _ => Err(error),
             });
-            if written.and_then(|()| to.flush()).is_err() {
+            if let Err(cause) = written.and_then(|()| to.flush()) {
+                output.lock().unwrap_or_else(PoisonError::into_inner).lose(cause);
                 return;
             }
         }

@@ -25,15 +25,17 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
     let (mut history, results) = (args.stored.load()?, &args.stored.results);
     let mut findings = Findings::of(&history, &Accepted::load(results, &mut Vec::new()));
     if !args.accept.is_empty() {
-        let ids = || findings.changes.iter().map(|change| &*change.id).chain(["all"]);
-        if let Some(unknown) = args.accept.iter().find(|id| ids().all(|known| known != *id)) {
-            return Err(UnknownName::new("change", unknown, ids()).into());
+        if let Some(unknown) = args.accept.iter().find(|id| *id != "all" && findings.named(id).is_empty()) {
+            let ids = findings.changes.iter().map(|change| &*change.id).chain(["all"]);
+            return Err(UnknownName::new("change", unknown, ids).into());
         }
+        let named: Vec<_> = args.accept.iter().flat_map(|id| findings.named(id)).collect();
         let chosen = findings.changes.iter().filter(|change| {
-            !change.accepted && args.accept.iter().any(|id| id == "all" || *id == change.id)
+            !change.accepted && (named.contains(change) || args.accept.iter().any(|id| id == "all"))
         });
         Accepted::add(results, chosen).with_context(|| {
-            format!("cannot note that in {}; it has to be a folder that you may write", results.display())
+            let folder = results.display();
+            format!("cannot note that in accepted.txt in {folder}; it has to be a plain file in a folder that you may write")
         })?;
     }
     let accepted = Accepted::load(results, &mut history.problems);
@@ -52,5 +54,10 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
         Readable::Markdown => markdown::changes(&findings),
         Readable::Json => json::changes(&findings),
     });
-    Ok(Status::of(false, findings.alerts() > 0))
+    if findings.unread > 0 {
+        say!(
+            "error: some results could not be read, so a failure may be missing; mend or remove what the warnings name"
+        );
+    }
+    Ok(Status::of(findings.unread > 0 && findings.alerts() == 0, findings.alerts() > 0))
 }

@@ -1,12 +1,11 @@
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::Context;
 use faultline_program::DType;
 use faultline_runner::{Request, candidates};
 
 use crate::args::{self, Backends, Stack};
+use crate::out_folder::OutFolder;
 use crate::progress::Display;
 use crate::status::Status;
 
@@ -22,6 +21,9 @@ pub struct Args {
     /// The folder to write to
     #[arg(long, value_name = "DIR", default_value = ".")]
     out: PathBuf,
+    /// Replace files that faultline did not write, or that were changed since
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     backends: Backends,
     /// f32, f16 or bf16 [default: the first that shows the bug]
@@ -36,6 +38,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
     let selection = crate::catalogue::select_one(&args.subject)?;
+    let inputs = faultline_runner::input_files(&selection.scenario);
     args::make_folder(&args.out)?;
     let display = Rc::new(Display::new(false));
     let mut lab = args.stack.open(display.clone(), |_| {})?;
@@ -50,11 +53,11 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let named = file.map_or(args.subject.clone().into(), |name| name.to_string_lossy());
     let export = faultline_export::export(&mut lab, &request, &named)?;
     display.finish();
-    for (name, bytes) in &export.files {
-        let path = args.out.join(name);
-        fs::write(&path, bytes)
-            .with_context(|| format!("cannot write {}; choose another folder with --out", path.display()))?;
-        crate::print(&format!("{}\n", path.display()));
+    let (folder, force) = (&args.out, args.force);
+    OutFolder { folder, list: ".faultline-export", force, prune: false, inputs: &inputs, vouched: &[] }
+        .write(&export.files)?;
+    for (name, _) in &export.files {
+        crate::print(&format!("{}\n", folder.join(name).display()));
     }
     let cell = &export.cell;
     say!("{} on {} (dtype {}) is {} here", cell.scenario, cell.backend, cell.dtype, cell.verdict);

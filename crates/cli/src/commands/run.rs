@@ -1,7 +1,9 @@
+use std::path::Path;
 use std::rc::Rc;
 
 use faultline_record::{Profile, Verdict};
 use faultline_report::Matrix;
+use faultline_report::formats::summary;
 use faultline_runner::{Request, Shard};
 
 use crate::args::{self, Backends, DTypes, Recording, Stack};
@@ -40,9 +42,16 @@ pub struct Args {
     recording: Recording,
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
-    /// List every case under the table, as is done when one scenario runs
+    /// Print every cell, finding and case, as is done when one scenario runs
     #[arg(long)]
     details: bool,
+}
+
+/// The command that prints all of a recorded run.
+fn details_of(file: &Path) -> String {
+    let file = file.display().to_string();
+    let quote = if file.chars().all(|c| c.is_alphanumeric() || "-_./\\:".contains(c)) { "" } else { "\"" };
+    format!("faultline report --details --results {quote}{file}{quote}")
 }
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
@@ -80,21 +89,31 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         }
         return Ok(Status::AsExpected);
     };
-    if args.format != Format::Json {
-        crate::print(&args.format.render(
-            &Matrix::from_lines(summary.lines.clone()),
-            args.details || request.selections.len() == 1,
-        ));
-    }
+    let (matrix, details) =
+        (Matrix::from_lines(summary.lines.clone()), args.details || request.selections.len() == 1);
+    let whole =
+        if args.format == Format::Json { String::new() } else { args.format.render(&matrix, details) };
+    let is_short = args.format == Format::Table
+        && !details
+        && (args.filters.is_empty() || whole.lines().count() > summary::MOST_LINES);
+    crate::print(&if is_short {
+        summary::render(&matrix, &crate::catalogue::FIRST, &details_of(file))
+    } else {
+        whole
+    });
     say!("\nseed {}; results are in {}", lab.options.seed, file.display());
-    for case in summary.cases() {
-        for saved in case.attachments.iter().filter(|attachment| attachment.name == "case") {
-            say!(
-                "the op that diverges in {}/{} is saved as {}",
-                case.scenario,
-                case.claim,
-                file.with_file_name(&saved.file).display()
-            );
+    let saved: Vec<_> = summary
+        .cases()
+        .filter_map(|case| {
+            Some((case, case.attachments.iter().find(|attachment| attachment.name == "case")?))
+        })
+        .collect();
+    if is_short && saved.len() > 1 {
+        say!("the {} ops that diverge are saved under {}", saved.len(), file.with_extension("").display());
+    } else {
+        for (case, saved) in saved {
+            let saved = file.with_file_name(&saved.file);
+            say!("the op that diverges in {}/{} is saved as {}", case.scenario, case.claim, saved.display());
         }
     }
     if !lab.options.models.is_empty() && summary.cases().all(|case| case.models.is_empty()) {

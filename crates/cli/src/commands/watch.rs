@@ -45,8 +45,7 @@ pub struct Args {
     format: Readable,
 }
 
-/// A failure to record is told, and does not replace the command's exit status.
-fn conclude(args: &Args, mut watch: Watch, recorded: Option<(Run, Writer)>) {
+fn conclude(args: &Args, mut watch: Watch, recorded: Option<(Run, Writer)>) -> anyhow::Result<()> {
     if let Some(name) = &args.name {
         (watch.name, watch.command_hash) = (name.clone(), faultline_program::digest(name.as_bytes()));
     }
@@ -58,11 +57,10 @@ fn conclude(args: &Args, mut watch: Watch, recorded: Option<(Run, Writer)>) {
         Readable::Json => crate::print(&(line.to_json() + "\n")),
     }
     if let Some((_, mut writer)) = recorded {
-        match writer.append(&line) {
-            Ok(()) => say!("results are in {}", writer.path().display()),
-            Err(error) => say!("error: {error}"),
-        }
+        writer.append(&line)?;
+        say!("results are in {}", writer.path().display());
     }
+    Ok(())
 }
 
 pub fn main(args: &Args) -> anyhow::Result<Status> {
@@ -88,13 +86,24 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
                 "there is no process {pid} whose memory you may read; check the number, and run as its user"
             ));
         };
-        conclude(args, watch, recorded);
+        conclude(args, watch, recorded)?;
         return Ok(Status::AsExpected);
     }
     match faultline_watch::run(&args.command) {
         Ok(watched) => {
             crate::print(if watched.open_line && args.format != Readable::Table { "\n" } else { "" });
-            conclude(args, watched.watch, recorded);
+            let unrecorded = conclude(args, watched.watch, recorded).err().map(|error| error.to_string());
+            let unrelayed = watched.lost_output.map(|cause| {
+                format!("cannot pass on the command's output: {cause}. Make room, or send it elsewhere")
+            });
+            let losses: Vec<String> = unrecorded.into_iter().chain(unrelayed).collect();
+            losses.iter().for_each(|loss| say!("error: {loss}"));
+            // A status with which the command itself failed says more.
+            if (!losses.is_empty() || crate::output::failed())
+                && watched.status.code().is_none_or(|code| code == 0)
+            {
+                return Ok(Status::Usage);
+            }
             faultline_watch::exit_as(watched.status)
         }
         Err(cause) => {

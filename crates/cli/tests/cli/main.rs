@@ -4,7 +4,12 @@
 mod adapters;
 #[cfg(target_os = "linux")]
 mod bad_night;
+mod forged;
 mod fuzz;
+mod gate;
+mod gate_model;
+#[cfg(unix)]
+mod out_folder;
 mod own;
 mod pipelines;
 #[cfg(unix)]
@@ -12,6 +17,9 @@ mod planted;
 mod real;
 mod site;
 mod stored;
+#[cfg(target_os = "linux")]
+mod strangers;
+mod summary;
 #[cfg(unix)]
 mod supervision;
 mod support;

@@ -13,6 +13,9 @@ pub fn changes(history: &History) -> Vec<Change> {
     for (run, finding) in
         history.runs.iter().flat_map(|run| run.findings.iter().map(move |finding| (run, finding)))
     {
+        if !finding.news {
+            continue;
+        }
         first.entry((&run.machine, &finding.name, finding.dtype)).or_insert((run, finding));
     }
     let change = |(run, finding): (&Recorded, &Finding)| {
@@ -20,7 +23,7 @@ pub fn changes(history: &History) -> Vec<Change> {
         let place = Place { scenario, backend: finding.backend, device, dtype: Some(finding.dtype).into() };
         let mut change =
             Change::new(String::new(), Kind::Found, run, &place, "", Level::Verdict(Verdict::Reproduced));
-        change.id = series_id(&[&change.machine, &finding.name, &finding.dtype]);
+        change.id = series_id(&[&change.machine, &finding.name, &finding.dtype], "");
         let mut devices = run.fingerprint.devices.iter().filter(|own| own.backend == finding.backend);
         let framework = finding.backend.framework().to_string();
         let release = devices.find_map(|device| device.packages.get(&framework));
@@ -29,5 +32,5 @@ pub fn changes(history: &History) -> Vec<Change> {
         change.file = Some(finding.file.clone());
         change
     };
-    first.into_values().filter(|(_, finding)| finding.news).map(change).collect()
+    first.into_values().map(change).collect()
 }

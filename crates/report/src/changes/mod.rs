@@ -1,15 +1,17 @@
 //! What has changed over the history: verdicts, and steps in it/s and peak memory.
 
 mod accepted;
-mod cause;
+pub(crate) mod cause;
+mod claims;
 mod found;
 mod series;
+mod standing;
 pub mod step;
 mod verdicts;
 
 use std::fmt;
 
-use faultline_record::{Backend, Bytes, Precision, Verdict, rate};
+use faultline_record::{Backend, Bytes, Precision, Profile, Verdict, rate};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -17,6 +19,7 @@ pub use accepted::Accepted;
 pub use series::{Metric, Series};
 
 use crate::history::{History, Place, Recorded};
+use crate::words::plural;
 
 /// The gravest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -38,6 +41,9 @@ pub enum Kind {
     Smaller,
     /// A sweep has a new finding.
     Found,
+    /// The same work on the same stack has another verdict from another revision of the judge.
+    #[strum(to_string = "judged differently")]
+    JudgedDifferently,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -89,6 +95,31 @@ pub struct Change {
     /// The case file of a sweep's finding.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    pub(crate) profile: Profile,
+    /// Which of several files of the scenario's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) source: Option<String>,
+    /// A failure that nothing expects stands behind it, or a pass where a failure is expected.
+    pub(crate) news: bool,
+    /// What each case with that news did.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) outcomes: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) not_checked: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) marginal: bool,
+    /// Its run ended before the verdict.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) interrupted: bool,
+    /// Its run's place in time.
+    #[serde(skip)]
+    placed: Timestamp,
+    /// What release 0.1.0 called it.
+    #[serde(skip)]
+    former_ids: Vec<String>,
+    /// For news, each id and time that accepts it.
+    #[serde(skip)]
+    accepted_by: Vec<(String, Timestamp)>,
 }
 
 impl Change {
@@ -112,20 +143,35 @@ impl Change {
             busy: false,
             accepted: false,
             file: None,
+            profile: run.profile,
+            source: run.origin_label(&place.scenario).map(String::from),
+            news: false,
+            outcomes: Vec::new(),
+            not_checked: false,
+            marginal: false,
+            interrupted: false,
+            placed: run.placed,
+            former_ids: Vec::new(),
+            accepted_by: Vec::new(),
         }
     }
 
-    /// A gain in speed or memory is listed, and closes no gate.
+    /// A gain in speed or memory is listed, and closes no gate. Nor does a new judge's verdict, unless it is news.
     pub fn alerts(&self) -> bool {
-        !self.accepted && !self.busy && !matches!(self.change, Kind::Faster | Kind::Smaller)
+        let is_mild = matches!(self.change, Kind::Faster | Kind::Smaller | Kind::JudgedDifferently);
+        !self.accepted && !self.busy && (self.news || !is_mild)
     }
 
     pub fn subject(&self) -> String {
         let names =
             [&self.scenario, &self.claim].into_iter().chain(&self.case).filter(|name| !name.is_empty());
         format!(
-            "{} on {} {}, {}",
+            "{}{} on {} {}, {}",
             names.cloned().collect::<Vec<_>>().join("/"),
+            crate::words::labels(
+                self.source.as_deref(),
+                Some(self.profile).filter(|&own| own == Profile::Full)
+            ),
             self.machine,
             self.backend,
             self.dtype
@@ -143,15 +189,21 @@ impl Change {
         if let Some(file) = &self.file {
             return format!("{}; its case file is {file}", self.differences.join(": "));
         }
+        let after = crate::words::qualified(self.after, self.not_checked, self.marginal);
+        let outcomes = self.outcomes.join(", and ");
         let Some(before) = self.before else {
-            return format!("{} in run {}, which nothing expects", self.after, self.run);
+            let what = if outcomes.is_empty() { after } else { outcomes };
+            let cut = if self.interrupted { "; that run was interrupted" } else { "" };
+            return format!("{what} in run {}, which nothing expects{cut}", self.run);
         };
         let differences = if self.differences.is_empty() {
             "the fingerprint did not change".into()
         } else {
             self.differences.join("; ")
         };
-        format!("from {before} to {}{ratio}, since run {}, where {differences}", self.after, self.run)
+        let news =
+            if outcomes.is_empty() { outcomes } else { format!("; {outcomes}, which nothing expects") };
+        format!("from {before} to {after}{ratio}, since run {}, where {differences}{news}", self.run)
     }
 }
 
@@ -164,12 +216,19 @@ pub struct Findings {
     /// The series of it/s and of peak memory that are long enough to show a step, and those that are not.
     pub watched: usize,
     pub too_short: usize,
+    /// The places in the results that could not be read. Any of them may hold a failure.
+    pub unread: usize,
 }
 
 impl Findings {
     pub fn of(history: &History, accepted: &Accepted) -> Self {
-        let mut findings =
-            Self { changes: verdicts::changes(history), runs: history.runs.len(), ..Self::default() };
+        let (mut trails, mut standing) = (verdicts::Trails::default(), standing::Standing::default());
+        for seen in history.runs.iter().flat_map(claims::Seen::all) {
+            trails.add(&seen);
+            standing.add(&seen);
+        }
+        let (changes, unread) = (standing.changes(trails.changes()), history.problems.len());
+        let mut findings = Self { changes, runs: history.runs.len(), unread, ..Self::default() };
         findings.changes.extend(found::changes(history));
         let mut told = std::collections::HashSet::new();
         for series in Series::all(history) {
@@ -199,14 +258,30 @@ impl Findings {
         });
     }
 
+    /// The changes with this id. An id of release 0.1.0 names those that it stood for there, which
+    /// are the first that it fits.
+    pub fn named(&self, id: &str) -> Vec<&Change> {
+        let own: Vec<&Change> = self.changes.iter().filter(|change| change.id == id).collect();
+        if !own.is_empty() {
+            return own;
+        }
+        let former = || self.changes.iter().filter(|change| change.former_ids.iter().any(|own| own == id));
+        let first = former().map(|change| change.started).min();
+        former().filter(|change| Some(change.started) == first).collect()
+    }
+
     pub fn alerts(&self) -> usize {
         self.changes.iter().filter(|change| change.alerts()).count()
     }
 
     pub fn summary(&self) -> String {
-        let plural =
-            |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         let mut text = format!("{} in {}.", plural(self.alerts(), "alert"), plural(self.runs, "run"));
+        if self.unread > 0 {
+            text += &format!(
+                " {} in the results could not be read, and may hide a failure.",
+                plural(self.unread, "place")
+            );
+        }
         if self.too_short + self.watched == 0 {
             text += " No case has an it/s or a peak to follow.";
         } else if self.too_short > 0 {
@@ -222,8 +297,8 @@ impl Findings {
     }
 }
 
-fn series_id(parts: &[&dyn fmt::Display]) -> String {
-    faultline_program::digest(parts.iter().map(|part| format!("{part}\0")).collect::<String>().as_bytes())
-        [..10]
-        .into()
+/// An empty `origin` leaves no trace, so that a series from before files were recorded keeps its id.
+fn series_id(parts: &[&dyn fmt::Display], origin: &str) -> String {
+    let text = parts.iter().map(|part| format!("{part}\0")).collect::<String>() + origin;
+    faultline_program::digest(text.as_bytes())[..10].into()
 }

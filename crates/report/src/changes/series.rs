@@ -53,6 +53,7 @@ impl<'a> Series<'a> {
                         &run.machine,
                         &work.program_hash,
                         names,
+                        run.origin(&place.scenario),
                         place.backend,
                         &place.device,
                         place.dtype,
@@ -96,14 +97,13 @@ impl<'a> Series<'a> {
                 (Metric::Peak, true) => Kind::Larger,
                 (Metric::Peak, false) => Kind::Smaller,
             };
-            let id = series_id(&[
-                &run.machine,
-                &work.program_hash,
-                &place.backend,
-                &place.device.as_deref().unwrap_or(""),
-                &place.dtype,
-                &self.metric,
-            ]);
+            let device = place.device.as_deref().unwrap_or("");
+            let [id, former] = [run.origin(&place.scenario), ""].map(|origin| {
+                series_id(
+                    &[&run.machine, &work.program_hash, &place.backend, &device, &place.dtype, &self.metric],
+                    origin,
+                )
+            });
             let mut change = Change::new(id, kind, run, place, &work.claim, self.metric.level(step.after));
             (change.case, change.before, change.ratio) = (
                 Some(work.case.clone()),
@@ -117,6 +117,7 @@ impl<'a> Series<'a> {
                 .cores
                 .filter(|_| self.metric == Metric::Rate)
                 .and_then(|cores| step::load_rose(&self.loads(), step, cores));
+            change.former_ids.push(former);
             change.busy = rose.is_some();
             change.differences.extend(rose.map(|(old, new)| {
                 format!("the machine's load went from {old:.1} to {new:.1}, so this does not alert")

@@ -6,7 +6,7 @@ mod side;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use faultline_record::{Backend, Bytes, Precision, Role, Verdict};
+use faultline_record::{Backend, Bytes, Precision, Profile, Role, Verdict};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -14,7 +14,7 @@ use ratio::Evidence;
 pub use ratio::{Basis, Ratio};
 pub use side::Side;
 
-use crate::changes::Metric;
+use crate::changes::{Metric, cause};
 use crate::history::{CasePoint, History, Place, Recorded};
 
 /// Of one piece of work on one stack, on each side.
@@ -35,6 +35,14 @@ pub struct Half {
     pub its_per_sec: Option<f64>,
     pub peak_bytes: Option<Bytes>,
     pub runs: usize,
+    pub(crate) profile: Profile,
+    /// Which of several files of the scenario's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) source: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) not_checked: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) marginal: bool,
 }
 
 /// The ratios are B over A, and null unless both sides ran the same program and passed.
@@ -60,6 +68,7 @@ pub struct Comparison {
 
 struct Found<'a> {
     half: Half,
+    origin: &'a str,
     trigger: Option<&'a CasePoint>,
     rate: Evidence,
     peak: Evidence,
@@ -92,15 +101,17 @@ impl Comparison {
         }
         let mut pairs = Vec::new();
         for ((scenario, claim, dtype, ..), [in_a, in_b]) in groups {
-            let twins = |a: &Found<'_>, b: &Found<'_>| {
-                (a.half.backend, &a.half.device) == (b.half.backend, &b.half.device)
-            };
-            let has_twins = in_a.iter().any(|a| in_b.iter().any(|b| twins(a, b)));
-            let matched: Vec<_> = in_a
-                .iter()
-                .flat_map(|&a| in_b.iter().map(move |&b| (a, b)))
-                .filter(|(a, b)| !has_twins || twins(a, b))
-                .collect();
+            let likenesses: [fn(&Found<'_>, &Found<'_>) -> bool; 3] = [
+                |a, b| a.origin == b.origin,
+                |a, b| (a.half.backend, &a.half.device) == (b.half.backend, &b.half.device),
+                |a, b| a.half.profile == b.half.profile,
+            ];
+            let mut matched: Vec<_> = in_a.iter().flat_map(|&a| in_b.iter().map(move |&b| (a, b))).collect();
+            for alike in likenesses {
+                if matched.iter().any(|(a, b)| alike(a, b)) {
+                    matched.retain(|(a, b)| alike(a, b));
+                }
+            }
             let lone_a = in_a
                 .iter()
                 .filter(|&&a| !matched.iter().any(|pair| std::ptr::eq(pair.0, a)))
@@ -132,6 +143,13 @@ impl Comparison {
     }
 }
 
+/// Whether two runs of one program, with the same packages, are samples of one thing.
+fn ran_alike(a: &Recorded, b: &Recorded, place: &Place) -> bool {
+    let name = &place.scenario;
+    (a.profile, a.origin(name), a.helpers(name)) == (b.profile, b.origin(name), b.helpers(name))
+        && cause::facts(a, place, None) == cause::facts(b, place, None)
+}
+
 /// The newest result of each claim on a side.
 fn gather<'a>(
     side: &'a Side<'_>,
@@ -146,7 +164,8 @@ fn gather<'a>(
             run.cells.iter().flat_map(|cell| cell.claims.iter().map(move |claim| (cell, claim)))
         {
             let (place, trigger) = (&*cell.place, own.get(&(&*cell.place, &**claim)).copied());
-            let key = (&run.machine, &place.scenario, place.backend, place.dtype, claim);
+            let (origin, profile) = (run.origin(&place.scenario), run.profile);
+            let key = (&run.machine, &place.scenario, origin, profile, place.backend, place.dtype, claim);
             if side.has(place.backend, trigger.map(|case| &*case.packages))
                 && *newest.entry(key).or_insert(&run.id) == &run.id
             {
@@ -155,10 +174,10 @@ fn gather<'a>(
         }
     }
     let alike = |runs: &mut dyn Iterator<Item = &'a Recorded>| {
-        let mut points: HashMap<_, Vec<&CasePoint>> = HashMap::new();
+        let mut points: HashMap<_, Vec<(&Recorded, &CasePoint)>> = HashMap::new();
         runs.for_each(|run| {
             triggers(run).for_each(|case| {
-                points.entry((&run.machine, &case.work, &case.packages)).or_default().push(case)
+                points.entry((&run.machine, &case.work, &case.packages)).or_default().push((run, case))
             })
         });
         points
@@ -173,16 +192,21 @@ fn gather<'a>(
         Option<&'a CasePoint>,
     )| {
         let evidence = |metric: Metric| {
-            let logs = |points: &HashMap<_, Vec<&CasePoint>>| {
+            let logs = |points: &HashMap<_, Vec<(&Recorded, &CasePoint)>>| {
                 let own = trigger
                     .filter(|case| metric.of(case).is_some())
                     .and_then(|case| points.get(&(&run.machine, &case.work, &case.packages)));
-                own.into_iter().flatten().filter_map(|case| metric.of(case)).take(RUNS).map(f64::ln).collect()
+                let alike = own.into_iter().flatten().filter(|(other, _)| ran_alike(run, other, place));
+                alike.filter_map(|(_, case)| metric.of(case)).take(RUNS).map(f64::ln).collect()
             };
             Evidence { runs: logs(&in_side), history: logs(&in_history), samples: Vec::new() }
         };
         let (mut rate, peak) = (evidence(Metric::Rate), evidence(Metric::Peak));
-        let row = whole.rows.iter().find(|row| row.run.id == run.id && place.is(&row.cell));
+        let row = whole
+            .rows
+            .iter()
+            .find(|row| (&row.run.id, &row.run.machine) == (&run.id, &run.machine) && place.is(&row.cell));
+        let judged = row.and_then(|row| row.cell.claims.iter().find(|own| own.claim == claim));
         let timing = row.and_then(|row| row.trigger(claim)?.timings.last());
         rate.samples =
             timing.iter().flat_map(|timing| &timing.wall_ns).map(|&ns| (ns.max(1) as f64).ln()).collect();
@@ -192,18 +216,26 @@ fn gather<'a>(
             .zip(trigger)
             .for_each(|(device, trigger)| device.packages.extend((*trigger.packages).clone()));
         let half = Half {
-            stack: device.as_ref().map(crate::words::device).unwrap_or_default(),
+            stack: device.as_ref().map(crate::words::device).unwrap_or_default()
+                + &run
+                    .helpers(&place.scenario)
+                    .map(|hash| format!(", helper modules {hash:.6}"))
+                    .unwrap_or_default(),
             machine: run.machine.clone(),
             backend: place.backend,
             device: place.device.clone(),
             run: run.id.clone(),
-            stale: run.started < fresh_since,
+            stale: run.started < fresh_since || run.future,
             verdict,
             its_per_sec: rate.value(),
             peak_bytes: peak.value().map(|bytes| Bytes(bytes.round() as u64)),
             runs: rate.runs.len().max(peak.runs.len()),
+            profile: run.profile,
+            source: run.origin_label(&place.scenario).map(String::from),
+            not_checked: judged.is_some_and(|own| own.not_checked),
+            marginal: judged.is_some_and(|own| own.marginal),
         };
-        (run, place, claim, Found { half, trigger, rate, peak })
+        (run, place, claim, Found { half, origin: run.origin(&place.scenario), trigger, rate, peak })
     };
     claims.into_iter().map(found).collect()
 }

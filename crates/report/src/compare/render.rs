@@ -3,7 +3,7 @@ use faultline_record::rate;
 use super::{Comparison, Half, Pair, Ratio};
 use crate::formats::csv::known;
 use crate::formats::{csv, markdown, table};
-use crate::words::or_nothing;
+use crate::words::{self, or_nothing};
 
 const COLUMNS: [&str; 11] = [
     "claim",
@@ -25,6 +25,7 @@ impl Comparison {
     fn heading(&self) -> String {
         let ran = |half: &Option<Half>| {
             half.as_ref()
+                .filter(|half| !half.not_checked)
                 .map(|half| half.verdict)
                 .filter(|&verdict| verdict != faultline_record::Verdict::NotRun)
         };
@@ -61,6 +62,8 @@ impl Comparison {
             })
         };
         let machines = varies(|half| half.machine.clone());
+        let halves = self.pairs.iter().flat_map(|pair| [&pair.a, &pair.b]).flatten();
+        let sizes = halves.map(|half| half.profile).collect::<std::collections::HashSet<_>>().len() > 1;
         self.pairs.iter().map(move |pair| {
             let halves = [&pair.a, &pair.b];
             let mut places: Vec<String> = halves
@@ -75,14 +78,19 @@ impl Comparison {
                 })
                 .collect();
             places.dedup();
-            let verdict =
-                |half: &Half| format!("{}{}", if half.stale { "stale: " } else { "" }, half.verdict);
+            let verdict = |half: &Half| {
+                let verdict = words::qualified(half.verdict, half.not_checked, half.marginal);
+                format!("{}{verdict}", if half.stale { "stale: " } else { "" })
+            };
             let [verdict_a, verdict_b] = halves.map(|half| half.as_ref().map_or("no result".into(), verdict));
             let [rate_a, rate_b] =
                 halves.map(|half| or_nothing(half.as_ref().and_then(|half| half.its_per_sec).map(rate)));
             let [peak_a, peak_b] =
                 halves.map(|half| or_nothing(half.as_ref().and_then(|half| half.peak_bytes)));
-            let name = format!("{}/{}", pair.scenario, pair.claim);
+            let labels = |half: &Half| words::labels(half.source.as_deref(), sizes.then_some(half.profile));
+            let mut labels: Vec<String> = halves.into_iter().flatten().map(labels).collect();
+            labels.dedup();
+            let name = format!("{}/{}{}", pair.scenario, pair.claim, labels.concat());
             [
                 name,
                 places.join(" / "),

@@ -24,8 +24,8 @@ pub fn render(matrix: &Matrix) -> String {
 
 /// A line for each change, and one that sums them up.
 pub fn changes(findings: &Findings) -> String {
-    let Findings { runs, watched, too_short, .. } = findings;
-    let summary = json!({"kind": "check", "alerts": findings.alerts(), "runs": runs, "watched": watched, "too_short": too_short, "summary": findings.summary()});
+    let Findings { runs, watched, too_short, unread, .. } = findings;
+    let summary = json!({"kind": "check", "alerts": findings.alerts(), "runs": runs, "watched": watched, "too_short": too_short, "unread": unread, "summary": findings.summary()});
     findings
         .changes
         .iter()

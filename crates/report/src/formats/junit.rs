@@ -1,4 +1,4 @@
-//! A test for each cell. News fails; a known bug, a stale cell and one that did not run are skipped.
+//! A test for each cell. News fails; a known bug, a stale cell, and one that did not run or was not checked are skipped.
 
 use std::time::Duration;
 
@@ -13,7 +13,9 @@ fn test(matrix: &Matrix, row: &Row) -> TestCase {
     let mut status = match cell.verdict {
         _ if row.stale => TestCaseStatus::skipped(),
         _ if cell.news => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Verdict::NotReproduced => TestCaseStatus::success(),
+        Verdict::NotReproduced if cell.claims.iter().all(|claim| !claim.not_checked) => {
+            TestCaseStatus::success()
+        }
         _ => TestCaseStatus::skipped(),
     };
     status
@@ -28,6 +30,8 @@ fn test(matrix: &Matrix, row: &Row) -> TestCase {
     let figures = [
         ("its_per_sec", cell.its_per_sec.map(|rate| rate.to_string())),
         ("peak_bytes", cell.peak_bytes.map(|peak| peak.0.to_string())),
+        ("covered", row.coverage().map(|coverage| plain(&coverage.to_string()))),
+        ("marginal", row.is_marginal().then(|| "true".into())),
     ];
     for (name, value) in figures
         .into_iter()

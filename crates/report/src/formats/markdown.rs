@@ -61,6 +61,7 @@ pub fn render(matrix: &Matrix) -> String {
         grid(words::COLUMNS, matrix.rows.iter().map(|row| words::columns(matrix, row)), 5),
         format!("\n{}\n", words::LEGEND),
         section("Findings", findings),
+        section("What passed", words::covered(matrix)),
         section(
             "Not run",
             words::not_run(matrix).into_iter().map(|(reason, names)| (names.join(", "), reason)),

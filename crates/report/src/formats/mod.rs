@@ -8,6 +8,7 @@ pub mod github_benchmark;
 pub mod json;
 pub mod junit;
 pub mod markdown;
+pub mod summary;
 pub mod sweep;
 pub mod table;
 pub mod watch;
@@ -24,9 +25,11 @@ fn benchmarks(matrix: &Matrix) -> impl Iterator<Item = (String, &Case)> {
         row.cases.iter().filter(|case| case.outcome == Outcome::Pass && case.fallback.is_none()).map(|case| {
             let device = case.device.as_deref().unwrap_or_default();
             let (machine, profile) = (&row.run.machine, row.run.profile);
+            let file =
+                crate::words::labels(row.file_label.as_deref().filter(|_| !row.origin.is_empty()), None);
             (
                 format!(
-                    "{}/{}/{} {} {} [{machine}, {device}, {profile}]",
+                    "{}/{}/{}{file} {} {} [{machine}, {device}, {profile}]",
                     case.scenario, case.claim, case.case, case.backend, case.dtype
                 ),
                 case,

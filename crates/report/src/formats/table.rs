@@ -12,7 +12,7 @@ use crate::changes::Findings;
 use crate::words::{self, or_nothing, plain, title};
 use crate::{Matrix, Row};
 
-const WIDTH: usize = 100;
+pub(super) const WIDTH: usize = 100;
 
 /// Aligned columns under a header, with those in `numbers` to the right.
 pub fn grid<const N: usize>(
@@ -58,7 +58,11 @@ pub fn render(matrix: &Matrix, details: bool) -> String {
             .map(|(reason, names)| paragraph(2, &format!("{reason} ({})", names.join(", "))))
             .collect(),
     );
-    if details {
+    if !details {
+        let passes =
+            words::covered(matrix).map(|(title, covered)| paragraph(2, &format!("{title}: {covered}")));
+        section("What passed", passes.collect());
+    } else {
         let ran = matrix.rows.iter().filter(|row| row.cell.verdict != Verdict::NotRun);
         section("Cases", ran.map(|row| paragraph(2, &title(matrix, row)) + &cases(row)).collect());
     }
@@ -81,21 +85,23 @@ fn cases(row: &Row) -> String {
         );
         let what = match &case.workaround {
             Some(did) => words::workaround(row, case, did),
-            None => format!("{} `{}`: {}", case.role, case.case, case.outcome),
+            None => format!("{} `{}`: {}", case.role, case.case, words::outcome(case)),
         };
-        let detail = if case.detail.is_empty()
+        let detail = words::detail(case);
+        let detail = if detail.is_empty()
             || (case.role == Role::Workaround
                 && !case.outcome.failed()
                 && case.growth.is_none()
+                && case.coverage.as_ref().is_none_or(|coverage| coverage.gaps().is_empty())
                 && case.timings.len() < 2)
         {
             String::new()
         } else {
-            format!("; {}", case.detail)
+            format!("; {detail}")
         };
         paragraph(4, &format!("{}: {what}; {figures}{detail}", case.claim))
     };
-    row.cases.iter().filter(|case| case.outcome.ran()).map(line).collect()
+    row.cases.iter().filter(|case| case.outcome.ran() || case.not_checked).map(line).collect()
 }
 
 pub fn changes(findings: &Findings) -> String {

@@ -6,8 +6,8 @@ use std::path::Path;
 use faultline_record::{Line, Problem, Run, read_lines};
 use jiff::Timestamp;
 
-use super::{History, Recorded};
-use crate::Matrix;
+use super::{CellPoint, History, Place, Recorded};
+use crate::{Matrix, Row};
 
 /// The claims that were selected, if not all, and their newest run.
 type Shown<'a> = (Option<Vec<&'a str>>, &'a Recorded);
@@ -17,28 +17,47 @@ impl History {
     pub fn latest(&mut self, fresh_since: Timestamp) -> Matrix {
         // Without the device, so that a backend that has stopped starting replaces its old rows.
         // A run of some claims alone stands beside the last whole one, and does not hide it.
+        // Nor does another file of the same name hide anything, or a run of another size hide news.
         let mut newest: HashMap<_, Vec<Shown<'_>>> = HashMap::new();
         for (run, cell) in self.runs.iter().flat_map(|run| run.cells.iter().map(move |cell| (run, cell))) {
             let selected = cell.partial.then(|| cell.claims.iter().map(|(claim, _)| &**claim).collect());
-            let kept = newest
-                .entry((&*run.machine, &*cell.place.scenario, cell.place.backend, cell.place.dtype))
-                .or_default();
+            let Place { scenario, backend, dtype, .. } = &*cell.place;
+            let kept = newest.entry((&run.machine, scenario, *backend, *dtype)).or_default();
+            let same_file = |earlier: &Recorded| earlier.origin(scenario) == run.origin(scenario);
             if cell.held_back
                 && kept.iter().any(|(_, earlier)| {
-                    earlier.cells.iter().any(|own| !own.held_back && own.place == cell.place)
+                    same_file(earlier)
+                        && earlier.cells.iter().any(|own| !own.held_back && own.place == cell.place)
                 })
             {
                 continue;
             }
-            kept.retain(|(earlier, _)| selected.is_some() && *earlier != selected);
+            let is_news_here = |own: &CellPoint| {
+                own.news
+                    && (&own.place.scenario, own.place.backend, own.place.dtype)
+                        == (scenario, *backend, *dtype)
+            };
+            kept.retain(|(claims, earlier)| {
+                (selected.is_some() && *claims != selected)
+                    || !same_file(earlier)
+                    || (earlier.profile != run.profile && earlier.cells.iter().any(is_news_here))
+            });
             kept.push((selected, run));
         }
-        let (mut matrix, problems) = whole(newest.values().flatten().map(|(_, run)| *run));
-        matrix.rows.retain(|row| {
-            let kept = newest.get(&(&row.run.machine, &row.cell.scenario, row.cell.backend, row.cell.dtype));
-            kept.is_some_and(|kept| kept.iter().any(|(_, run)| run.id == row.run.id))
-        });
-        matrix.rows.iter_mut().for_each(|row| row.stale = row.run.started < fresh_since);
+        let (all, problems) = whole(newest.values().flatten().map(|(_, run)| *run));
+        let shown = |mut row: Row| {
+            let cell = &row.cell;
+            let kept = newest.get(&(&row.run.machine, &cell.scenario, cell.backend, cell.dtype))?;
+            let (_, run) = kept.iter().find(|(_, run)| run.id == row.run.id)?;
+            let sizes_differ = kept.iter().any(|(_, other)| other.profile != run.profile);
+            row.origin = run.origin(&cell.scenario).into();
+            row.file_label = run.origin_label(&cell.scenario).map(String::from);
+            row.size_label = sizes_differ.then_some(run.profile);
+            // A pass that is dated in the future would stay fresh for ever.
+            row.stale = if run.future { !row.cell.news } else { run.started < fresh_since };
+            Some(row)
+        };
+        let matrix = Matrix::new(all.rows.into_iter().filter_map(shown).collect());
         for problem in problems {
             if !self.problems.iter().any(|known| {
                 known.path == problem.path && known.line.is_none_or(|line| Some(line) == problem.line)
@@ -82,7 +101,7 @@ pub fn lines<'a>(runs: impl IntoIterator<Item = &'a Recorded>) -> (Vec<Line>, Ve
                 Err(error) => problems.push(Problem::of_json(file, number, &error)),
             }
         });
-        problems.extend(read.err().map(|cause| Problem::new(file, None, format!("cannot be read: {cause}"))));
+        problems.extend(read.err().map(|cause| Problem::of_reading(file, &cause)));
     }
     (lines, problems)
 }

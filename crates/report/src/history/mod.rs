@@ -1,17 +1,19 @@
 //! Every run in a results folder, reduced to what is followed over time.
 
 mod asides;
+mod files;
+mod find;
 mod latest;
 mod scan;
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::sync::Arc;
 
 use faultline_program::DType;
 use faultline_record::{
     Backend, Bytes, Cell, Expect, Finding, Fingerprint, Outcome, Packages, Precision, Problem, Profile, Role,
-    Verdict,
+    Source, Verdict,
 };
 use jiff::Timestamp;
 use rayon::prelude::*;
@@ -44,6 +46,8 @@ pub struct Work {
     pub case: String,
     pub role: Role,
     pub program_hash: String,
+    /// Those that `--model` gave it.
+    pub(crate) models: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -56,6 +60,11 @@ pub struct CasePoint {
     pub its_per_sec: Option<f64>,
     pub peak_bytes: Option<Bytes>,
     pub load: Option<f32>,
+    /// For news, a hash of the words of its detail. The figures in it differ from run to run.
+    pub(crate) news: Option<u32>,
+    pub(crate) fell_back: bool,
+    /// It was not checked, or its set-up was broken.
+    pub(crate) unjudged: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -69,6 +78,9 @@ pub struct CellPoint {
     /// A plain run left it out, which says nothing of it.
     pub held_back: bool,
     pub news: bool,
+    /// The claims that were not checked, and those that were marginal.
+    pub(crate) not_checked: Box<[String]>,
+    pub(crate) marginal: Box<[String]>,
 }
 
 #[derive(Debug, Clone)]
@@ -93,12 +105,30 @@ pub struct Recorded {
     pub file: Arc<Path>,
     /// Its lines in that file.
     lines: std::ops::RangeInclusive<usize>,
+    pub(crate) judge: u32,
+    /// Its place in time. That is its start, unless a clock was wrong.
+    pub(crate) placed: Timestamp,
+    /// It is dated in the future, so nobody knows which runs came after it.
+    pub(crate) future: bool,
+    pub(crate) sources: Option<BTreeMap<String, Source>>,
+    /// By the scenario's name.
+    origins: BTreeMap<String, files::Origin>,
+}
+
+impl Recorded {
+    fn size(&self) -> usize {
+        self.cases.len() + self.cells.len() + self.findings.len() + self.swept.len() + self.watches.len()
+    }
+
+    fn news(&self) -> usize {
+        self.cases.iter().filter(|case| case.news.is_some()).count()
+    }
 }
 
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct History {
-    /// The oldest first, each once.
+    /// The oldest first, each once. Those dated in the future come before all, so that they hide none.
     pub runs: Vec<Recorded>,
     pub problems: Vec<Problem>,
 }
@@ -106,9 +136,8 @@ pub struct History {
 impl History {
     /// Reads a results file, or every `.jsonl` file under a folder.
     pub fn load(path: &Path) -> Self {
-        let (mut files, mut history) = (Vec::new(), Self::default());
-        find(path, 0, &mut files, &mut history.problems);
-        files.sort();
+        let (files, problems) = find::results(path);
+        let mut history = Self { runs: Vec::new(), problems };
         let mut copies: HashMap<(String, String), Recorded> = HashMap::new();
         for (runs, problems) in files
             .par_iter()
@@ -118,44 +147,35 @@ impl History {
             history.problems.extend(problems);
             for run in runs {
                 // One copy of a run may have been taken before it ended.
-                let (key, size) = ((run.machine.clone(), run.id.clone()), |run: &Recorded| {
-                    run.cases.len()
-                        + run.cells.len()
-                        + run.findings.len()
-                        + run.swept.len()
-                        + run.watches.len()
-                });
-                if copies.get(&key).is_none_or(|known| size(known) < size(&run)) {
-                    copies.insert(key, run);
-                }
+                let key = (run.machine.clone(), run.id.clone());
+                let (kept, dropped) = match copies.remove(&key) {
+                    Some(known) if known.size() >= run.size() => (known, Some(run)),
+                    known => (run, known),
+                };
+                history.problems.extend(dropped.filter(|own| own.news() > kept.news()).map(|own| {
+                    let other = kept.file.display();
+                    let why =
+                        format!("run {} is skipped, since {other} has other results under that id", own.id);
+                    Problem::new(&own.file, None, why)
+                }));
+                copies.insert(key, kept);
             }
         }
         history.runs = copies.into_values().collect();
-        history.runs.sort_by(|a, b| (a.started, &a.id, &a.machine).cmp(&(b.started, &b.id, &b.machine)));
+        history.runs.sort_by(|a, b| {
+            (!a.future, a.placed, &a.id, &a.machine).cmp(&(!b.future, b.placed, &b.id, &b.machine))
+        });
+        files::tell_apart(&mut history.runs);
         history
+    }
+
+    /// The runs that are dated in the future.
+    pub fn misdated(&self) -> impl Iterator<Item = &Recorded> {
+        self.runs.iter().filter(|run| run.future)
     }
 
     /// The name and dtype of each finding of a sweep.
     pub fn found(&self) -> impl Iterator<Item = (String, DType)> {
         self.runs.iter().flat_map(|run| &run.findings).map(|finding| (finding.name.clone(), finding.dtype))
-    }
-}
-
-fn find(path: &Path, depth: usize, files: &mut Vec<PathBuf>, problems: &mut Vec<Problem>) {
-    /// Ends a loop of links.
-    const DEEPEST: usize = 8;
-    if !path.is_dir() {
-        // macOS leaves a `._` file beside each one that it copies to another system.
-        let hidden = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
-        let is_results =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")) && !hidden;
-        files.extend((depth == 0 || is_results).then(|| path.to_owned()));
-    } else if depth < DEEPEST {
-        match std::fs::read_dir(path) {
-            Ok(entries) => {
-                entries.flatten().for_each(|entry| find(&entry.path(), depth + 1, files, problems))
-            }
-            Err(cause) => problems.push(Problem::new(path, None, cause.to_string())),
-        }
     }
 }

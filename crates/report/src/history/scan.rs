@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::hash::Hash;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use faultline_record::{
 };
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde::de::Error;
+use serde::de::{Error, IgnoredAny};
 
 use super::{CasePoint, CellPoint, Place, Recorded, Work};
 
@@ -50,6 +50,15 @@ struct Brief<'a> {
     claims: Vec<BriefClaim>,
     #[serde(default)]
     news: bool,
+    #[serde(borrow, default)]
+    detail: Cow<'a, str>,
+    fallback: Option<IgnoredAny>,
+    #[serde(default)]
+    not_checked: bool,
+    #[serde(default)]
+    broken_setup: bool,
+    #[serde(default)]
+    models: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -58,6 +67,18 @@ struct BriefClaim {
     verdict: Verdict,
     #[serde(default)]
     reason: String,
+    #[serde(default)]
+    not_checked: bool,
+    #[serde(default)]
+    marginal: bool,
+}
+
+/// A hash of the words of a failure, without its figures and paths.
+fn gist(detail: &str) -> u32 {
+    let mut hasher = DefaultHasher::new();
+    let varies = |c: char| c.is_ascii_digit() || c == '/' || c == '\\';
+    detail.split_whitespace().filter(|word| !word.contains(varies)).for_each(|word| word.hash(&mut hasher));
+    hasher.finish() as u32
 }
 
 #[derive(Deserialize)]
@@ -108,7 +129,7 @@ pub fn file(path: &Path, shared: &mut Shared) -> (Vec<Recorded>, Vec<Problem>) {
         (count > NAMED_PROBLEMS)
             .then(|| Problem::new(path, None, format!("{} more lines are skipped", count - NAMED_PROBLEMS))),
     );
-    problems.extend(read.err().map(|cause| Problem::new(path, None, format!("cannot be read: {cause}"))));
+    problems.extend(read.err().map(|cause| Problem::of_reading(path, &cause)));
     (scan.runs, problems)
 }
 
@@ -158,7 +179,8 @@ impl Scan<'_> {
         if **known != run.fingerprint {
             *known = Arc::new(run.fingerprint);
         }
-        let Run { id, started, machine, version, profile, seed, shard, .. } = run;
+        let Run { id, started, ordered, machine, version, judge, profile, seed, shard, sources, .. } = run;
+        let now = Timestamp::now();
         let (fingerprint, file) = (known.clone(), self.file.clone());
         self.runs.push(Recorded {
             id,
@@ -176,6 +198,12 @@ impl Scan<'_> {
             shard,
             file,
             lines: number..=number,
+            judge,
+            // While the run that it follows is in the future, that one is set aside and its own date holds.
+            placed: ordered.filter(|&ordered| ordered <= now).unwrap_or(started),
+            future: started > now,
+            sources,
+            origins: Default::default(),
         });
     }
 
@@ -222,6 +250,7 @@ impl Scan<'_> {
                 case: need(line.case, "case")?,
                 role: need(line.role, "role")?,
                 program_hash: line.program_hash,
+                models: line.models,
             };
             let (work, packages) =
                 (share(&mut self.shared.works, work), share(&mut self.shared.packages, line.packages));
@@ -234,11 +263,18 @@ impl Scan<'_> {
                 its_per_sec,
                 load: line.load,
                 peak_bytes: line.peak_bytes.filter(|peak| peak.0 > 0),
+                news: line.news.then(|| gist(&line.detail)),
+                fell_back: line.fallback.is_some(),
+                unjudged: line.not_checked || line.broken_setup,
             });
         } else {
             let whole = (String::new(), need(line.verdict, "verdict")?);
             let partial = line.claims.iter().any(|claim| claim.reason == NOT_SELECTED);
             let unnamed = line.claims.is_empty().then_some(whole);
+            let those = |have: fn(&&BriefClaim) -> bool| -> Box<[String]> {
+                line.claims.iter().filter(have).map(|claim| claim.claim.clone()).collect()
+            };
+            let (not_checked, marginal) = (those(|claim| claim.not_checked), those(|claim| claim.marginal));
             let claims: Vec<_> = line
                 .claims
                 .into_iter()
@@ -252,6 +288,8 @@ impl Scan<'_> {
                 partial,
                 held_back: line.reason.ends_with(faultline_record::HELD_BACK),
                 news: line.news,
+                not_checked,
+                marginal,
             });
         }
         Ok(())

@@ -20,7 +20,7 @@ fn group(matrix: &Matrix, entries: &[(&Row, &Case)]) -> Value {
             None if row.stale => "stale".into(),
             None if case.fallback.is_some() => "fell back to the CPU".into(),
             None if case.outcome == Outcome::Pass => "not timed".into(),
-            None => case.outcome.to_string(),
+            None => crate::words::outcome(case),
         };
         json!({"place": matrix.place(row), "words": words, "share": counted(entry).map(|its| (its / fastest * 1e3).round() / 10.0), "peak": case.peak_bytes.filter(|_| case.outcome.ran()).map(|peak| peak.to_string())})
     };

@@ -5,14 +5,20 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{Site, chip, day, page, scenarios};
-use crate::changes::Change;
+use crate::changes::{Change, Kind};
 use crate::{Matrix, Row, words};
 
-pub fn news<'a>(changes: impl Iterator<Item = &'a Change>) -> Vec<Value> {
+pub fn news<'a>(matrix: &Matrix, changes: impl Iterator<Item = &'a Change>) -> Vec<Value> {
     let item = |change: &Change| {
+        let link = match change.change {
+            Kind::Found => "sweeps.html".into(),
+            _ if matrix.rows.iter().any(|row| row.cell.scenario == change.scenario) => page(&change.scenario),
+            // Its only run was interrupted.
+            _ => "index.html".into(),
+        };
         json!({
-            "kind": change.change, "alerts": change.alerts(), "subject": words::plain(&change.subject()), "story": words::plain(&change.story()),
-            "link": if change.change == crate::changes::Kind::Found { "sweeps.html".into() } else { page(&change.scenario) }, "id": change.id, "day": day(change.started),
+            "kind": change.change.to_string(), "alerts": change.alerts(), "subject": words::plain(&change.subject()), "story": words::plain(&change.story()),
+            "link": link, "id": change.id, "day": day(change.started),
         })
     };
     changes.filter(|change| !change.accepted).map(item).collect()
@@ -44,7 +50,7 @@ fn machine(all: &Matrix, name: &str) -> Value {
 pub fn context(site: &Site<'_>) -> Value {
     let machines: BTreeSet<&str> = site.matrix.rows.iter().map(|row| &*row.run.machine).collect();
     json!({
-        "headline": words::headline(site.matrix), "summary": site.findings.summary(), "news": news(site.findings.changes.iter()),
+        "headline": words::headline(site.matrix), "summary": site.findings.summary(), "news": news(site.matrix, site.findings.changes.iter()),
         "machines": machines.into_iter().map(|name| machine(site.matrix, name)).collect::<Vec<_>>(), "problems": site.history.problems.len(),
     })
 }

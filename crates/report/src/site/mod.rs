@@ -124,8 +124,13 @@ fn chip(row: &Row) -> Value {
     let cell = &row.cell;
     let rate = row.lead().and_then(|lead| words::its_per_sec(row, lead)).map(|its| format!("{its} it/s"));
     let part = cell.selected().map(|some| format!("only {} of {} claims", some.len(), cell.claims.len()));
-    let figures: Vec<String> =
-        rate.into_iter().chain(cell.peak_bytes.map(|peak| peak.to_string())).chain(part).collect();
+    let figures: Vec<String> = rate
+        .into_iter()
+        .chain(cell.peak_bytes.map(|peak| peak.to_string()))
+        .chain(part)
+        .chain(row.file_label.clone())
+        .chain(row.size_label.map(|size| format!("{size} profile")))
+        .collect();
     json!({
         "class": if row.stale { "stale".into() } else { cell.verdict.to_string() },
         "words": words::verdict(row), "news": cell.news, "figures": figures, "reason": words::plain(&cell.reason),
@@ -149,7 +154,10 @@ fn counts(row: &Row) -> bool {
 
 fn overall_badge(site: &Site<'_>) -> Value {
     match site.findings.alerts() {
-        0 if !site.matrix.rows.iter().any(counts) => badge("faultline", "no fresh results", GREY),
+        0 if site.findings.unread > 0 => badge("faultline", "unread results", GREY),
+        0 if !site.matrix.rows.iter().any(|row| counts(row) && !row.is_not_checked()) => {
+            badge("faultline", "no fresh results", GREY)
+        }
         0 => badge("faultline", "no news", "#1a7f37"),
         alerts => badge("faultline", &format!("{alerts} to look at"), RED),
     }

@@ -36,12 +36,14 @@ fn memory(case: &Case) -> Option<Value> {
     chart::memory(title, case.memory.as_ref()?, case.budget_bytes)
 }
 
+/// Whether a run is of the row's machine, and of its file.
+fn is_own(run: &crate::history::Recorded, row: &Row) -> bool {
+    run.machine == row.run.machine && run.origin(&row.cell.scenario) == row.origin
+}
+
 fn cell(site: &Site<'_>, row: &Row, all: &[&Series<'_>]) -> Value {
     let own = |series: &&&Series<'_>| {
-        series
-            .points
-            .last()
-            .is_some_and(|(run, case)| run.machine == row.run.machine && case.work.place.is(&row.cell))
+        series.points.last().is_some_and(|(run, case)| is_own(run, row) && case.work.place.is(&row.cell))
     };
     // The row's own figures, and any that have moved.
     let is_lead = |series: &Series<'_>| {
@@ -53,13 +55,10 @@ fn cell(site: &Site<'_>, row: &Row, all: &[&Series<'_>]) -> Value {
         .filter(|series| series.points.len() > 1 && (is_lead(series) || !series.steps().is_empty()));
     let case = |case: &Case| {
         json!({
-            "name": format!("{}/{}", case.claim, case.case), "role": case.role, "outcome": case.outcome, "rate": or_nothing(words::its_per_sec(row, case)),
-            "peak": or_nothing(case.peak_bytes), "detail": plain(&case.detail),
+            "name": format!("{}/{}", case.claim, case.case), "role": case.role, "outcome": words::outcome(case), "rate": or_nothing(words::its_per_sec(row, case)),
+            "peak": or_nothing(case.peak_bytes), "detail": plain(&words::detail(case)),
         })
     };
-    let recorded =
-        site.history.runs.iter().rfind(|run| (&run.id, &run.machine) == (&row.run.id, &row.run.machine));
-    let folder = recorded.and_then(|run| run.file.parent());
     let answer = |answer: Option<bool>| or_nothing(answer.map(|answer| if answer { "yes" } else { "no" }));
     let cure = |case: &Case| {
         let did = case.workaround.filter(|_| case.outcome.ran())?;
@@ -75,12 +74,12 @@ fn cell(site: &Site<'_>, row: &Row, all: &[&Series<'_>]) -> Value {
         ]))
     };
     json!({
-        "anchor": anchor(row), "title": format!("{}, {}", site.matrix.place(row), row.cell.dtype), "chip": chip(row), "kinship": words::kinship(row),
+        "anchor": anchor(row), "title": format!("{}, {}{}", site.matrix.place(row), row.cell.dtype, words::labels(row.file_label.as_deref(), row.size_label)), "chip": chip(row), "kinship": words::kinship(row),
         "device": row.cell.device, "run": row.run.id, "day": day(row.run.started), "profile": row.run.profile,
         "versions": row.lead().map(|lead| lead.packages.iter().map(|(package, version)| format!("{package} {version}")).collect::<Vec<_>>()),
         "findings": words::findings(row).iter().map(|finding| plain(finding)).collect::<Vec<_>>(),
         "workarounds": row.cases.iter().filter_map(cure).collect::<Vec<_>>(),
-        "pictures": row.cases.iter().filter(|case| case.role == Role::Trigger || case.outcome.failed()).filter_map(|case| pictures::of(folder?, case)).collect::<Vec<_>>(),
+        "pictures": pictures::of(site, row), "covered": row.coverage().map(|coverage| plain(&coverage.to_string())),
         "heat_maps": row.cases.iter().filter_map(heat_map::draw).collect::<Vec<_>>(),
         "history": followed.map(|series| history(series)).collect::<Vec<_>>(),
         "verdicts": verdicts(site, row),
@@ -97,7 +96,7 @@ fn verdicts(site: &Site<'_>, row: &Row) -> Vec<Value> {
                 && (&place.scenario, place.backend, place.dtype)
                     == (&row.cell.scenario, row.cell.backend, row.cell.dtype))
     };
-    let runs = site.history.runs.iter().rev().filter(|run| run.machine == row.run.machine);
+    let runs = site.history.runs.iter().rev().filter(|run| is_own(run, row));
     let verdict = |run: &crate::history::Recorded| {
         let verdict = run
             .cells
@@ -122,7 +121,7 @@ pub fn context(site: &Site<'_>, rows: &[Row], series: &[Series<'_>]) -> Value {
     json!({
         "name": name, "slug": slug(name), "summary": about.summary, "reported_on": about.reported_on, "claims": about.claims,
         "url": Some(about.url).filter(|url| url.starts_with("https://") || url.starts_with("http://")),
-        "news": front::news(site.findings.changes.iter().filter(|change| change.scenario == *name)),
+        "news": front::news(site.matrix, site.findings.changes.iter().filter(|change| change.scenario == *name)),
         "cells": rows.iter().map(|row| cell(site, row, &own)).collect::<Vec<_>>(),
     })
 }

@@ -82,11 +82,12 @@ impl Relays {
                 if !waiting {
                     continue;
                 }
-                // Where our reader has left, the command loses its reader too, as it would have.
-                let read = match from.read(&mut chunk) {
-                    Ok(read @ 1..) if write_all(&to, &chunk[..read]).is_ok() => read,
-                    _ => return drop(terminal),
-                };
+                let Ok(read @ 1..) = from.read(&mut chunk) else { return drop(terminal) };
+                // Where our writes fail, the command loses its reader, so that its own fail too.
+                if let Err(cause) = write_all(&to, &chunk[..read]) {
+                    output.lock().unwrap_or_else(PoisonError::into_inner).lose(cause);
+                    return drop(terminal);
+                }
                 output.lock().unwrap_or_else(PoisonError::into_inner).take(stream, &chunk[..read]);
                 late += if was_over { read.max(4096) } else { 0 };
             }
