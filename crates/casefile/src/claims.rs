@@ -11,8 +11,8 @@ use crate::node::{Node, Result, Value, fold};
 use crate::steps;
 
 /// A claim's keys. At the top of a file, they are those of its only claim.
-pub const KEYS: [&str; 8] =
-    ["meaning", "symptom", "signature", "measure", "vars", "trigger", "control", "workaround"];
+pub const KEYS: [&str; 9] =
+    ["meaning", "symptom", "signature", "measure", "slower", "vars", "trigger", "control", "workaround"];
 /// In one variable.
 const VALUES: usize = 1000;
 
@@ -75,19 +75,23 @@ pub fn claim(node: &Node, name: &str, context: &Context<'_>) -> Result<Claim> {
         Ok(case)
     };
     let meaning = node.maybe("meaning", Node::text)?.unwrap_or(context.summary.trim_end_matches('.').into());
-    let claim = Claim::new(
+    let mut claim = Claim::new(
         name,
         if meaning.is_empty() { "the trigger fails" } else { &meaning },
         case(trigger, "trigger")?,
     )
     .symptoms(symptoms(node)?)
     .measure(measure);
-    // A script most often shows wrong values by asserting the right ones.
-    let asserts = matches!(claim.trigger.work, Work::Script(_))
-        && [Outcome::Wrong, Outcome::NonFinite]
-            .iter()
-            .any(|&outcome| claim.symptoms.contains(&outcome.into()));
-    let claim = claim.symptoms(asserts.then(|| Symptom::new(Outcome::Error, "AssertionError")));
+    if matches!(claim.trigger.work, Work::Script(_)) {
+        claim.symptoms = Symptom::with_asserts(claim.symptoms);
+    }
+    if let Some(slower) = node.get("slower") {
+        claim.slower = match slower.number()? {
+            _ if measure != Measure::Pace => return slower.fail("`slower` goes with measure = \"pace\""),
+            ..=0.0 => return slower.fail("write a percentage above 0, such as 25"),
+            percent => percent,
+        };
+    }
     let samples = |step: &Step| matches!(step, Step::Sample { .. });
     if measure == Measure::Growth
         && matches!(&claim.trigger.work, Work::Program(program) if !program.flatten().any(samples))
@@ -113,7 +117,7 @@ fn case(
     measure: Measure,
     context: &Context<'_>,
 ) -> Result<Case> {
-    if let Some(key) = ["symptom", "signature", "measure", "summary", "dtypes", "backends"]
+    if let Some(key) = ["symptom", "signature", "measure", "slower", "summary", "dtypes", "backends"]
         .into_iter()
         .find(|key| node.get(key).is_some())
     {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use faultline_program::DType;
 use faultline_record::{Backend, Expect, UnknownName};
-use faultline_scenario::{Claim, Expectation, Scenario, Script, Seen, Stack, Work};
+use faultline_scenario::{Claim, Expectation, Scenario, Script, Seen, Stack, Symptom, Work};
 
 use crate::claims::{self, Context};
 use crate::node::{Node, Result};
@@ -118,6 +118,9 @@ fn expectation(node: &Node, claims: &[Claim]) -> Result<Expectation> {
         )
     })?;
     (known.dtypes, known.symptoms) = (node.each("dtypes", steps::dtype)?, claims::symptoms(node)?);
+    if claims.iter().any(|claim| matches!(claim.trigger.work, Work::Script(_))) {
+        known.symptoms = Symptom::with_asserts(known.symptoms);
+    }
     Ok(known)
 }
 
@@ -173,14 +176,14 @@ fn scenario(path: &Path, top: &Node, own: Option<&Script>) -> Result<Scenario> {
         .flat_map(Claim::cases)
         .filter_map(|(_, case)| if let Work::Script(script) = &case.work { Some(script) } else { None })
         .collect();
-    let mentions = |text: &str| scripts.iter().any(|script| script.source.contains(text));
-    if dtypes.is_empty() && (scripts.is_empty() || mentions("faultline.dtype")) {
+    let mentions = |function: &str| scripts.iter().any(|script| script::seems_to_call(script, function));
+    let guessed_dtypes = dtypes.is_empty() && !scripts.is_empty();
+    if dtypes.is_empty() && (scripts.is_empty() || mentions("dtype")) {
         dtypes = DType::FLOATS.into();
     }
-    let by_dtype = dtypes
+    let by_dtype = if guessed_dtypes { &DType::FLOATS[..] } else { &dtypes }
         .iter()
         .copied()
-        .chain(dtypes.is_empty().then_some(DType::F32))
         .map(claims_in)
         .collect::<Result<Vec<_>>>()?;
     let every_claim: Vec<Claim> = by_dtype.iter().flat_map(|(_, claims)| claims.clone()).collect();
@@ -199,10 +202,12 @@ fn scenario(path: &Path, top: &Node, own: Option<&Script>) -> Result<Scenario> {
     scenario.runs_on = match &backends(top, "backends")?[..] {
         [] if scripts.is_empty() => Stack::default(),
         // A script that does not ask for the device would do the same work under every backend's name.
-        [] if !mentions("faultline.device") => Stack::on(&[Backend::TorchCpu]),
+        [] if !mentions("device") => Stack::on(&[Backend::TorchCpu]),
         [] => Stack::torch(),
         named => Stack::on(named),
     };
+    scenario.guessed_dtypes = guessed_dtypes;
+    scenario.guessed_backends = backends(top, "backends")?.is_empty() && !scripts.is_empty();
     scenario.original =
         top.maybe("original", |original| stack(original.only(&STACK_KEYS)?))?.unwrap_or(Stack::nothing());
     scenario.packages = top.each("packages", |name| package(name, &name.text()?))?;

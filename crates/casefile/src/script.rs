@@ -30,6 +30,12 @@ pub fn imported(scripts: &[&Script]) -> Vec<String> {
     KNOWN.into_iter().filter(imports).map(str::to_owned).collect()
 }
 
+/// A guess, for lists and for a script that fails before it gets that far.
+pub fn seems_to_call(script: &Script, function: &str) -> bool {
+    let imports = |line: &str| line.trim_start().starts_with("from faultline import") && line.contains(function);
+    script.source.contains(&format!("faultline.{function}")) || script.source.lines().any(imports)
+}
+
 pub fn scenario(path: &Path, text: &str, on_disk: bool) -> Result<Scenario, CaseError> {
     // Other lines are left blank, so that an error has the script's own line.
     let (mut header, mut opened) = (String::new(), None);

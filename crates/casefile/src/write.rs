@@ -40,7 +40,8 @@ fn step(step: &Step, cell: DType, depth: usize) -> String {
                 }
                 View::Permute { dims } => format!("permute = {dims:?}"),
                 View::Expand { shape } => format!("expand = {shape:?}"),
-                _ => format!("reshape = {}", value(json!(view)["shape"].clone())),
+                View::Reshape { shape } => format!("reshape = {shape:?}"),
+                _ => unreachable!("case files lack the view {view:?}"),
             };
             format!("view = {}{out}, {how}", value(&**of))
         }
@@ -65,7 +66,8 @@ fn step(step: &Step, cell: DType, depth: usize) -> String {
         Step::Bench { label, seconds, .. } => {
             format!("bench = {}, seconds = {seconds:?}, steps = {}", value(&**label), body())
         }
-        _ => "sync = true".into(),
+        Step::Sync => "sync = true".into(),
+        _ => unreachable!("case files lack the step `{step}`"),
     }
 }
 
@@ -82,7 +84,7 @@ fn contents(input: &Input, cell: DType) -> String {
         }
         Fill::Constant { value } => format!(", fill = {value:?}"),
         Fill::Empty => ", fill = \"empty\"".into(),
-        other => format!(", fill = {}", special(other.constant().unwrap_or(f32::NAN))),
+        other => format!(", fill = {}", special(other.constant().expect("a fill that case files have"))),
     };
     if input.dtype == cell { fill } else { format!("{fill}, dtype = \"{}\"", input.dtype) }
 }

@@ -1,6 +1,9 @@
 //! A reproduction that needs only the framework, and a report to paste upstream.
 
+mod alone;
 mod candle;
+mod endings;
+mod limits;
 mod names;
 mod python;
 mod report;
@@ -11,7 +14,7 @@ mod trial;
 use std::collections::BTreeMap;
 
 use faultline_program::DType;
-use faultline_record::{Backend, Damage, Framework};
+use faultline_record::{self as record, Backend, Damage, Framework};
 use faultline_scenario::{Claim, Scenario, Work};
 
 pub use report::report;
@@ -30,6 +33,8 @@ pub struct Subject<'a> {
     pub seed: u64,
     /// Where a run with this seed found each claim's trigger wrong, by the claim's name.
     pub damage: BTreeMap<String, Damage>,
+    /// How each claim's trigger ran, by the claim's name.
+    triggers: BTreeMap<String, record::Case>,
 }
 
 /// A program that exits with 0 unless the bug is there.
@@ -39,6 +44,14 @@ pub struct Standalone {
     /// `py` or `rs`.
     pub extension: &'static str,
     pub source: String,
+}
+
+/// Whether one file can hold the claim beside others.
+fn joins(claim: &Claim) -> bool {
+    claim.measure == faultline_scenario::Measure::Values
+        && matches!(claim.trigger.work, Work::Program(_))
+        && claim.trigger.env.is_empty()
+        && claim.trigger.threads.is_none()
 }
 
 impl<'a> Subject<'a> {
@@ -51,28 +64,29 @@ impl<'a> Subject<'a> {
         dtype: Option<DType>,
         seed: u64,
     ) -> Self {
-        let joins = |claim: &Claim| {
-            claim.measure == faultline_scenario::Measure::Values
-                && matches!(claim.trigger.work, Work::Program(_))
-                && claim.trigger.env.is_empty()
-                && claim.trigger.threads.is_none()
-        };
         if joins(&claims[0]) {
             claims.retain(joins);
         } else {
             claims.truncate(1);
         }
-        Self { scenario, claims, backend, dtype, seed, damage: BTreeMap::new() }
+        Self { scenario, claims, backend, dtype, seed, damage: BTreeMap::new(), triggers: BTreeMap::new() }
+    }
+
+    /// The seed that decided the claim.
+    fn seed_of(&self, claim: &Claim) -> u64 {
+        self.triggers.get(&claim.name).map_or(self.seed, |trigger| trigger.seed)
+    }
+
+    /// What every template needs to end as `claim` should.
+    fn endings(&self, claim: &Claim) -> serde_json::Value {
+        endings::context(claim, self.triggers.get(&claim.name))
     }
 
     /// The file, or why there can be none.
     pub fn standalone(&self) -> Result<Standalone, String> {
         match (self.backend.framework(), &self.claims[0].trigger.work) {
-            (_, Work::Script(script)) if !script.modules.is_empty() || script.source.contains("faultline.trace") => {
-                Err("a whole pipeline has no standalone form; export the case that `run` saves of the op that diverges".into())
-            }
             (Framework::Torch, Work::Script(script)) => {
-                Ok(Standalone { extension: "py", source: script::source(self, script) })
+                script::source(self, script).map(|source| Standalone { extension: "py", source })
             }
             (Framework::Torch, _) => {
                 python::source(self).map(|source| Standalone { extension: "py", source })
@@ -87,17 +101,19 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// Whether candle's program can spell its steps. One claim that it cannot must not take the others with it.
+    fn is_writable(&self) -> bool {
+        self.backend.framework() != Framework::Candle || self.standalone().is_ok()
+    }
+
     /// What a file says of itself, as comments that start with `mark`.
     fn heading(&self, mark: &str) -> String {
-        let signature = self.claims[0].symptoms.iter().find_map(|symptom| symptom.signature.as_ref());
-        let promise = match (&self.claims[0].trigger.work, signature) {
-            (Work::Script(_), Some(signature)) => {
-                format!("The bug is a failure with \"{signature}\". Written by `faultline export`.")
-            }
-            (Work::Script(_), None) => "It fails where the bug is. Written by `faultline export`.".into(),
-            _ => "Exits with 0 unless the bug is there. Written by `faultline export`.".into(),
-        };
-        let lines = [&self.scenario.name, &self.scenario.summary, &self.scenario.url, &promise];
+        // Python reads an encoding from the first two lines, so nobody else's text stands there.
+        let own = [
+            "Written by `faultline export`.",
+            "It exits with 1 where the bug is, with 0 where it is not, and with 3 if it cannot tell.",
+        ];
+        let lines = [own[0], own[1], &self.scenario.name, &self.scenario.summary, &self.scenario.url];
         lines
             .iter()
             .filter(|line| !line.is_empty())

@@ -3,7 +3,8 @@ use std::collections::HashMap;
 /// Keywords of either language, and the names that the templates use.
 const TAKEN: &str = "and as assert async await box break class const continue crate def del do dyn elif else enum except extern false final finally fn for \
     from gen global if impl import in is lambda let loop macro match mod move mut nonlocal not or pass pub raise ref return self static struct super \
-    trait true try type unsafe use where while with yield check device dtype float ops random range results sample seeded shape torch";
+    trait true try type unsafe use where while with yield all check device divmod dtype end fault float int isinstance len \
+    normal ops os print random range results sample seeded shape sys threading torch traceback uniform";
 
 /// Gives each tensor a variable that reads like its name, and is no other's.
 #[derive(Default)]

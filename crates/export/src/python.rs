@@ -1,17 +1,16 @@
 //! A program as a Python script. It checks its result against the same steps in float64 on the
 //! CPU, written in their plainest form so that they do not share a layout's or a buffer's bug.
 
+use faultline_oracle::tolerance::Limits;
 use faultline_program::{Call, DType, Fill, Form, Input, Mark, Op, Program, Step};
 use faultline_record::Backend;
 use faultline_scenario::{Case, Claim, Measure, Work};
 use faultline_worker_torch::spelling::{constant, dtype, expression, number, text, view};
 use serde_json::{Value, json};
 
-use crate::Subject;
+use crate::limits::{damaged_rows, printed, widest};
 use crate::names::Names;
-
-/// The script draws its inputs from torch's generator, so their honest error is not quite the oracle's.
-const MARGIN: f64 = 2.0;
+use crate::{Subject, endings};
 
 #[derive(Default)]
 struct Writer {
@@ -27,32 +26,34 @@ struct Writer {
 }
 
 /// The import that a device needs, and the expression for it.
-pub fn device(backend: Backend) -> (&'static str, &'static str) {
-    match backend {
+pub fn device(backend: Backend) -> Result<(&'static str, &'static str), String> {
+    Ok(match backend {
         Backend::TorchMps => ("import torch.mps\n", "torch.device(\"mps\")"),
         Backend::TorchXpu => (
             "\nif __import__(\"importlib.util\").util.find_spec(\"intel_extension_for_pytorch\"):\n    import intel_extension_for_pytorch\n",
             "torch.device(\"xpu\")",
         ),
-        Backend::TorchCuda | Backend::TorchRocm => {
-            ("\ntorch.backends.cudnn.allow_tf32 = False\n", "torch.device(\"cuda\")")
-        }
+        Backend::TorchCuda | Backend::TorchRocm => (
+            "\ntorch.backends.cudnn.allow_tf32 = False\n\
+            torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False\n\
+            torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False\n",
+            "torch.device(\"cuda\")",
+        ),
         Backend::TorchDirectMl => ("import torch_directml\n", "torch_directml.device()"),
-        _ => ("", "torch.device(\"cpu\")"),
-    }
+        Backend::TorchCpu => ("", "torch.device(\"cpu\")"),
+        _ => return Err(format!("an exported script cannot open {backend}")),
+    })
 }
 
 /// What has to come before torch is imported.
 pub fn settings(case: &Case) -> String {
     let threads = case.threads.map(|threads| ("OMP_NUM_THREADS".to_owned(), threads.to_string()));
-    let lines: String = case
-        .env
+    case.env
         .clone()
         .into_iter()
         .chain(threads)
         .map(|(name, value)| format!("os.environ[{}] = {}\n", text(&name), text(&value)))
-        .collect();
-    if lines.is_empty() { lines } else { format!("import os\n\n{lines}\n") }
+        .collect()
 }
 
 impl Writer {
@@ -61,15 +62,17 @@ impl Writer {
         let stale = matches!(input.fill, Fill::Nan | Fill::Empty) && self.reference && self.finite;
         let place =
             if self.reference { format!("dtype={own}") } else { format!("dtype={own}, device=device") };
-        let generator = format!("generator=seeded({})", input.stream_seed(self.seed) % 1_000_000);
+        // Work that samples memory takes torch's own numbers, which need no scratch space.
+        let seed = input.stream_seed(self.seed);
+        let [normal, uniform] = if self.samples {
+            ["randn", "rand"].map(|draw| format!("torch.{draw}({shape}, generator=seeded({}))", seed % 1_000_000))
+        } else {
+            [format!("normal({}, {shape})", seed as i64), format!("uniform({}, {shape})[0]", seed as i64)]
+        };
         let values = match input.fill {
-            Fill::Normal { mean: 0.0, std: 1.0 } => format!("torch.randn({shape}, {generator})"),
-            Fill::Normal { mean, std } => {
-                format!("({} + {} * torch.randn({shape}, {generator}))", number(mean), number(std))
-            }
-            Fill::Uniform { low, high } => {
-                format!("({} + {} * torch.rand({shape}, {generator}))", number(low), number(high - low))
-            }
+            Fill::Normal { mean: 0.0, std: 1.0 } => normal,
+            Fill::Normal { mean, std } => format!("({} + {} * {normal})", number(mean), number(std)),
+            Fill::Uniform { low, high } => format!("({} + {} * {uniform})", number(low), number(high - low)),
             Fill::Ramp { start, step } => format!(
                 "({} + {} * torch.arange(torch.Size({shape}).numel()).double()).view({shape})",
                 number(start),
@@ -79,18 +82,18 @@ impl Writer {
                 format!("torch.ones({shape}).tril({after}).triu(-{before}).log()")
             }
             Fill::Spiked { every, with } => format!(
-                "torch.randn({shape}, {generator}).masked_fill(torch.arange(1, torch.Size({shape}).numel() + 1).view({shape}) % {every} == 0, {})",
+                "{normal}.masked_fill(torch.arange(1, torch.Size({shape}).numel() + 1).view({shape}) % {every} == 0, {})",
                 number(with.value().into())
             ),
             fill => {
-                return constant(if stale { Fill::ZEROS } else { fill }, shape, &place).unwrap_or_default()
+                return constant(if stale { Fill::ZEROS } else { fill }, shape, &place).expect("a fill that scripts have")
                     + if self.reference { ".double()" } else { "" };
             }
         };
         if self.reference {
-            format!("{values}.to({own}).double()")
+            format!("{values}.float().to({own}).double()")
         } else {
-            format!("{values}.to({own}).to(device)")
+            format!("{values}.float().to({own}).to(device)")
         }
     }
 
@@ -162,7 +165,9 @@ impl Writer {
                     let made = format!("{} = {}", self.names.of(&input.name), self.input(input, "shape"));
                     format!("for shape in {shapes:?}:\n{}{made}", "    ".repeat(depth + 1))
                 }
-                _ => String::new(),
+                Step::Free { .. } | Step::Read { .. } => String::new(),
+                _ if step.leaves_values_alone() => String::new(),
+                _ => return Err(format!("an exported script lacks the step `{step}`")),
             };
             let (opens, before) = (line.starts_with("for "), self.lines.len());
             self.lines.extend((!line.is_empty()).then(|| "    ".repeat(depth) + &line));
@@ -188,8 +193,8 @@ pub fn program(case: &Case) -> Result<&Program, String> {
     }
 }
 
-fn checked(claim: &Claim, seed: u64, names: &mut Names) -> Result<Value, String> {
-    let program = &program(&claim.trigger)?.with_input_checks();
+fn checked(claim: &Claim, subject: &Subject<'_>, names: &mut Names) -> Result<Value, String> {
+    let (program, seed) = (&program(&claim.trigger)?.with_input_checks(), subject.seed_of(claim));
     let expected = faultline_oracle::expect(program, &program.streams(seed));
     let reads = || {
         program.flatten().filter_map(|step| if let Step::Read { name } = step { Some(name) } else { None })
@@ -204,40 +209,37 @@ fn checked(claim: &Claim, seed: u64, names: &mut Names) -> Result<Value, String>
         .zip(&expected)
         .all(|(name, expected)| inputs(name) || expected.truth().iter().all(|value| !value.is_nan()));
     let limits = reads().zip(&expected).map(|(name, expected)| {
-        let (absolute, relative) = expected.tolerance();
-        // A bug in float64 too would hide behind the reference, so the oracle says what it can.
-        let all = |finite: bool| expected.truth().iter().all(|value| value.is_finite() == finite);
-        let is_finite = if all(true) {
-            "True"
-        } else if all(false) {
-            "False"
-        } else {
-            "None"
-        };
-        let stale = finite && expected.truth().iter().any(|value| value.is_nan());
-        if stale {
-            "None".into()
-        } else {
-            format!("({}, {is_finite}, {:.1e}, {relative:.1e})", text(name), MARGIN * absolute)
+        if finite && expected.truth().iter().any(|value| value.is_nan()) {
+            return "None".into();
         }
+        let rows = expected.limits();
+        let pair = |limits: Limits| format!("({}, {})", printed(limits.row), printed(limits.absolute));
+        let special = damaged_rows(subject.damage.get(&claim.name), name, expected);
+        let special: Vec<String> = special.iter().map(|&row| format!("{row}: {}", pair(rows[row]))).collect();
+        // A bug in float64 too would hide behind the reference, so the oracle says what it can.
+        let nonfinite = expected.nonfinite_values().map_or("None".into(), |count| count.to_string());
+        let usual = widest(&rows);
+        format!("({}, {nonfinite}, {}, {}, {{{}}})", text(name), printed(usual.relative), pair(usual), special.join(", "))
     });
     Ok(json!({
-        "name": names.of(&claim.name), "limits": limits.collect::<Vec<_>>(), "work": body(program, Writer { seed, ..Writer::default() })?,
+        "name": names.of(&claim.name), "reproduced": text(&endings::reproduced(claim)), "limits": limits.collect::<Vec<_>>(), "work": body(program, Writer { seed, ..Writer::default() })?,
         "reference": body(program, Writer { seed, reference: true, finite, ..Writer::default() })?,
     }))
 }
 
 pub fn source(subject: &Subject<'_>) -> Result<String, String> {
-    let (first, (import, device)) = (&subject.claims[0], device(subject.backend));
-    let mut context = json!({"heading": subject.heading("#"), "settings": settings(&first.trigger), "imports": import, "device": device});
+    let (first, (import, device)) = (&subject.claims[0], device(subject.backend)?);
+    let mut context = subject.endings(first);
+    (context["heading"], context["settings"]) = (subject.heading("#").into(), settings(&first.trigger).into());
+    (context["imports"], context["device"]) = (import.into(), device.into());
     if first.measure == Measure::Values {
         let mut names = Names::default();
         context["claims"] = subject
             .claims
             .iter()
-            .map(|claim| checked(claim, subject.seed, &mut names))
+            .map(|claim| checked(claim, subject, &mut names))
             .collect::<Result<_, _>>()?;
-        context["seeded"] = context["claims"].to_string().contains("seeded(").into();
+        context["seeded"] = subject.claims.iter().any(|claim| program(&claim.trigger).is_ok_and(Program::is_seeded)).into();
         return Ok(crate::template(include_str!("templates/values.py.j2"), context));
     }
     let sampled =

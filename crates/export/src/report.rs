@@ -47,6 +47,10 @@ pub fn report(
         cell.reason.strip_prefix(&format!("{}: ", title.trim_end_matches('.'))).unwrap_or(&cell.reason);
     let reason = if reason.is_empty() { String::new() } else { format!(": {}", text(reason)) };
     let dtype = subject.dtype.map(|dtype| format!(" in {dtype}")).unwrap_or_default();
+    let reason = match cell.claims.iter().find(|judged| judged.claim == subject.claims[0].name) {
+        Some(own) if cell.lead_claim.as_ref() != Some(&own.claim) => format!(": {}", text(&own.reason)),
+        _ => reason,
+    };
     parts.push(format!(
         "On {}{dtype}, this is **{}**{reason}.\n",
         cell.backend,

@@ -6,9 +6,10 @@ use faultline_record::{Backend, Damage};
 use faultline_scenario::{Claim, Measure};
 use serde_json::{Value, json};
 
-use crate::Subject;
 use crate::candle::{dtype, expression};
+use crate::limits::{damaged_rows, printed, widest};
 use crate::names::Names;
+use crate::{Subject, endings};
 
 const SAMPLES: usize = 48;
 
@@ -76,7 +77,7 @@ impl Writer {
                     number(with.value().into())
                 )
             }
-            fill => format!("|_| {}", number(fill.constant().map_or(f64::NAN, f64::from))),
+            fill => format!("|_| {}", number(fill.constant().expect("a fill that programs have").into())),
         };
         format!(
             "let {} = tensor(&{shape:?}, {}, device, {element})?;",
@@ -99,7 +100,10 @@ impl Writer {
 
     fn read(&mut self, name: &str) -> String {
         let expected = self.expected.next().expect("a reference for each read");
-        let (truth, (absolute, relative)) = (expected.truth(), expected.tolerance());
+        let (truth, rows) = (expected.truth(), expected.limits());
+        let usual = widest(&rows);
+        // The count of the others has to do for them.
+        let sample = |at: usize| expected.is_a_number(at).then(|| format!("({at}, {})", number(truth[at])));
         let place = |sample: usize| {
             if truth.len() <= SAMPLES {
                 sample
@@ -108,25 +112,29 @@ impl Writer {
             }
         };
         let damage = self.damage.as_ref().filter(|damage| damage.tensor == name);
-        let damaged = damage.map(|damage| worst_places(damage, &expected.honest().shape)).unwrap_or_default();
+        let damaged = damage.map(|damage| worst_places(damage, expected.shape())).unwrap_or_default();
         let samples: Vec<String> = (0..truth.len().min(SAMPLES))
             .map(place)
             .chain(damaged.into_iter().filter(|_| truth.len() > SAMPLES))
-            .map(|at| format!("({at}, {})", number(truth[at])))
+            .filter_map(sample)
             .collect();
-        let (variable, finite) =
-            (self.names.of(name), truth.iter().filter(|value| value.is_finite()).count());
+        let (row, width) = (damaged_rows(damage, name, &expected).first().copied(), truth.len() / rows.len().max(1));
+        let in_row = row.into_iter().flat_map(|row| (row * width..(row + 1) * width).step_by(width.div_ceil(4 * SAMPLES)));
         format!(
-            "right &= check({name:?}, &{variable}, {finite}, ({absolute:.1e}, {relative:.1e}), &[{}])?;",
-            samples.join(", ")
+            "right &= check({name:?}, &{}, {:?}, ({}, {}), &[{}], ({}, &[{}]))?;",
+            self.names.of(name),
+            expected.nonfinite_values(),
+            printed(usual.absolute),
+            printed(usual.relative),
+            samples.join(", "),
+            printed(row.map_or(0.0, |row| rows[row].row)),
+            in_row.filter_map(sample).collect::<Vec<_>>().join(", ")
         )
     }
 
-    /// Every pass of a loop gives the same values, so each block is written once.
     fn step(&mut self, step: &Step) -> Result<(), String> {
         let line = match step {
             Step::Input(input) => self.input(input, &input.shape),
-            Step::Each { input, shapes, .. } => self.input(input, shapes.last().map_or(&[], Vec::as_slice)),
             Step::Call(call) => self.call(call)?,
             Step::View { out, of, view } => {
                 let view = match view {
@@ -139,7 +147,8 @@ impl Writer {
                 format!("let {} = {}.{view}?;", self.names.of(out), self.names.of(of))
             }
             Step::Read { name } => self.read(name),
-            _ => return Ok(()),
+            Step::Free { .. } => return Ok(()),
+            _ => return Err(format!("an exported program lacks the step `{step}`")),
         };
         self.lines.push(line);
         Ok(())
@@ -153,12 +162,12 @@ fn function(claim: &Claim, subject: &Subject<'_>, names: &mut Names) -> Result<V
             claim.name
         ));
     }
-    let program = crate::python::program(&claim.trigger)?;
-    let expected = faultline_oracle::expect(program, &program.streams(subject.seed)).into_iter();
+    let (program, seed) = (&crate::python::program(&claim.trigger)?.with_input_checks(), subject.seed_of(claim));
+    let expected = faultline_oracle::expect(program, &program.streams(seed)).into_iter();
     let mut writer = Writer {
         names: Names::default(),
         lines: Vec::new(),
-        seed: subject.seed,
+        seed,
         metal: subject.backend == Backend::CandleMetal,
         damage: subject.damage.get(&claim.name).cloned(),
         expected,
@@ -167,26 +176,27 @@ fn function(claim: &Claim, subject: &Subject<'_>, names: &mut Names) -> Result<V
     ["right", "tensor", "normal", "attend"]
         .iter()
         .for_each(|taken| _ = writer.names.of(&format!("%{taken}")));
-    program.lower().map_err(|error| error.to_string())?.flatten().try_for_each(|step| writer.step(step))?;
-    Ok(json!({"name": format!("claim_{}", names.of(&claim.name)), "lines": writer.lines}))
+    let lowered = program.lower().map_err(|error| error.to_string())?;
+    lowered.values_only().steps.iter().try_for_each(|step| writer.step(step))?;
+    Ok(json!({
+        "name": format!("claim_{}", names.of(&claim.name)), "lines": writer.lines,
+        "reproduced": format!("{:?}", endings::reproduced(claim)),
+        "raises": endings::raises(claim, subject.triggers.get(&claim.name)).to_string(),
+    }))
 }
 
 pub fn source(subject: &Subject<'_>) -> Result<String, String> {
     let mut names = Names::default();
-    let (functions, lacking): (Vec<_>, Vec<_>) =
-        subject.claims.iter().map(|claim| function(claim, subject, &mut names)).partition(Result::is_ok);
-    if let Some(Err(why)) = lacking.into_iter().next().filter(|_| functions.is_empty()) {
-        return Err(why);
-    }
+    let claims = subject.claims.iter().map(|claim| function(claim, subject, &mut names)).collect::<Result<Vec<_>, _>>()?;
     let (device, feature) = match subject.backend {
-        Backend::CandleMetal => ("Device::new_metal(0)?", "metal"),
-        Backend::CandleCuda => ("Device::new_cuda(0)?", "cuda"),
-        _ => ("Device::Cpu", ""),
+        Backend::CandleMetal => ("Device::new_metal(0)", "metal"),
+        Backend::CandleCuda => ("Device::new_cuda(0)", "cuda"),
+        Backend::CandleCpu => ("Result::Ok(Device::Cpu)", ""),
+        other => return Err(format!("an exported program cannot open {other}")),
     };
-    let claims: Vec<Value> = functions.into_iter().flatten().collect();
     let attends = json!(claims).to_string().contains("attend(");
     Ok(crate::template(
         include_str!("templates/main.rs.j2"),
-        json!({"heading": subject.heading("//"), "device": device, "feature": feature, "claims": claims, "attends": attends}),
+        json!({"heading": subject.heading("//"), "device": device, "feature": feature, "claims": claims, "attends": attends, "other": format!("{:?}", endings::OTHER)}),
     ))
 }

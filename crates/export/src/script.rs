@@ -1,11 +1,37 @@
-//! A script case, with a stand-in for faultline's helper if it uses that.
+//! A script case in one file: with the modules beside it, and a stand-in for faultline's own.
 
-use faultline_scenario::Script;
-use serde_json::json;
+use std::path::Path;
+
+use faultline_oracle::tolerance::{ENOUGH, LOOSE, MULTIPLE, OUTLIER, TILE, rounding};
+use faultline_program::DType;
+use faultline_scenario::{Measure, Script};
+use faultline_worker_torch::spelling::{dtype, text};
+use serde_json::{Value, json};
 
 use crate::{Subject, python};
 
-pub fn source(subject: &Subject<'_>, script: &Script) -> String {
+/// Each as its path from the script's folder, and its text.
+fn modules(script: &Path) -> Result<Vec<(String, String)>, String> {
+    let module = |file: std::path::PathBuf| {
+        let parts = file.strip_prefix(script.parent().unwrap_or(script)).unwrap_or(&file).iter();
+        let name = parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
+        let source = std::fs::read_to_string(&file).map_err(|cause| format!("cannot read {name}: {cause}"))?;
+        Ok((name, source))
+    };
+    faultline_runner::imported_files(script).into_iter().map(module).collect()
+}
+
+/// For each dtype, its unit roundoff, the rounding that the judge allows, and its smallest normal number.
+fn roundings() -> String {
+    let entry = |&own: &DType| {
+        let figures = (own.unit_roundoff(), rounding(own), own.normal_range().into_inner().0);
+        format!("{}: {figures:?}", text(dtype(own)))
+    };
+    format!("{{{}}}", DType::ALL.iter().filter(|own| !own.is_exact()).map(entry).collect::<Vec<_>>().join(", "))
+}
+
+pub fn source(subject: &Subject<'_>, script: &Script) -> Result<String, String> {
+    let (claim, modules) = (&subject.claims[0], script.path.as_deref().map_or(Ok(Vec::new()), modules)?);
     let mut in_header = false;
     let code = script.source.lines().filter(|line| {
         let was_in = in_header;
@@ -14,23 +40,44 @@ pub fn source(subject: &Subject<'_>, script: &Script) -> String {
         !was_in && !in_header
     });
     let mut lines: Vec<&str> = code.collect();
+    let all = lines.iter().copied().chain(modules.iter().map(|(_, source)| &**source)).collect::<Vec<_>>().join("\n");
+    let traces = all.contains("faultline.trace") || all.contains("faultline.rounded");
+    if !script.modules.is_empty() || traces {
+        return Err("a whole pipeline has no standalone form; export the case that `run` saves of the op that diverges".into());
+    }
+    if claim.measure != Measure::Values {
+        return Err(format!("faultline itself measures the memory or time of `{}`, so that script has no standalone form", claim.name));
+    }
     // These have to stay first.
     let future: String = lines
         .extract_if(.., |line| line.starts_with("from __future__"))
         .flat_map(|line| [line, "\n"])
         .collect();
-    let (import, device) = python::device(subject.backend);
-    let context = json!({"imports": import, "device": device, "dtype": python::cell_dtype(subject), "seed": subject.seed, "source": script.source});
-    let uses_helper = lines.iter().any(|line| line.contains("import") && line.contains("faultline"));
-    let helper = if uses_helper {
-        crate::template(include_str!("templates/helper.py.j2"), context)
-    } else {
-        String::new()
+    let (import, device) = python::device(subject.backend)?;
+    let module = |(name, source): &(String, String)| {
+        json!({"name": text(name), "lines": source.lines().map(text).collect::<Vec<_>>()})
     };
-    format!(
-        "{}\n{future}{}{helper}{}\n",
+    let mut context = subject.endings(claim);
+    let endings = context["endings"].as_str().unwrap_or_default().to_owned();
+    context.as_object_mut().expect("an object").extend([
+        ("imports", Value::from(import)),
+        ("device", device.into()),
+        ("dtype", python::cell_dtype(subject).into()),
+        ("seed", subject.seed_of(claim).into()),
+        ("source", all.into()),
+        ("modules", modules.iter().map(module).collect()),
+        ("roundings", roundings().into()),
+        ("multiple", MULTIPLE.into()),
+        ("outlier", OUTLIER.into()),
+        ("loose", LOOSE.into()),
+        ("enough", ENOUGH.into()),
+        ("tile", TILE.into()),
+    ].map(|(name, value)| (name.to_owned(), value)));
+    Ok(format!(
+        "{}\n{future}{endings}{}\n{}{}\n",
         subject.heading("#"),
-        python::settings(&subject.claims[0].trigger),
+        python::settings(&claim.trigger),
+        crate::template(include_str!("templates/helper.py.j2"), context),
         lines.join("\n").trim_start_matches('\n')
-    )
+    ))
 }

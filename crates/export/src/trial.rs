@@ -1,15 +1,15 @@
-//! Runs a scenario, chooses what to export of it, and tries the exported script alone.
+//! Runs a scenario, and chooses what to export of it.
 
 use std::fs;
 use std::path::Path;
 
-use faultline_program::DType;
-use faultline_record::{Backend, Cell, Framework, Precision, Role, Verdict};
+use faultline_record::{Backend, Cell, Framework, Outcome, Role, Verdict};
+use faultline_report::formats::markdown;
 use faultline_report::{Matrix, Row};
-use faultline_runner::{Lab, Missing, Request, RunError, candidates};
-use faultline_scenario::{Case, Claim, Scenario, Script, Setting, Work};
+use faultline_runner::{Lab, Missing, Request, RunError, Selection, candidates};
+use faultline_scenario::{Claim, Scenario, Script, Setting, Work};
 
-use crate::{Standalone, Subject, report};
+use crate::{Standalone, Subject, alone, report};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -17,11 +17,13 @@ pub struct Export {
     /// Each with its name.
     pub files: Vec<(String, Vec<u8>)>,
     pub cell: Cell,
-    /// How the script, run alone, disagrees with the verdict.
+    /// How a script, run alone, disagrees with the verdict.
     pub doubt: Option<String>,
     /// It failed, and no declared symptom says that this is the bug.
     pub unvouched: bool,
-    /// Why there is only the report.
+    /// Its set-up is broken, or it could not be checked.
+    pub shows_nothing: bool,
+    /// Why some claim has no program.
     pub no_standalone: Option<String>,
     pub missing: Vec<Missing>,
 }
@@ -33,55 +35,96 @@ pub fn usual_backend(scenario: &Scenario) -> Backend {
     usable.or(scenario.runs_on.backends().first().copied()).unwrap_or(Backend::TorchCpu)
 }
 
+/// The claims of a cell that have its verdict, and are not `done`, in groups of which each makes one file.
+fn subjects<'a>(lab: &Lab, selection: &'a Selection, row: &Row, done: &[String]) -> Vec<Subject<'a>> {
+    let (cell, dtype) = (&row.cell, row.cell.dtype.dtype());
+    let mut claims = selection.scenario.claims(Setting::new(dtype, lab.options.profile, cell.kinship));
+    claims.retain(|claim| {
+        selection.has(&claim.name)
+            && !done.contains(&claim.name)
+            && cell.claims.iter().any(|judged| judged.claim == claim.name && judged.verdict == cell.verdict)
+    });
+    let subject = |claims: Vec<Claim>| {
+        let mut subject = Subject::new(&selection.scenario, claims, cell.backend, dtype, lab.options.seed);
+        let triggers = row.cases.iter().filter(|case| case.role == Role::Trigger && case.outcome.ran());
+        subject.triggers = triggers.map(|case| (case.claim.clone(), case.clone())).collect();
+        let damage = subject.triggers.iter().filter_map(|(claim, case)| Some((claim.clone(), case.damage.clone()?)));
+        subject.damage = damage.collect();
+        subject
+    };
+    // In Python, a claim that ends its process would keep the others from running.
+    let goes_on = |claim: &Claim| {
+        let ends = |own: &faultline_record::Case| own.outcome.failed() && !matches!(own.outcome, Outcome::Wrong | Outcome::NonFinite);
+        cell.backend.framework() == Framework::Candle || !row.trigger(&claim.name).is_some_and(ends)
+    };
+    let (together, apart): (Vec<_>, Vec<_>) = claims.into_iter().partition(|claim| {
+        crate::joins(claim) && goes_on(claim) && subject(vec![claim.clone()]).is_writable()
+    });
+    let groups = [together].into_iter().chain(apart.into_iter().map(|claim| vec![claim]));
+    groups.filter(|claims| !claims.is_empty()).map(subject).collect()
+}
+
+/// A word for a shell.
+fn quoted(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
+    if is_plain { word.into() } else { format!("'{}'", faultline_report::plain(word).replace('\'', r"'\''")) }
+}
+
 /// Of the request's first selection. `named` is how the report's command is to name it.
 pub fn export(lab: &mut Lab, request: &Request, named: &str) -> Result<Export, RunError> {
     let refuse = |why: &str| RunError::Usage(why.into());
     let selection = request.selections.first().ok_or(refuse("name a scenario"))?;
     let (scenario, summary) = (&selection.scenario, faultline_runner::run(lab, request)?);
     let matrix = Matrix::from_lines(summary.lines);
-    let row = matrix.rows.iter().min_by_key(|row| row.cell.verdict).ok_or(refuse("no cell was run"))?;
-    let cell = &row.cell;
-    let dtype = DType::FLOATS.into_iter().find(|&dtype| Precision::from(Some(dtype)) == cell.dtype);
-    // Those that show the bug; or where none does, those that ran as the cell says.
-    let mut claims = scenario.claims(Setting::new(dtype, lab.options.profile, cell.kinship));
-    claims.retain(|claim| {
-        selection.has(&claim.name)
-            && cell.claims.iter().any(|judged| judged.claim == claim.name && judged.verdict == cell.verdict)
-    });
-    if claims.is_empty() {
+    let first = matrix.rows.iter().min_by_key(|row| row.cell.verdict).ok_or(refuse("no cell was run"))?;
+    // Every claim that shows the bug, in the first cell where it does; or where none does, some that ran.
+    let (mut all, mut done) = (Vec::new(), Vec::new());
+    for row in matrix.rows.iter().filter(|row| row.cell.verdict == Verdict::Reproduced) {
+        for subject in subjects(lab, selection, row, &done) {
+            done.extend(subject.claims.iter().map(|claim| claim.name.clone()));
+            all.push((subject, row));
+        }
+    }
+    if all.is_empty() {
+        all.extend(subjects(lab, selection, first, &[]).into_iter().take(1).map(|subject| (subject, first)));
+    }
+    if all.is_empty() {
         return Err(refuse("that claim exists only in the full profile, or in another dtype"));
     }
-    let mut subject = Subject::new(scenario, claims, cell.backend, dtype, lab.options.seed);
-    let triggers = row.cases.iter().filter(|case| case.role == Role::Trigger);
-    subject.damage = triggers.filter_map(|case| Some((case.claim.clone(), case.damage.clone()?))).collect();
-    let standalone = subject.standalone();
-    let program =
-        standalone.as_ref().ok().map(|file| (format!("{}-repro.{}", scenario.name, file.extension), file));
-    let mut files =
-        program.as_ref().map(|(name, file)| program_files(&subject, name, file)).unwrap_or_default();
-    let judged = matches!(cell.verdict, Verdict::Reproduced | Verdict::NotReproduced);
-    let doubt = match program.as_ref().filter(|_| judged && cell.backend.framework() == Framework::Torch) {
-        Some((_, file)) => disagreement(lab, (scenario, cell), file, &files)?,
-        None => None,
-    };
-    let pins: String = lab.options.pins.iter().map(|pin| format!(" --with {pin}")).collect();
-    let in_dtype = dtype.map(|dtype| format!(" --dtype {dtype}")).unwrap_or_default();
-    let command =
-        format!("faultline run {named} --backend {}{in_dtype}{pins} --seed {}", cell.backend, subject.seed);
-    let warning = doubt.iter().map(|doubt| {
-        format!("> **Do not send this yet:** {}.\n\n", faultline_report::formats::markdown::text(doubt))
-    });
-    let body =
-        report(&subject, &matrix, row, program.as_ref().map(|(name, file)| (&**name, *file)), &command);
-    files.push((format!("{}-report.md", scenario.name), (warning.collect::<String>() + &body).into()));
+    let (mut files, mut reports, mut doubts, mut lacking) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (subject, row) in &all {
+        let (cell, standalone) = (&row.cell, subject.standalone());
+        let which = if files.is_empty() { String::new() } else { format!("-{}", subject.claims[0].name) };
+        let program =
+            standalone.as_ref().ok().map(|file| (format!("{}{which}-repro.{}", scenario.name, file.extension), file));
+        if let Some((name, file)) = &program {
+            let own = program_files(subject, name, file);
+            let judged = matches!(cell.verdict, Verdict::Reproduced | Verdict::NotReproduced);
+            if judged && cell.backend.framework() == Framework::Torch {
+                doubts.extend(alone::disagreement(lab, subject, &own)?);
+            }
+            files.extend(own);
+        }
+        lacking.extend(standalone.as_ref().err().filter(|why| !lacking.contains(*why)).cloned());
+        let pins: String = lab.options.pins.iter().map(|pin| format!(" --with {pin}")).collect();
+        let in_dtype = subject.dtype.map(|dtype| format!(" --dtype {dtype}")).unwrap_or_default();
+        let command =
+            format!("faultline run {} --backend {}{in_dtype}{pins} --seed {}", quoted(named), cell.backend, subject.seed);
+        reports.push(report(subject, &matrix, row, program.as_ref().map(|(name, file)| (&**name, *file)), &command));
+    }
+    let warnings = doubts.iter().map(|doubt| format!("> **Do not send this yet:** {}.\n", markdown::text(doubt)));
+    files.push((format!("{}-report.md", scenario.name), warnings.chain(reports).collect::<Vec<_>>().join("\n").into()));
+    let cell = &first.cell;
     let unvouched = cell.verdict == Verdict::Inconclusive
-        || (cell.verdict == Verdict::Reproduced && subject.claims[0].symptoms.is_empty());
+        || (cell.verdict == Verdict::Reproduced && all.iter().any(|(subject, _)| subject.claims[0].symptoms.is_empty()));
+    let joined = |all: Vec<String>| (!all.is_empty()).then(|| all.join("; "));
     Ok(Export {
         files,
         cell: cell.clone(),
-        doubt,
+        doubt: joined(doubts),
         unvouched,
-        no_standalone: standalone.err(),
+        shows_nothing: first.lead().is_some_and(|lead| lead.broken_setup || lead.not_checked),
+        no_standalone: joined(lacking),
         missing: summary.missing,
     })
 }
@@ -94,31 +137,4 @@ fn program_files(subject: &Subject<'_>, name: &str, file: &Standalone) -> Vec<(S
     };
     let tensors = beside.map(|bytes| (Path::new(name).with_extension("pt").to_string_lossy().into(), bytes));
     [(name.into(), file.source.clone().into())].into_iter().chain(tensors).collect()
-}
-
-fn disagreement(
-    lab: &mut Lab,
-    (scenario, cell): (&Scenario, &Cell),
-    file: &Standalone,
-    files: &[(String, Vec<u8>)],
-) -> Result<Option<String>, RunError> {
-    let scratch = lab.folder()?;
-    files
-        .iter()
-        .try_for_each(|(name, bytes)| fs::write(scratch.path().join(name), bytes))
-        .map_err(lab.scratch_error())?;
-    let mut script = Script::new(&file.source);
-    script.path = Some(scratch.path().join(&files[0].0));
-    let mut trial = scenario.clone().with_claims(vec![Claim::new("export", "", Case::new("script", script))]);
-    trial.dtypes = Vec::new();
-    let mut request = Request::new(vec![trial.into()], scratch.path().into());
-    request.backends = vec![cell.backend];
-    let alone = Matrix::from_lines(faultline_runner::run(lab, &request)?.lines);
-    let how = |tried: &Row| {
-        tried.cases.first().map(|case| format!("{} {}", case.outcome, case.detail)).unwrap_or_default()
-    };
-    let differs = alone.rows.iter().find(|tried| tried.cell.verdict != cell.verdict);
-    Ok(differs.map(|tried| {
-        format!("run alone, the script does not come to this verdict, but to: {}", how(tried).trim_end())
-    }))
 }

@@ -85,6 +85,10 @@ impl Expected {
         size_of_val(&self.truth[..]) + size_of_val(&self.honest[..]) + size_of_val(&self.origin[..])
     }
 
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
     /// The f64 reference, in row-major order.
     pub fn truth(&self) -> &[f64] {
         &self.truth

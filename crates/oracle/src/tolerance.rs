@@ -210,6 +210,11 @@ impl Expected {
         self.limits().into_iter().fold((0.0, 0.0), widest)
     }
 
+    /// Whether a right result has a finite value at this place, which the limits then decide.
+    pub fn is_a_number(&self, at: usize) -> bool {
+        self.origin[at] != Origin::Convention && self.dtype.nearest(self.truth[at]).is_finite() && self.honest[at].is_finite()
+    }
+
     /// How many of a right result's values are NaN or infinite; `None` where right results may differ in that.
     pub fn nonfinite_values(&self) -> Option<usize> {
         let largest = *self.dtype.normal_range().end();

@@ -173,6 +173,12 @@ impl Input {
 }
 
 impl Program {
+    /// Whether another seed gives it other inputs.
+    pub fn is_seeded(&self) -> bool {
+        let is_drawn = |input: &Input| matches!(input.fill, Fill::Normal { .. } | Fill::Uniform { .. } | Fill::Spiked { .. });
+        self.inputs().iter().any(is_drawn)
+    }
+
     /// The seeded streams that the inputs copy from, each as long as its largest reader.
     pub fn streams(&self, seed: u64) -> BTreeMap<String, HostTensor> {
         let mut largest: BTreeMap<String, Input> = BTreeMap::new();

@@ -69,25 +69,26 @@ pub struct Covered {
     pub failed: u64,
     /// Those that failed and are part of no finding: they passed alone, or the time ran out.
     pub unconfirmed: u64,
-    /// Those past the usual tolerance by so little that rounding or overflow may explain it.
+    /// Those past the usual tolerance by so little that rounding or underflow may explain it.
     pub doubtful: u64,
     /// Those that the framework lacks, or refused with an error.
     pub refused: u64,
+    /// Those that ran, and that the judge could not have found wrong.
+    pub not_checked: u64,
 }
 
 impl Covered {
     /// Adds another shard's counts.
     pub fn add(&mut self, more: &Self) {
         let counts = [
-            &mut self.checked,
-            &mut self.failed,
-            &mut self.unconfirmed,
-            &mut self.doubtful,
-            &mut self.refused,
+            (&mut self.checked, more.checked),
+            (&mut self.failed, more.failed),
+            (&mut self.unconfirmed, more.unconfirmed),
+            (&mut self.doubtful, more.doubtful),
+            (&mut self.refused, more.refused),
+            (&mut self.not_checked, more.not_checked),
         ];
-        for (count, more) in
-            counts.into_iter().zip([more.checked, more.failed, more.unconfirmed, more.doubtful, more.refused])
-        {
+        for (count, more) in counts {
             *count = count.saturating_add(more);
         }
     }

@@ -139,6 +139,12 @@ impl Lab {
             }
             let file = batch.folder.path().join(workers.len().to_string());
             std::fs::rename(batch.folder.path().join(answers::FILE), &file).map_err(self.scratch_error())?;
+            // Any of its programs may be the one whose work was dropped.
+            if let Some(failure) = seen.unraised_failure() {
+                let failed = Some(assess::failed(&failure, ""));
+                workers.extend((0..left).map(|_| (PathBuf::new(), 0, failed.clone())));
+                break;
+            }
             let reached = if end.is_some() { read(&file).len().min(left - 1) } else { left };
             workers.push((file, reached, end.filter(|_| seen.ending != Ending::OutOfTime)));
             left = batch.skip(reached + 1);

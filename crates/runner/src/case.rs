@@ -1,16 +1,26 @@
 //! Running one case: from its work to a job, and from what was seen to a line.
 
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use faultline_program::{DType, Program, Step};
-use faultline_protocol::{Job, Task, tensors};
+use faultline_protocol::{Job, Task, Wish, tensors};
 use faultline_record::{self as record, Bytes, Outcome};
 use faultline_scenario::{Case, Measure, Script, Work};
 
 use crate::assess::{self, Values};
 use crate::limits::Limits;
-use crate::observed::Observed;
+use crate::marginal::Tried;
+use crate::observed::{Ending, Observed};
 use crate::{Lab, RunError, Target, script};
+
+/// From so many bytes of tensors, a program's error varies little with its seed.
+const LARGE: u64 = 1 << 20;
+/// The characters of a failure, and of a tensor's name, that are stored.
+const LONGEST_DETAIL: usize = 700;
+const LONGEST_NAME: usize = 200;
+/// torch keeps up to 10,000 cuDNN plans of about 200 KiB on the host, and a cache that cannot fill within
+/// a run reads as a leak: <https://github.com/pytorch/pytorch/issues/98688>.
+const SMALL_PLAN_CACHE: (&str, &str) = ("TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT", "64");
 
 /// How a case is to be run, besides its work.
 #[derive(Debug, Clone, Copy)]
@@ -21,9 +31,26 @@ pub struct Terms {
     pub allowance: Option<Bytes>,
 }
 
-fn stop(line: &mut record::Case, outcome: Outcome, detail: String) -> Result<(), RunError> {
+/// What a script did that its line does not say.
+#[derive(Debug, Default)]
+pub struct Asked {
+    pub wishes: BTreeSet<Wish>,
+    pub to_attach: bool,
+}
+
+fn stop<T: Default>(line: &mut record::Case, outcome: Outcome, detail: String) -> Result<T, RunError> {
     (line.outcome, line.detail) = (outcome, detail);
-    Ok(())
+    Ok(T::default())
+}
+
+/// Its start and its end, on one line.
+fn shortened(text: &str, most: usize) -> String {
+    let letters: Vec<char> = text.split_whitespace().flat_map(|word| word.chars().chain([' '])).collect();
+    let letters = &letters[..letters.len().saturating_sub(1)];
+    if letters.len() <= most {
+        return String::from_iter(letters);
+    }
+    format!("{} ... {}", String::from_iter(&letters[..most * 3 / 4]), String::from_iter(&letters[letters.len() - most / 4..]))
 }
 
 impl Lab {
@@ -34,37 +61,40 @@ impl Lab {
         case: &Case,
         terms: Terms,
         line: &mut record::Case,
-    ) -> Result<(), RunError> {
-        let folder = self.folder()?;
+    ) -> Result<Asked, RunError> {
         (line.seed, line.program_hash, line.load) = (self.options.seed, case.hash(), faultline_meter::load());
-        match &case.work {
-            Work::Program(program) => self.program(target, case, program, terms, folder.path(), line)?,
-            Work::Script(script) if target.python.is_some() => {
-                self.script(target, case, script, terms, folder.path(), line)?
-            }
-            _ => stop(line, Outcome::Unsupported, "a script runs on torch backends only".into())?,
+        let mut case = case.clone();
+        if terms.measure == Measure::Growth && target.device.backend == record::Backend::TorchCuda {
+            case.env.entry(SMALL_PLAN_CACHE.0.into()).or_insert(SMALL_PLAN_CACHE.1.into());
         }
-        line.detail = self.scrubber.clean(&line.detail);
-        line.fallback = line.fallback.take().map(|warning| self.scrubber.clean(&warning));
-        Ok(())
+        let asked = match &case.work {
+            Work::Program(program) => self.program(target, &case, program, terms, line).map(|()| Asked::default())?,
+            Work::Script(script) if target.python.is_some() => self.script(target, &case, script, terms, line)?,
+            _ => stop(line, Outcome::Unsupported, "a script runs on torch backends only".into())?,
+        };
+        if line.outcome.failed() {
+            line.whole_failure = format!("{}\n{}", line.detail, line.whole_failure);
+        }
+        line.detail = shortened(&self.scrubber.clean(&line.detail), LONGEST_DETAIL);
+        line.damage.iter_mut().for_each(|damage| damage.tensor = shortened(&self.scrubber.clean(&damage.tensor), LONGEST_NAME));
+        line.fallback = line.fallback.take().map(|warning| shortened(&self.scrubber.clean(&warning), LONGEST_DETAIL));
+        Ok(asked)
     }
 
     fn program(
         &mut self,
         target: &Target,
         case: &Case,
-        program: &Program,
+        stated: &Program,
         terms: Terms,
-        folder: &Path,
         line: &mut record::Case,
     ) -> Result<(), RunError> {
         let invalid = |error| RunError::Usage(format!("{}, case `{}`: {error}", line.scenario, case.name));
-        let program =
-            if terms.measure == Measure::Values { program.with_input_checks() } else { program.clone() };
+        let program = if terms.measure == Measure::Values { stated.with_input_checks() } else { stated.clone() };
         let (estimate, lowered) = (program.check().map_err(invalid)?, program.lower().map_err(invalid)?);
         let device = &target.device;
-        let mut limits = Limits::new(&self.options, Some(device), Some(estimate));
-        if let Some(dtype) = dtypes(&program).find(|dtype| !device.dtypes.contains(dtype)) {
+        let limits = Limits::new(&self.options, Some(device), Some(estimate));
+        if let Some(dtype) = dtypes(&program).find(|&dtype| !device.has_dtype(dtype)) {
             return stop(line, Outcome::Unsupported, format!("it has no {dtype} on this device"));
         }
         if let Some(why) = limits.refuse(device, estimate) {
@@ -79,25 +109,43 @@ impl Lab {
                 format!("its reference needs {needed}; {}", limits.host_words()),
             );
         }
-        let (seed, saved) = (self.options.seed, folder.join("streams.safetensors"));
-        let streams = saved.clone();
-        tensors::save(&streams, &program.streams(seed)).map_err(self.scratch_error())?;
-        let task = match target.python.as_ref().map(|_| faultline_worker_torch::translate(&lowered)) {
-            Some(Ok(source)) => Task::Source { source, streams },
-            Some(Err(lacking)) => return stop(line, Outcome::Unsupported, lacking.to_string()),
-            None => Task::Program { program: lowered.clone(), streams },
+        let results: Vec<&String> =
+            stated.flatten().filter_map(|step| if let Step::Read { name } = step { Some(name) } else { None }).collect();
+        let attempt = |lab: &mut Self, work: &Program, allowance| {
+            let (folder, seed) = (lab.folder()?, lab.options.seed);
+            let (saved, mut limits) = (folder.path().join("streams.safetensors"), limits);
+            let streams = saved.clone();
+            let task = match target.python.as_ref().map(|_| faultline_worker_torch::translate(work)) {
+                Some(Ok(source)) => Task::Source { source, streams },
+                Some(Err(lacking)) => return Ok(Err(lacking)),
+                None => Task::Program { program: work.clone(), streams },
+            };
+            tensors::save(&saved, &program.streams(seed)).map_err(lab.scratch_error())?;
+            let mut job = Job::new(device.backend, task, folder.path().into());
+            job.threads = case.threads;
+            *(if device.host_memory { &mut limits.allowance } else { &mut job.cap }) = allowance;
+            let seen = lab.attempt(target, job, &case.env, true, limits)?;
+            // Only now, so that the reference never competes with the worker for the cores.
+            let streams = || tensors::load(&saved).unwrap_or_else(|_| program.streams(seed));
+            let expected = (!seen.tensors.is_empty()).then(|| lab.references.of(&program, seed, streams));
+            let mut values = Values::of_program(&seen, folder.path(), expected.as_deref().unwrap_or_default(), &results);
+            values.repeats = values.repeats.filter(|_| repeats_a_read(work));
+            Ok::<_, RunError>(Ok((Tried { seed, values, kept: () }, seen)))
         };
-        let mut job = Job::new(device.backend, task, folder.into());
-        job.threads = case.threads;
-        *(if device.host_memory { &mut limits.allowance } else { &mut job.cap }) = terms.allowance;
-        let seen = self.attempt(target, job, &case.env, true, limits)?;
-        // Only now, so that the reference never competes with the worker for the cores.
-        let streams = || tensors::load(&saved).unwrap_or_else(|_| program.streams(seed));
-        let expected = (!seen.tensors.is_empty()).then(|| self.references.of(&program, seed, streams));
-        let mut values = Values::of_program(&seen, folder, expected.as_deref().unwrap_or_default());
-        values.repeats = values.repeats.filter(|_| repeats_a_read(&program));
+        let (mut tried, seen) = match attempt(self, &lowered, terms.allowance)? {
+            Ok(first) => first,
+            Err(lacking) => return stop(line, Outcome::Unsupported, lacking.to_string()),
+        };
+        if seen.ending == Ending::Finished && program.is_seeded() {
+            let plain = lowered.values_only();
+            let again = |lab: &mut Self| {
+                Ok(attempt(lab, &plain, None)?.ok().filter(|(_, seen)| seen.ending == Ending::Finished).map(|own| own.0))
+            };
+            tried = self.settle(tried, estimate.tensors >= LARGE, again)?;
+        }
+        line.seed = tried.seed;
         let step = seen.step.as_ref().and_then(|path| lowered.describe(path));
-        self.conclude(target, &seen, values, step, (terms, limits), line);
+        self.conclude(target, &seen, tried.values, step, (terms, limits), line);
         Ok(())
     }
 
@@ -107,36 +155,49 @@ impl Lab {
         case: &Case,
         script: &Script,
         terms: Terms,
-        folder: &Path,
         line: &mut record::Case,
-    ) -> Result<(), RunError> {
+    ) -> Result<Asked, RunError> {
         let mut target = match self.with_packages(target, &script.packages)? {
             Ok(target) => target,
             Err(why) => return stop(line, Outcome::Skipped, why),
         };
         target.preload.clone_from(&script.preload);
         line.packages.clone_from(&target.device.packages);
-        let (target, path) = (&target, script::write(script, folder).map_err(self.scratch_error())?);
-        let mut job =
-            Job::new(target.device.backend, Task::Script { path, dtype: terms.dtype }, folder.into());
-        job.threads = case.threads;
-        let mut limits = Limits::new(&self.options, Some(&target.device), None);
-        if script.takes_models && !self.options.models.is_empty() {
-            job.models.clone_from(&self.options.models);
-            line.models = job.models.iter().map(|model| script::model_name(model)).collect();
+        let (target, mut limits) = (&target, Limits::new(&self.options, Some(&target.device), None));
+        // A model may take long to download, and says nothing meanwhile.
+        if !script.modules.is_empty() && (!script.takes_models || !self.options.models.is_empty()) {
+            limits.silence = self.options.timeout.unwrap_or(Limits::LONG_SILENCE);
+        }
+        let attempt = |lab: &mut Self| {
+            let (folder, mut limits) = (lab.folder()?, limits);
+            let path = script::write(script, folder.path()).map_err(lab.scratch_error())?;
+            let mut job =
+                Job::new(target.device.backend, Task::Script { path, dtype: terms.dtype }, folder.path().into());
+            (job.threads, job.source, job.models) = (case.threads, Some(script.source.clone()), lab.options.models.clone());
+            *(if target.device.host_memory { &mut limits.allowance } else { &mut job.cap }) = terms.allowance;
+            let seen = lab.attempt(target, job, &case.env, script.warm || lab.options.warm, limits)?;
+            let values = Values::of_script(&seen, folder.path());
+            Ok::<_, RunError>(Tried { seed: lab.options.seed, values, kept: (seen, folder) })
+        };
+        let mut tried = attempt(self)?;
+        let ended = |tried: &Tried<(Observed, _)>| tried.kept.0.ending == Ending::Finished;
+        if ended(&tried) {
+            let large = tried.values.whole_model || tried.kept.0.traced_ops.is_some();
+            tried = self.settle(tried, large, |lab| Ok(Some(attempt(lab)?).filter(ended)))?;
+        }
+        let Tried { seed, values, kept: (seen, folder) } = tried;
+        line.seed = seed;
+        if !self.options.models.is_empty() && (script.takes_models || seen.wishes.contains(&Wish::Models)) {
+            line.models = self.options.models.iter().map(|model| script::model_name(model)).collect();
             line.program_hash =
                 faultline_program::digest(format!("{} {:?}", line.program_hash, line.models).as_bytes());
         }
-        // A model may take long to download, and says nothing meanwhile.
-        if !script.modules.is_empty() && (!script.takes_models || !job.models.is_empty()) {
-            limits.silence = self.options.timeout.unwrap_or(Limits::LONG_SILENCE);
+        self.conclude(target, &seen, values, None, (terms, limits), line);
+        if let Some(run) = &self.attachments {
+            script::keep(&seen, folder.path(), run, line)
+                .map_err(|cause| record::WriteError { path: run.clone(), cause })?;
         }
-        *(if target.device.host_memory { &mut limits.allowance } else { &mut job.cap }) = terms.allowance;
-        let seen = self.attempt(target, job, &case.env, script.warm || self.options.warm, limits)?;
-        self.conclude(target, &seen, Values::of_script(&seen, folder), None, (terms, limits), line);
-        let Some(run) = &self.attachments else { return Ok(()) };
-        script::keep(&seen, folder, run, line)
-            .map_err(|cause| record::WriteError { path: run.clone(), cause }.into())
+        Ok(Asked { to_attach: !seen.attached.is_empty(), wishes: seen.wishes })
     }
 
     fn conclude(

@@ -2,15 +2,15 @@
 
 use faultline_program::DType;
 use faultline_record::{self as record, Bytes, Cell, Counter, Line, Outcome, Role};
-use faultline_scenario::{Case, Claim, Measure, Setting, cell_verdict, claim_verdict};
+use faultline_scenario::{Case, Claim, Measure, Setting, Work, cell_verdict, claim_verdict};
 
 use crate::case::Terms;
 use crate::{Lab, RunError, Selection, Target, workaround};
 
 /// A budget is the start-up memory plus this many times the control's growth.
 const BUDGET: f64 = 1.5;
-/// A trigger is slow when its fastest iteration takes this many times its control's.
-const SLOW: f64 = 3.0;
+/// A case is slow only if it is so in this many tries, each beside a new run of its control.
+const TRIES: usize = 3;
 
 impl Lab {
     /// Runs a scenario on a target in one dtype. Each line goes to `record` as soon as it is known.
@@ -70,12 +70,18 @@ impl Lab {
         if let Some(control) =
             control.filter(|_| claim.measure == Measure::Pace && line.role != Role::Control)
         {
-            self.keep_pace(target, (case, &claim.controls[0]), terms, control, line)?;
+            self.keep_pace(target, (case, claim), terms, control, line)?;
         }
         if let Some(trigger) = before.iter().find(|case| case.role == Role::Trigger) {
             line.workaround = Some(workaround::weigh(line, case.proof.as_ref(), trigger));
         }
         Ok(())
+    }
+
+    pub(crate) fn work_key(&self, target: &Target, case: &Case, terms: Terms) -> String {
+        // A script reads the cell's dtype, and the files beside it. A program's hash says it all.
+        let script = if let Work::Script(script) = &case.work { Some((terms.dtype, &script.path)) } else { None };
+        format!("{:?}", (&target.device, case.hash(), terms.measure, terms.allowance, script, self.options.seed))
     }
 
     /// Work that this run has done on this target is not done again.
@@ -86,12 +92,7 @@ impl Lab {
         terms: Terms,
         line: &mut record::Case,
     ) -> Result<(), RunError> {
-        // A script reads the cell's dtype. A program's hash says it all.
-        let dtype = terms.dtype.filter(|_| matches!(case.work, faultline_scenario::Work::Script(_)));
-        let key = format!(
-            "{:?}",
-            (&target.device, case.hash(), terms.measure, terms.allowance, dtype, self.options.seed)
-        );
+        let key = self.work_key(target, case, terms);
         match self.done.get(&key) {
             Some(known) => {
                 let names = std::mem::replace(line, known.clone());
@@ -110,28 +111,37 @@ impl Lab {
     fn keep_pace(
         &mut self,
         target: &Target,
-        (case, control): (&Case, &Case),
+        (case, claim): (&Case, &Claim),
         terms: Terms,
-        paced: &record::Case,
+        control: &record::Case,
         line: &mut record::Case,
     ) -> Result<(), RunError> {
-        if line.outcome != Outcome::Pass || lag(line, paced).is_none_or(|lag| lag < SLOW) {
-            return Ok(());
-        }
-        let blank = || {
-            record::Case::new([&line.scenario, &line.claim, &line.case], line.role, line.backend, line.dtype)
+        let blank = |line: &record::Case| {
+            let names = [&*line.scenario, &line.claim, &line.case];
+            let mut blank = record::Case::new(names, line.role, line.backend, line.dtype);
+            (blank.device, blank.packages) = (line.device.clone(), line.packages.clone());
+            blank
         };
-        let (mut again, mut paced) = (blank(), blank());
-        (again.device, again.packages) = (line.device.clone(), line.packages.clone());
-        self.measure(target, case, terms, &mut again)?;
-        self.measure(target, control, terms, &mut paced)?;
-        if let Some(lag) = lag(&again, &paced).filter(|&lag| lag >= SLOW && again.outcome == Outcome::Pass) {
-            (again.outcome, again.detail) = (
-                Outcome::Slow,
-                format!("{lag:.1} times as slow as its control, in a second try too; {}", again.detail),
-            );
+        let (mut control, limit) = (control.clone(), 1.0 + claim.slower / 100.0);
+        for tried in 1..=TRIES {
+            if line.outcome != Outcome::Pass {
+                break;
+            }
+            let Some(lag) = lag(line, &control) else {
+                (line.outcome, line.not_checked) = (Outcome::Skipped, true);
+                line.detail = "its pace was not checked: it and its control each need two timed passes or more".into();
+                break;
+            };
+            let pace = format!("it takes {lag:.2} times as long as its control, where {limit:.2} is the limit");
+            if lag < limit || tried == TRIES {
+                line.outcome = if lag < limit { Outcome::Pass } else { Outcome::Slow };
+                line.detail = format!("{pace}; {}", line.detail);
+                break;
+            }
+            (*line, control) = (blank(line), blank(&control));
+            self.measure(target, case, terms, line)?;
+            self.measure(target, &claim.controls[0], terms, &mut control)?;
         }
-        *line = again;
         Ok(())
     }
 }

@@ -1,11 +1,11 @@
 //! The facts about one job, as they come in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use faultline_process::Exit;
 use faultline_program::Mark;
-use faultline_protocol::{Failure, Lap};
+use faultline_protocol::{Failure, Lap, Wish};
 use faultline_record::{Bytes, Counter, Counters, Device, MemorySeries};
 
 /// Of each kind of event. A worker that sends more is still read, and the rest is dropped.
@@ -45,6 +45,11 @@ pub struct Observed {
     /// A name, a file, and the tensor that it is about.
     pub attached: Vec<(String, String, Option<String>)>,
     pub traced_ops: Option<u64>,
+    /// The traced calls that were not checked, by the reason.
+    pub untraced: BTreeMap<String, u64>,
+    /// Why the first check that a script asked for in vain could not be made.
+    pub unjudged: Option<String>,
+    pub wishes: BTreeSet<Wish>,
     /// The peaks when a script said that the rest is checking.
     pub measured: Option<Counters>,
     pub inspected: BTreeMap<String, String>,
@@ -83,6 +88,15 @@ impl Observed {
                 self.series.iteration.last().map_or(0, |last| last + u64::from(mark == Mark::Iteration));
             self.series.push(millis, (self.laps.len() as u64).max(untimed), mark, &reading);
         }
+    }
+
+    /// Metal tells of a failed command buffer on standard error alone, and the framework goes on with whatever
+    /// the tensors hold: <https://github.com/pytorch/pytorch/issues/125442>.
+    pub fn unraised_failure(&self) -> Option<Failure> {
+        let told = &self.errors[self.errors.find("command buffer exited with error status")?..];
+        let words = told.split_whitespace().take(40).collect::<Vec<_>>().join(" ");
+        let starved = ["Insufficient Memory", "OutOfMemory"].iter().any(|phrase| told.contains(phrase));
+        Some(if starved { Failure::Oom(words) } else { Failure::Lost(words) })
     }
 
     /// The line of standard error that best says why the worker died.

@@ -27,6 +27,8 @@ pub struct Options {
     pub warm: bool,
     /// Pretrained models for the pipelines: IDs, and absolute paths.
     pub models: Vec<String>,
+    /// The package whose releases are searched. A script has to import it.
+    pub searched: Option<String>,
 }
 
 impl Options {
@@ -43,6 +45,7 @@ impl Options {
             timeout: None,
             warm: false,
             models: Vec::new(),
+            searched: None,
         }
     }
 }

@@ -33,6 +33,8 @@ impl Summary {
 }
 
 pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
+    lab.attachments = None;
+    let request = &lab.with_reach(request)?;
     let mut cells = request.cells();
     if cells.is_empty() {
         return Err(RunError::Usage(nothing_to_run(request)));
@@ -94,7 +96,7 @@ pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
             }
         };
         for target in targets {
-            let equipped = match dtype.filter(|dtype| !target.device.dtypes.contains(dtype)) {
+            let equipped = match dtype.filter(|&dtype| !target.device.has_dtype(dtype)) {
                 Some(dtype) => Err(format!("it has no {dtype} on this device")),
                 None => match &selection.held_back {
                     Some(why) => Err(why.clone()),

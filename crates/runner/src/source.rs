@@ -15,7 +15,7 @@ const MOST_HELPERS: usize = 2000;
 pub(crate) fn source(scenario: &Scenario, results: &Path) -> Option<Source> {
     let mut source = Source::default();
     source.file = digest(path_in_project(scenario.file.as_ref()?, results).as_bytes());
-    let texts: Vec<String> = helpers(&scripts(scenario)).iter().map(|helper| text(helper)).collect();
+    let texts: Vec<String> = helpers(&scripts(scenario), |_| true).iter().map(|helper| text(helper)).collect();
     source.helpers = (!texts.is_empty()).then(|| digest(texts.join("\0").as_bytes()));
     Some(source)
 }
@@ -24,7 +24,12 @@ pub(crate) fn source(scenario: &Scenario, results: &Path) -> Option<Source> {
 pub fn input_files(scenario: &Scenario) -> Vec<PathBuf> {
     let scripts = scripts(scenario);
     let tensors = scripts.iter().map(|script| script.with_extension("pt"));
-    scenario.file.iter().chain(&scripts).cloned().chain(tensors).chain(helpers(&scripts)).collect()
+    scenario.file.iter().chain(&scripts).cloned().chain(tensors).chain(helpers(&scripts, |_| true)).collect()
+}
+
+/// The files beside a script that its `import` lines name, or theirs.
+pub fn imported_files(script: &Path) -> BTreeSet<PathBuf> {
+    helpers(&[script.into()].into(), |line| line.contains("import"))
 }
 
 /// The project is the repository that holds both the file and the results, or else the folder that
@@ -48,9 +53,9 @@ fn text(file: &Path) -> String {
     String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).replace("\r\n", "\n")
 }
 
-/// The modules and packages beside the scripts whose names are words in them, or in another helper.
+/// The modules and packages beside the scripts whose names are words in their `lines`, or in a helper's.
 /// That finds a module however it is imported, and a few that are not.
-fn helpers(scripts: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+fn helpers(scripts: &BTreeSet<PathBuf>, lines: fn(&&str) -> bool) -> BTreeSet<PathBuf> {
     let inside = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|own| own.path());
     let mut unnamed: BTreeSet<PathBuf> =
         scripts.iter().filter_map(|script| script.parent()).flat_map(inside).collect();
@@ -62,7 +67,8 @@ fn helpers(scripts: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
         if path.is_dir() {
             unnamed.extend(inside(&path));
         } else if path.is_file() {
-            words.extend(text(&path).split(|c: char| !c.is_alphanumeric() && c != '_').map(String::from));
+            let (text, is_break) = (text(&path), |c: char| !c.is_alphanumeric() && c != '_');
+            words.extend(text.lines().filter(lines).flat_map(|line| line.split(is_break)).map(String::from));
             found.insert(path);
         }
         let is_named = |path: &PathBuf| {

@@ -1,11 +1,12 @@
 //! Follows one worker: takes its events, meters it from outside, and ends it at a limit.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use faultline_meter::{DriverMeter, process_memory};
 use faultline_process::{Child, Exit, Received};
 use faultline_program::Mark;
-use faultline_protocol::{Event, Failure};
+use faultline_protocol::{Event, Failure, Job, Task};
 use faultline_record::{Bytes, Counter, Counters};
 
 use crate::limits::Limits;
@@ -23,6 +24,8 @@ const SLOW_POLL: Duration = Duration::from_millis(200);
 const LONGEST_EVENT: usize = 16 << 10;
 /// Of the events that bring a name.
 const MOST_NAMES: usize = 1000;
+/// Of an event that comes in a file.
+const LONGEST_FILE: u64 = 64 << 20;
 const LEAVING: Duration = Duration::from_secs(10);
 
 pub enum Link<'a> {
@@ -35,6 +38,7 @@ struct Supervisor<'a> {
     child: &'a mut Child,
     forked: bool,
     script: bool,
+    folder: &'a Path,
     limits: Limits,
     observed: Observed,
     pid: Option<u32>,
@@ -44,10 +48,12 @@ struct Supervisor<'a> {
     ready: Option<Instant>,
     /// The last event was a lap, so the next may well be one.
     timing: bool,
+    /// A script has said that it is at its end.
+    finished: bool,
     gone: bool,
 }
 
-pub fn supervise(link: Link<'_>, script: bool, limits: Limits) -> Observed {
+pub fn supervise(link: Link<'_>, job: &Job, limits: Limits) -> Observed {
     let (child, forked) = match link {
         Link::Own(child) => (child, false),
         Link::Forked(child) => (child, true),
@@ -56,7 +62,8 @@ pub fn supervise(link: Link<'_>, script: bool, limits: Limits) -> Observed {
     let mut supervisor = Supervisor {
         child,
         forked,
-        script,
+        script: matches!(job.task, Task::Script { .. }),
+        folder: &job.folder,
         limits,
         observed,
         pid: None,
@@ -64,6 +71,7 @@ pub fn supervise(link: Link<'_>, script: bool, limits: Limits) -> Observed {
         driver: None,
         ready: None,
         timing: false,
+        finished: false,
         gone: false,
     };
     let ending = supervisor.follow();
@@ -87,8 +95,9 @@ impl Supervisor<'_> {
             let ending = match self.child.receive(poll) {
                 Received::Line(line) if line.len() > LONGEST_EVENT => None,
                 Received::Line(line) => serde_json::from_str(&line).ok().and_then(|event| {
+                    let ending = self.take(event);
                     heard = Instant::now();
-                    self.take(event)
+                    ending
                 }),
                 Received::Silence => None,
                 Received::Ended(exit) => Some(self.exited(exit)),
@@ -140,6 +149,27 @@ impl Supervisor<'_> {
                 seen.attached.push((name, file, about))
             }
             Event::Traced { ops } => seen.traced_ops = Some(ops.saturating_add(seen.traced_ops.unwrap_or(0))),
+            Event::Untraced { why, ops } if seen.untraced.len() < MOST_NAMES => {
+                let count = seen.untraced.entry(why).or_default();
+                *count = count.saturating_add(ops);
+            }
+            Event::Call { file, op } => self.child.send(&crate::assess::rule_on_call(self.folder, &file, op)),
+            Event::Unjudged { why } => _ = seen.unjudged.get_or_insert(why),
+            Event::Compared { .. } | Event::Tensor { .. } => {
+                seen.unjudged.get_or_insert(format!("it has more than {MOST_EVENTS} results"));
+            }
+            Event::Asked { wish } => _ = seen.wishes.insert(wish),
+            Event::Long { file } => {
+                let path = self.folder.join(Path::new(&file).file_name()?);
+                let fits = path.metadata().is_ok_and(|file| file.len() <= LONGEST_FILE);
+                return match fits.then(|| serde_json::from_slice(&std::fs::read(path).ok()?).ok()).flatten() {
+                    Some(Event::Long { .. }) | None => Some(Ending::Failed(Failure::Unfinished(format!(
+                        "a message of the worker is unreadable, or past the limit of {}",
+                        Bytes(LONGEST_FILE)
+                    )))),
+                    Some(event) => self.take(event),
+                };
+            }
             Event::Measured if seen.measured.is_none() => seen.measured = Some(seen.peaks.clone()),
             Event::Inspected { name, found } if seen.inspected.len() < MOST_NAMES => {
                 _ = seen.inspected.insert(name, found)
@@ -175,6 +205,7 @@ impl Supervisor<'_> {
         let ending = self.over_budget().or(failure.map(Ending::Failed));
         // A script that says it has finished may still fail as it exits.
         if self.script && ending.is_none() {
+            self.finished = true;
             self.child.send("");
             return None;
         }
@@ -184,7 +215,10 @@ impl Supervisor<'_> {
     fn exited(&mut self, exit: Exit) -> Ending {
         self.gone = true;
         match exit.code {
-            Some(0) if self.script && self.pid.is_some() => Ending::Finished,
+            Some(0) if self.finished => Ending::Finished,
+            Some(0) if self.script && self.pid.is_some() => Ending::Failed(Failure::Unfinished(
+                "the process left through os._exit or exec, so nothing shows that the script's work ended".into(),
+            )),
             _ => self.over_budget().unwrap_or(Ending::Died(exit)),
         }
     }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use duct::Expression;
 use faultline_process::{Child, Exit, Received};
 use faultline_protocol::{Event, Failure, Job};
+use faultline_record::Backend;
 
 use crate::limits::Limits;
 use crate::observed::{Ending, Observed};
@@ -79,17 +80,21 @@ impl Lab {
             .map_err(Into::into)
             .and_then(|text| std::fs::write(&path, text))
             .map_err(self.scratch_error())?;
-        let script = matches!(job.task, faultline_protocol::Task::Script { .. });
         let forks =
             warm && target.python.is_some() && cfg!(target_os = "linux") && !self.unforkable.contains(launch);
         let mut observed = None;
         if forks && let Some(mut server) = self.server(launch) {
             server.child.take_errors();
             server.child.send(&path.to_string_lossy());
-            let seen = supervise(Link::Forked(&mut server.child), script, limits);
+            let seen = supervise(Link::Forked(&mut server.child), job, limits);
             // A server that died before it forked is no verdict on the job.
             observed = Some(seen).filter(|seen| {
                 seen.started || !matches!(seen.ending, Ending::Died(exit) if exit.signal != Some(SIGKILL))
+            });
+            // An import that starts a GPU's runtime leaves every forked child without that GPU.
+            observed = observed.filter(|seen| {
+                let deviceless = seen.device.is_none() && job.backend != Backend::TorchCpu;
+                !(deviceless && matches!(seen.ending, Ending::Failed(Failure::Unavailable(_))))
             });
             self.unforkable.extend(observed.is_none().then(|| launch.clone()));
             if server.child.is_alive() {
@@ -98,7 +103,7 @@ impl Lab {
             }
         }
         let mut observed = observed.unwrap_or_else(|| match Child::spawn(&launch.command(Some(&path))) {
-            Ok(mut child) => supervise(Link::Own(&mut child), script, limits),
+            Ok(mut child) => supervise(Link::Own(&mut child), job, limits),
             Err(cause) => Observed {
                 ending: Ending::Failed(Failure::Unavailable(format!(
                     "cannot start {}: {cause}",
@@ -108,6 +113,9 @@ impl Lab {
             },
         });
         observed.seconds = start.elapsed().as_secs_f64();
+        if let Some(failure) = observed.unraised_failure().filter(|_| observed.ending == Ending::Finished) {
+            observed.ending = Ending::Failed(failure);
+        }
         faultline_process::stop_if_interrupted();
         Ok(observed)
     }
@@ -126,12 +134,16 @@ impl Lab {
         job.adapter.clone_from(&target.adapter);
         job.packages.clone_from(&target.packages);
         job.seed = self.options.seed;
+        job.searched.clone_from(&self.options.searched);
         let (program, argument) = match &target.python {
             Some(python) => {
                 // Without bytecode, every import of torch takes seconds longer. The user's own
                 // environment is not ours to write it into.
                 set("PYTHONDONTWRITEBYTECODE", (!python.is_managed()).then(|| "1".into()));
                 set("PYTHONUTF8", Some("1".into()));
+                // The first would turn a script's asserts off, and the second keep it from exiting.
+                set("PYTHONOPTIMIZE", None);
+                set("PYTHONINSPECT", None);
                 if python.is_managed() {
                     set("PYTHONHOME", None);
                 }

@@ -1,4 +1,7 @@
+use std::sync::LazyLock;
+
 use faultline_record::{self as record, Outcome, Role};
+use regex_lite::Regex;
 
 use crate::Case;
 
@@ -9,24 +12,54 @@ pub fn is_import_error(detail: &str) -> bool {
         .any(|error| detail.starts_with(error))
 }
 
+/// Whether a script failed for its set-up, or a slip of its own. That shows no bug, unless a signature says so.
+pub(crate) fn is_slip(case: &record::Case) -> bool {
+    let slips = ["SyntaxError", "IndentationError", "TabError", "NameError", "FileNotFoundError", "AttributeError: module "];
+    let is_named = is_import_error(&case.detail) || slips.iter().any(|slip| case.detail.starts_with(slip));
+    case.outcome.failed() && (case.broken_setup || is_named)
+}
+
+fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Text on one line, without the numbers, addresses and paths that differ from run to run and from release to release.
+pub fn without_figures(text: &str) -> String {
+    static VARYING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"0x[0-9a-f]+|[^\s'"(]*[/\\][^\s'")]*|\d+(\.\d+)*(e[-+]?\d+)?"#).expect("a valid pattern")
+    });
+    VARYING.replace_all(&on_one_line(text), "#").into()
+}
+
+/// What two failures of one kind have in common.
+pub fn failure_kind(case: &record::Case) -> String {
+    match case.outcome {
+        Outcome::Error => without_figures(&case.detail),
+        Outcome::Crash => case.detail.split([' ', ':']).next().unwrap_or_default().into(),
+        outcome => outcome.to_string(),
+    }
+}
+
 /// A way of failing.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Symptom {
     pub outcome: Outcome,
-    /// Text that the case's detail has to contain.
+    /// Text that the whole failure has to contain.
     pub signature: Option<String>,
+    /// The failure has to be an `assert` that failed.
+    asserted: bool,
 }
 
 impl From<Outcome> for Symptom {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, signature: None }
+        Self { outcome, signature: None, asserted: false }
     }
 }
 
 impl Symptom {
     pub fn new(outcome: Outcome, signature: &str) -> Self {
-        Self { outcome, signature: Some(signature.into()) }
+        Self { outcome, signature: Some(signature.into()), asserted: false }
     }
 
     /// Each failure that has a text of its own, where that text contains `signature`.
@@ -35,9 +68,19 @@ impl Symptom {
         [Error, Crash, Oom, Wrong, NonFinite].map(|outcome| Self::new(outcome, signature)).into()
     }
 
+    /// A script most often shows wrong values by asserting the right ones. This adds that form of each such symptom.
+    pub fn with_asserts(symptoms: Vec<Self>) -> Vec<Self> {
+        let of_values = symptoms.iter().filter(|own| matches!(own.outcome, Outcome::Wrong | Outcome::NonFinite));
+        let asserts: Vec<Self> =
+            of_values.map(|own| Self { outcome: Outcome::Error, asserted: true, ..own.clone() }).collect();
+        [symptoms, asserts].concat()
+    }
+
     pub fn shown_by(&self, case: &record::Case) -> bool {
+        let whole = if case.whole_failure.is_empty() { &case.detail } else { &case.whole_failure };
         case.outcome == self.outcome
-            && self.signature.as_ref().is_none_or(|signature| case.detail.contains(signature))
+            && (!self.asserted || whole.starts_with("AssertionError"))
+            && self.signature.as_ref().is_none_or(|signature| on_one_line(whole).contains(&on_one_line(signature)))
     }
 }
 
@@ -69,6 +112,8 @@ pub struct Claim {
     /// The failures that count as the reported one. With none, any does.
     pub symptoms: Vec<Symptom>,
     pub measure: Measure,
+    /// Under [`Measure::Pace`], by how many percent a case may take longer than the first control.
+    pub slower: f64,
     pub trigger: Case,
     pub controls: Vec<Case>,
     pub workarounds: Vec<Case>,
@@ -81,6 +126,7 @@ impl Claim {
             meaning: meaning.into(),
             symptoms: Vec::new(),
             measure: Measure::Values,
+            slower: 25.0,
             trigger,
             controls: Vec::new(),
             workarounds: Vec::new(),
@@ -114,18 +160,7 @@ impl Claim {
     }
 
     pub fn accepts(&self, case: &record::Case) -> bool {
-        // A script with a slip of its own has not shown a bug, unless that is the bug.
-        let unstarted = is_import_error(&case.detail)
-            || [
-                "SyntaxError",
-                "IndentationError",
-                "TabError",
-                "NameError",
-                "FileNotFoundError",
-                "AttributeError: module ",
-            ]
-            .iter()
-            .any(|error| case.detail.starts_with(error));
+        let unstarted = is_slip(case);
         let declared =
             |symptom: &Symptom| symptom.shown_by(case) && (symptom.signature.is_some() || !unstarted);
         case.outcome.failed()

@@ -64,6 +64,10 @@ pub struct Scenario {
     pub runs_on: Stack,
     /// Empty for work without a dtype.
     pub dtypes: Vec<DType>,
+    /// `runs_on` is a guess from its scripts' text. What they ask for as they run decides.
+    pub guessed_backends: bool,
+    /// The same of `dtypes`.
+    pub guessed_dtypes: bool,
     /// The Python packages that it needs besides torch.
     pub packages: Vec<String>,
     /// The first that covers a case is the one that counts.
@@ -98,6 +102,8 @@ impl Scenario {
             proven: false,
             runs_on: Stack::default(),
             dtypes: DType::FLOATS.into(),
+            guessed_backends: false,
+            guessed_dtypes: false,
             packages: Vec::new(),
             expectations: Vec::new(),
             seen: None,
@@ -183,11 +189,13 @@ impl Scenario {
     pub fn annotate(&self, claim: &Claim, case: &mut record::Case, device: &Device) {
         let known = self.expectation(case, device);
         case.expected = known.map(|known| known.expect);
+        let explained = known.is_some_and(|known| known.explains(claim, case));
+        case.broken_setup = crate::claim::is_slip(case) && !explained && !claim.accepts(case);
         case.news = match case.outcome {
             Outcome::Unsupported | Outcome::Skipped => false,
             // Work that ran on the CPU says nothing about the device.
             Outcome::Pass => case.expected == Some(Expect::Fail) && case.fallback.is_none(),
-            _ => !known.is_some_and(|known| known.explains(claim, case)),
+            _ => !explained && !case.broken_setup,
         };
     }
 }

@@ -20,6 +20,10 @@ pub fn claim_verdict(scenario: &Scenario, claim: &Claim, cases: &[Case], device:
         .find(|case| case.outcome.failed())
         .or_else(|| controls.find(|case| !case.outcome.ran()));
     let (verdict, reason) = match (trigger.outcome, fallback, control) {
+        _ if trigger.not_checked => (Verdict::Inconclusive, what_happened(trigger)),
+        _ if trigger.broken_setup => {
+            (Verdict::Inconclusive, format!("its set-up is broken: {}", what_happened(trigger)))
+        }
         (Outcome::Unsupported | Outcome::Skipped, ..) => (Verdict::NotRun, what_happened(trigger)),
         (_, Some(warning), _) => (Verdict::Inconclusive, format!("the work fell back to the CPU: {warning}")),
         (_, _, Some(control)) => (Verdict::Inconclusive, blame(control, trigger)),
@@ -33,6 +37,7 @@ pub fn claim_verdict(scenario: &Scenario, claim: &Claim, cases: &[Case], device:
         _ => (Verdict::Inconclusive, format!("it fails, but not as reported: {}", what_happened(trigger))),
     };
     let mut judged = ClaimVerdict::new(&claim.name, verdict, reason);
+    (judged.not_checked, judged.marginal) = (trigger.not_checked, trigger.marginal);
     let explained =
         |case: &Case| scenario.expectation(case, device).filter(|known| known.explains(claim, case));
     judged.known = control.into_iter().chain([trigger]).find_map(explained).map(|known| known.note.clone());
@@ -45,6 +50,8 @@ fn blame(control: &Case, trigger: &Case) -> String {
         _ if control.outcome == Outcome::Timeout => {
             format!("the control `{name}` ran out of time, so nothing can be said: {what}")
         }
+        _ if control.not_checked => format!("the control `{name}` could not be checked: {what}"),
+        _ if control.broken_setup => format!("the set-up of the control `{name}` is broken: {what}"),
         (true, true) => format!("the control `{name}` fails too, so this is not the reported bug: {what}"),
         (true, false) => format!("the trigger passes, but the control `{name}` fails: {what}"),
         (false, _) => format!("the control `{name}` did not run: {what}"),

@@ -1,4 +1,4 @@
-//! One trial's answer, against its twin and against the f64 reference.
+//! One trial's answer, and its twin's, against the f64 reference.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -8,12 +8,8 @@ use faultline_program::{HostTensor, Program, Step};
 use faultline_record::{Outcome, Pattern};
 use faultline_runner::Answer;
 
-use crate::traits::{Trait, of_fill};
-use crate::trial::relation::{Agreement, agreement};
 use crate::trial::{Relation, Trial};
 
-/// Beyond this much work, a trial that agrees with its twin is spared the reference.
-const COSTLY: usize = 1 << 17;
 /// An error with one of these is the framework's own broken rule. Any other is its way to refuse.
 const INTERNAL: [&str; 4] = [
     "INTERNAL ASSERT FAILED",
@@ -27,8 +23,10 @@ const INTERNAL: [&str; 4] = [
 pub enum Ruling {
     /// With its largest error, as a share of the allowed one.
     Right(f64),
-    /// Past the usual tolerance, by what rounding, overflow or a convention may explain.
+    /// Past the usual tolerance, by what rounding or underflow may explain.
     Doubtful,
+    /// The judge could not have found most of its result wrong.
+    NotChecked,
     Failed(Outcome),
     /// The framework lacks it, or raised an error.
     Refused,
@@ -98,35 +96,22 @@ pub fn rule(
         }
         Err(_) => return Ruling::Refused,
     };
-    let twins = match &reads[..] {
-        [(_, twin), (_, result), ..] if trial.relation != Relation::None => Some(agreement(result, twin)),
-        _ => None,
-    };
-    if matches!(twins, Some(Agreement::Same | Agreement::Close))
-        && trial.passes == 1
-        && trial.work() > Some(COSTLY)
-    {
-        return Ruling::Right(0.0);
-    }
-    let (program, reads) = &open_questions(trial, program, streams, reads, twins == Some(Agreement::Same));
+    let same_twin = matches!(&reads[..], [(_, twin), (_, result), ..]
+        if trial.relation != Relation::None && twin.dtype == result.dtype && result.bytes.ends_with(&twin.bytes));
+    let (program, reads) = &open_questions(trial, program, streams, reads, same_twin);
     let mut expected = glance(program, streams);
-    let (mut wrong, mut worst) = (Vec::new(), 0.0_f64);
+    let (mut wrong, mut worst, mut checked) = (Vec::new(), 0.0_f64, true);
     for &(read, tensor) in reads {
         let Some(comparison) = expected.get(read).map(|expected| expected.compare(tensor)) else { continue };
         worst = worst.max(comparison.error_ratio.unwrap_or(0.0));
+        checked &= comparison.mostly_unchecked().is_none();
         wrong.extend(comparison.damage.map(|damage| (read, tensor, damage.pattern)));
     }
     if wrong.is_empty() {
-        return Ruling::Right(worst);
+        return if checked { Ruling::Right(worst) } else { Ruling::NotChecked };
     }
     add_spread(&mut expected, program, streams);
-    // NaN that came in has to go out. NaN from infinity less infinity is a convention, unless the
-    // framework itself is of two minds.
-    let fed_nan = !trial.sizes.contains(&0)
-        && trial.operands.iter().any(|operand| of_fill(operand.fill, 0) == Some(Trait::Nan));
-    let least =
-        if fed_nan || twins == Some(Agreement::NanInOne) { Certainty::HidesNan } else { Certainty::Wrong };
-    if wrong.iter().all(|&(read, tensor, _)| expected[read].certainty(tensor) < least) {
+    if wrong.iter().all(|&(read, tensor, _)| expected[read].certainty(tensor) == Certainty::Doubtful) {
         return Ruling::Doubtful;
     }
     // As `run` will name it.

@@ -85,7 +85,11 @@ impl Tally {
         let refusals = self.refusals.entry(variant(&trial)).or_insert(Some(0));
         *refusals = refusals.filter(|_| *ruling == Ruling::Refused).map(|count| count + 1);
         let cell = self.cell(&trial);
-        *(if *ruling == Ruling::Refused { &mut cell.refused } else { &mut cell.checked }) += 1;
+        *match ruling {
+            Ruling::Refused => &mut cell.refused,
+            Ruling::NotChecked => &mut cell.not_checked,
+            _ => &mut cell.checked,
+        } += 1;
         cell.doubtful += u64::from(*ruling == Ruling::Doubtful);
         let &Ruling::Failed(outcome) = ruling else { return };
         let traits = trial.traits();

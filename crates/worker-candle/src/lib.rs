@@ -24,7 +24,7 @@ const DTYPES: [(DType, candle_core::DType); 3] = [
 ];
 
 fn theirs(dtype: DType) -> candle_core::DType {
-    DTYPES.into_iter().find(|(own, _)| *own == dtype).expect("every dtype is listed").1
+    DTYPES.into_iter().find(|(own, _)| *own == dtype).expect("a dtype in which steps compute").1
 }
 
 fn failure(error: Error) -> Failure {
@@ -43,7 +43,20 @@ fn failure(error: Error) -> Failure {
         {
             Failure::Oom(text)
         }
+        // After one of these, every CUDA call of the process fails.
         _ if says(&[
+            "CUDA_ERROR_ILLEGAL_",
+            "CUDA_ERROR_MISALIGNED_ADDRESS",
+            "CUDA_ERROR_ASSERT",
+            "CUDA_ERROR_LAUNCH_FAILED",
+            "CUDA_ERROR_LAUNCH_TIMEOUT",
+            "CUDA_ERROR_ECC_UNCORRECTABLE",
+        ]) =>
+        {
+            Failure::Lost(text)
+        }
+        _ if says(&[
+            "Invalid matmul arguments",
             "must be contiguous",
             "has to be contiguous",
             "does not support",
@@ -80,7 +93,8 @@ impl Engine for Candle {
         let filled = match dtype {
             DType::F16 => tensor.const_set(half::f16::from_f32(value).into()),
             DType::Bf16 => tensor.const_set(half::bf16::from_f32(value).into()),
-            _ => tensor.const_set(value.into()),
+            DType::F32 => tensor.const_set(value.into()),
+            _ => return Err(Failure::Unsupported(format!("the candle worker lacks {dtype}"))),
         };
         filled.map(|()| tensor).map_err(failure)
     }
@@ -131,5 +145,19 @@ impl Engine for Candle {
 
     fn counters(&self) -> Counters {
         device::counters(&self.device)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpus_errors_are_told_apart() {
+        let told = |text: &str| failure(Error::Msg(text.into()));
+        let illegal = r#"DriverError(CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal memory access was encountered")"#;
+        assert!(matches!(told(illegal), Failure::Lost(_)));
+        assert!(matches!(told("Metal error Invalid matmul arguments [1, 4] [4, 1] (2, 2, 2)"), Failure::Unsupported(_)));
+        assert!(matches!(told("DriverError(CUDA_ERROR_INVALID_VALUE)"), Failure::Error(_)));
     }
 }

@@ -143,7 +143,8 @@ fn sdpa(q: &Tensor, k: &Tensor, v: &Tensor, causal: bool) -> Result<Tensor> {
     let attend = match q.dtype() {
         DType::F16 => flash_attn::<half::f16>,
         DType::BF16 => flash_attn::<half::bf16>,
-        _ => flash_attn::<f32>,
+        DType::F32 => flash_attn::<f32>,
+        other => candle_core::bail!("attention does not support {other:?}"),
     };
     let mask = if causal { AttnMask::causal() } else { AttnMask::None };
     // It returns f32 whatever it is given.

@@ -74,12 +74,14 @@ fn pipeline(setting: Setting, meaning: &str) -> Claim {
 
 fn claim(setting: Setting, name: &str, meaning: &str, sizes: Sizes, measure: Measure) -> Claim {
     let case = |name, write: &dyn Fn(&mut Builder)| Case::new(name, Program::build(setting.dtype, write));
-    let claim = Claim::new(name, meaning, case("cache-kept", &|p| second(first(p, sizes), sizes)))
+    let mut claim = Claim::new(name, meaning, case("cache-kept", &|p| second(first(p, sizes), sizes)))
         .measure(measure)
         .control(case("second-alone", &|p| second(p, sizes)))
         .workarounds([
             case("empty-the-cache", &|p| second(first(p, sizes).empty_cache(), sizes)).proof(Proof::Released)
         ]);
+    // The report is of a model that crawls.
+    claim.slower = 200.0;
     match measure {
         Measure::Pace => claim.symptoms([Outcome::Slow]),
         // If the first model alone does not fit, the cache is not to blame.

@@ -70,5 +70,5 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     }
     export.no_standalone.iter().for_each(|why| say!("note: {why}"));
     export.missing.iter().for_each(|missing| say!("error: {} cannot run: {}", missing.backend, missing.why));
-    Ok(Status::of(!export.missing.is_empty(), export.doubt.is_some()))
+    Ok(Status::of(!export.missing.is_empty() || export.shows_nothing, export.doubt.is_some()))
 }

@@ -129,5 +129,14 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     if nothing_ran && summary.missing.is_empty() {
         say!("error: nothing could run: {}", summary.cells().next().map_or("", |cell| &cell.reason));
     }
-    Ok(Status::of(nothing_ran || !summary.missing.is_empty(), summary.cells().any(|cell| cell.news)))
+    let (news, broken) = (summary.cells().any(|cell| cell.news), summary.cases().find(|case| case.broken_setup));
+    if let Some(case) = broken {
+        say!("error: the set-up of {} is broken: {}", case.scenario, case.detail);
+    }
+    let mut claims = summary.cells().flat_map(|cell| &cell.claims);
+    let nothing_checked = claims.clone().any(|claim| claim.not_checked)
+        && claims.all(|claim| claim.not_checked || claim.verdict == Verdict::NotRun);
+    // News is never hidden behind another script's trouble.
+    let undone = !news && (broken.is_some() || nothing_checked);
+    Ok(Status::of(nothing_ran || undone || !summary.missing.is_empty(), news))
 }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use faultline_program::Op;
+use faultline_program::{DType, Op};
 use faultline_record::{Line, Writer};
 use faultline_report::formats::sweep;
 use faultline_report::history::History;
@@ -51,6 +51,9 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
+    if let Some(dtype) = args.dtypes.named.iter().find(|dtype| !DType::FLOATS.contains(dtype)) {
+        anyhow::bail!("a sweep computes in f32, f16 and bf16, and not in {dtype}");
+    }
     let mut request = Request::new(Vec::new(), args.recording.results);
     (request.machine, request.shard) = (args.recording.machine.unwrap_or(request.machine), args.shard);
     Writer::prepare(&request.results, &request.machine)?;

@@ -45,13 +45,13 @@ pub(crate) fn stack(sweep: &Sweep) -> String {
     release.map_or(sweep.backend.to_string(), |release| format!("{} {release}", sweep.backend))
 }
 
-const COLUMNS: [&str; 9] =
-    ["backend", "ops", "checked", "per second", "failed", "unconfirmed", "doubtful", "refused", "all pairs"];
+const COLUMNS: [&str; 10] =
+    ["backend", "ops", "checked", "a second", "failed", "unconfirmed", "doubtful", "unchecked", "refused", "all pairs"];
 const LEGEND: &str = "The counts are of programs. Failed ones are part of a finding. Unconfirmed ones failed, and then passed alone, were only \
-    slow, or were left when the time ran out. Doubtful ones are past the tolerance by no more than rounding may explain. Refused ones the framework \
-    lacks or rejects. Without `all pairs`, the budget ended before every two factors had met in every op.";
+    slow, or were left when the time ran out. Doubtful ones are past the tolerance by no more than rounding may explain. Unchecked ones could not have \
+    been found wrong. Refused ones the framework lacks or rejects. Without `all pairs`, the budget ended before every two factors had met in every op.";
 
-fn columns(sweep: &Sweep) -> [String; 9] {
+fn columns(sweep: &Sweep) -> [String; 10] {
     let ops =
         sweep.covered.chunk_by(|a, b| a.op == b.op).filter(|cells| cells.iter().any(|cell| cell.checked > 0));
     let checked = sweep.total(|cell| cell.checked);
@@ -63,6 +63,7 @@ fn columns(sweep: &Sweep) -> [String; 9] {
         sweep.total(|cell| cell.failed).to_string(),
         sweep.total(|cell| cell.unconfirmed).to_string(),
         sweep.total(|cell| cell.doubtful).to_string(),
+        sweep.total(|cell| cell.not_checked).to_string(),
         sweep.total(|cell| cell.refused).to_string(),
         if sweep.pairs_covered { "yes" } else { "no" }.into(),
     ]

@@ -1,6 +1,7 @@
 //! From what was seen of a job to its outcome.
 
 mod memory;
+mod traced;
 mod values;
 
 use faultline_protocol::Failure;
@@ -8,6 +9,7 @@ use faultline_record::{Case, Counter, Device, Outcome, Pattern, Shape};
 use faultline_scenario::Measure;
 
 pub use memory::growth;
+pub use traced::rule_on_call;
 pub use values::Values;
 
 use crate::limits::Limits;
@@ -39,10 +41,23 @@ pub fn outcome(
     (measure, limits): (Measure, Limits),
     line: &mut Case,
 ) {
-    (line.error_ratio, line.repeats) = (values.error_ratio, values.repeats);
+    (line.error_ratio, line.repeats, line.marginal) = (values.error_ratio, values.repeats, values.marginal);
     let runs = line.repeats.filter(|repeats| repeats.of > 1);
     let stopped = stopped(seen, step, limits, &memory::summary(seen, line));
-    (line.outcome, line.detail) = match (&values.damage, stopped, &line.growth) {
+    // What a device computed before it dropped some of its work is not its answer.
+    let damage = values.damage.filter(|_| seen.unraised_failure().is_none());
+    let unjudged = match &seen.ending {
+        Ending::Failed(Failure::Unfinished(why)) => Some(why.clone()),
+        Ending::Finished => values.unjudged,
+        _ => None,
+    };
+    let covered = values.coverage.as_ref().map(|coverage| match runs {
+        _ if coverage.is_nothing() => "its result is empty, as it should be".into(),
+        Some(runs) => format!("{coverage}, over {} runs", runs.of),
+        None => coverage.to_string(),
+    });
+    let with_values = |words: String| [words].into_iter().chain(covered.clone()).collect::<Vec<_>>().join("; ");
+    (line.outcome, line.detail) = match (&damage, stopped, &line.growth) {
         // What was read before a crash still counts.
         (Some(damage), ..) => {
             let outcome =
@@ -55,22 +70,30 @@ pub fn outcome(
                         .unwrap_or_default(),
             )
         }
+        (_, None, Some(growth)) if growth.is_creep() => (Outcome::Creep, growth.to_string()),
+        _ if let Some(why) = unjudged => {
+            line.not_checked = true;
+            (Outcome::Skipped, why)
+        }
         // The reference's own need of memory or time says nothing about the device.
         (_, Some((Outcome::Oom | Outcome::Timeout, why)), _) if seen.measured.is_some() => {
             (Outcome::Skipped, format!("it ran, and could not be checked: {why}"))
         }
-        (_, Some(stopped), _) => stopped,
-        _ if values.unread.is_some() => (Outcome::Skipped, values.unread.unwrap_or_default()),
-        (.., Some(growth)) if growth.is_creep() => (Outcome::Creep, growth.to_string()),
-        (.., Some(growth)) if growth.shape == Shape::Unknown => (Outcome::Skipped, growth.to_string()),
-        (.., Some(growth)) => (Outcome::Pass, growth.to_string()),
-        _ if measure != Measure::Values => (Outcome::Pass, memory::summary(seen, line)),
-        _ if let Some(ops) = seen.traced_ops => {
-            (Outcome::Pass, format!("right in all {ops} ops, and as a whole"))
+        (_, Some(stopped), _) => {
+            line.broken_setup = matches!(seen.ending, Ending::Failed(Failure::Setup(_)));
+            if matches!(seen.ending, Ending::Died(_)) {
+                line.whole_failure = seen.errors.clone();
+            }
+            stopped
         }
-        _ => (Outcome::Pass, runs.map(|runs| format!("right in all {} runs", runs.of)).unwrap_or_default()),
+        _ if let Some(why) = values.unread => (Outcome::Skipped, why),
+        (.., Some(growth)) if growth.shape == Shape::Unknown => (Outcome::Skipped, growth.to_string()),
+        (.., Some(growth)) => (Outcome::Pass, with_values(growth.to_string())),
+        _ if measure != Measure::Values => (Outcome::Pass, with_values(memory::summary(seen, line))),
+        _ => (Outcome::Pass, covered.unwrap_or("it ran to its end".into())),
     };
-    line.damage = values.damage;
+    line.coverage = values.coverage;
+    line.damage = damage;
     if line.damage.is_some() {
         line.timings.iter_mut().for_each(|timing| timing.its_per_sec = None);
     } else if matches!(line.outcome, Outcome::Pass | Outcome::Creep) {

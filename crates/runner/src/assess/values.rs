@@ -5,9 +5,11 @@ use std::path::Path;
 
 use faultline_oracle::{Comparison, Expected};
 use faultline_program::HostTensor;
-use faultline_record::{Damage, Pattern, Repeats};
+use faultline_record::{Coverage, Damage, Pattern, Repeats};
 
 use crate::observed::Observed;
+
+pub type Tensors = BTreeMap<String, HostTensor>;
 
 #[derive(Debug, Default)]
 pub struct Values {
@@ -16,20 +18,51 @@ pub struct Values {
     pub error_ratio: Option<f64>,
     /// Of the read that was repeated most, or that failed.
     pub repeats: Option<Repeats>,
-    /// Why a tensor could not be judged.
+    /// Why a tensor could not be read.
     pub unread: Option<String>,
+    /// Why one of the results could not be judged.
+    pub unjudged: Option<String>,
+    /// `None` where there was nothing to judge.
+    pub coverage: Option<Coverage>,
+    /// Some result is the end of a whole model.
+    pub whole_model: bool,
+    /// Some result has so few values that its error is a matter of luck.
+    pub few: bool,
+    pub marginal: bool,
 }
 
-fn load(folder: &Path, file: &str) -> Result<BTreeMap<String, HostTensor>, String> {
+pub fn load(folder: &Path, file: &str) -> Result<Tensors, String> {
     let name = Path::new(file).file_name().unwrap_or_default();
     faultline_protocol::tensors::load(&folder.join(name))
         .map_err(|cause| format!("cannot read a result back: {cause}"))
 }
 
+/// Judges `actual` by the references that came with it.
+pub fn compare_given(name: &str, tensors: &Tensors) -> Result<Comparison, String> {
+    let part = |part: &str| tensors.get(part).ok_or(format!("`{name}` came without its {part}"));
+    let actual = part("actual")?;
+    let mut expected = Expected::given(name, actual.dtype, part("truth")?, tensors.get("honest"))
+        .ok_or(format!("the truth and the honest run of `{name}` differ in shape"))?;
+    if let Some(conventions) = tensors.get("conventions") {
+        expected = expected.with_conventions(conventions);
+    }
+    Ok(if tensors.contains_key("whole_model") { expected.of_whole_model() } else { expected }.compare(actual))
+}
+
+/// One read of a tensor.
+struct Judged {
+    /// The same for each repeat.
+    key: String,
+    /// `None` for an input that is read only to see that it is unchanged.
+    result: Option<String>,
+    comparison: Comparison,
+}
+
 impl Values {
-    pub fn of_program(seen: &Observed, folder: &Path, expected: &[Expected]) -> Self {
+    /// `results` name the first reads. The rest are of inputs.
+    pub fn of_program(seen: &Observed, folder: &Path, expected: &[Expected], results: &[&String]) -> Self {
         let mut last: Option<(usize, HostTensor, Comparison)> = None;
-        Self::gather(seen.tensors.iter().map(|(read, file)| {
+        let mut values = Self::gather(seen.tensors.iter().map(|(read, file)| {
             let actual = load(folder, file)?.into_values().next().ok_or("a result file is empty")?;
             // Most repeats give the same bits, which need no second look.
             let known = last
@@ -44,32 +77,45 @@ impl Values {
                     .compare(&actual),
             };
             last = Some((*read, actual, comparison.clone()));
-            Ok((read.to_string(), comparison))
-        }))
+            Ok(Judged { key: read.to_string(), result: results.get(*read).copied().cloned(), comparison })
+        }));
+        values.few = expected.iter().any(Expected::is_few);
+        values.unjudged = values.unjudged.or(seen.unjudged.clone());
+        values
     }
 
     pub fn of_script(seen: &Observed, folder: &Path) -> Self {
-        Self::gather(seen.compared.iter().map(|(name, file)| {
+        let mut whole_model = false;
+        let mut values = Self::gather(seen.compared.iter().map(|(name, file)| {
             let tensors = load(folder, file)?;
-            let part = |part: &str| tensors.get(part).ok_or(format!("`{name}` came without its {part}"));
-            let expected = Expected::from_reference(name, part("truth")?, part("honest")?)
-                .ok_or(format!("the references of `{name}` differ in shape"))?;
-            let expected =
-                if tensors.contains_key("whole_model") { expected.of_whole_model() } else { expected };
-            Ok((name.clone(), expected.compare(part("actual")?)))
-        }))
+            whole_model |= tensors.contains_key("whole_model");
+            Ok(Judged { key: name.clone(), result: Some(name.clone()), comparison: compare_given(name, &tensors)? })
+        }));
+        if let Some(ops) = seen.traced_ops {
+            let coverage = values.coverage.get_or_insert_default();
+            (coverage.ops, coverage.unchecked_ops) = (ops, seen.untraced.clone());
+        }
+        (values.whole_model, values.unjudged) = (whole_model, values.unjudged.or(seen.unjudged.clone()));
+        values
     }
 
-    fn gather(comparisons: impl Iterator<Item = Result<(String, Comparison), String>>) -> Self {
+    fn gather(reads: impl Iterator<Item = Result<Judged, String>>) -> Self {
         let (mut values, mut counts, mut measurable) =
             (Self::default(), HashMap::<String, Repeats>::new(), true);
-        for compared in comparisons {
-            let Ok((read, comparison)) = compared.map_err(|why| values.unread = Some(why)) else { continue };
-            let count = counts.entry(read).or_insert(Repeats { failed: 0, of: 0 });
+        for judged in reads {
+            let Ok(Judged { key, result, comparison }) = judged.map_err(|why| values.unread = Some(why)) else {
+                continue;
+            };
+            let count = counts.entry(key).or_insert(Repeats { failed: 0, of: 0 });
             (count.failed, count.of) = (count.failed + u32::from(comparison.damage.is_some()), count.of + 1);
             measurable &= comparison.error_ratio.is_some();
             values.error_ratio =
                 values.error_ratio.into_iter().chain(comparison.error_ratio).reduce(f64::max);
+            if let Some(name) = result {
+                values.coverage.get_or_insert_default().add(&comparison.coverage);
+                let why = comparison.mostly_unchecked().map(|why| format!("`{name:.200}` was not checked: {why}"));
+                values.unjudged = values.unjudged.or(why);
+            }
             // A changed input is the cause of whatever else is wrong.
             if values.damage.is_none()
                 || comparison.damage.as_ref().is_some_and(|damage| damage.pattern == Pattern::ChangedInput)

@@ -1,21 +1,19 @@
 //! Trying a scenario on one release.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use faultline_envs::{Envs, Pin, Release};
 use faultline_program::mix;
-use faultline_record::{Case, Line, Outcome, Precision, Role, Verdict};
+use faultline_record::{Line, Precision, Role, Verdict};
 use faultline_runner::{Lab, RunError, Target};
-use faultline_scenario::is_import_error;
-use regex_lite::Regex;
+use faultline_scenario::{failure_kind, is_import_error};
 
 use super::search::{Answer, Care, State};
 use super::{Question, oldest_torch};
 
 pub struct Prober<'a> {
     pub lab: &'a mut Lab,
-    question: &'a Question,
+    question: Question,
     /// The user's own pins.
     pins: Vec<Pin>,
     /// The last torch, with the scenario's packages, and the pin that chose it.
@@ -24,21 +22,10 @@ pub struct Prober<'a> {
     pub examples: BTreeMap<String, String>,
 }
 
-/// A failure without what differs from run to run and from release to release.
-fn signature(case: &Case) -> String {
-    static VARYING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"0x[0-9a-f]+|[^\s'"(]*[/\\][^\s'")]*|\d+(\.\d+)*(e[-+]?\d+)?"#).expect("a valid pattern")
-    });
-    match case.outcome {
-        Outcome::Error => VARYING.replace_all(&case.detail, "#").into(),
-        Outcome::Crash => case.detail.split([' ', ':']).next().unwrap_or_default().into(),
-        outcome => outcome.to_string(),
-    }
-}
-
 impl<'a> Prober<'a> {
-    pub fn new(lab: &'a mut Lab, question: &'a Question) -> Self {
-        Self { pins: lab.options.pins.clone(), lab, question, base: None, examples: BTreeMap::new() }
+    pub fn new(lab: &'a mut Lab, question: &Question) -> Self {
+        lab.options.searched = Some(question.package.clone());
+        Self { pins: lab.options.pins.clone(), lab, question: question.clone(), base: None, examples: BTreeMap::new() }
     }
 
     /// The backend with this release of torch, or with the usual one.
@@ -56,7 +43,7 @@ impl<'a> Prober<'a> {
             .cloned()
             .chain(torch.clone())
             .collect();
-        let question = self.question;
+        let question = &self.question;
         let target = match self.lab.targets(question.backend)? {
             Ok(targets) => self.lab.with_packages(&targets[0], &question.selection.scenario.packages)?,
             Err(missing) => Err(missing.why),
@@ -135,7 +122,8 @@ impl<'a> Prober<'a> {
     fn judge(&mut self, target: &Target) -> Result<Answer, RunError> {
         // A new seed each time, which also makes the lab do the work again.
         self.lab.options.seed = mix(self.lab.options.seed, 0) >> 32;
-        let (question, mut states) = (self.question, BTreeMap::new());
+        self.question.selection.scenario = self.lab.reach(&self.question.selection, target, &self.question.dtypes)?;
+        let (question, mut states) = (&self.question, BTreeMap::new());
         let declared: Vec<String> = question
             .selection
             .scenario
@@ -165,7 +153,7 @@ impl<'a> Prober<'a> {
                         let signature = if declared.contains(&claim.claim) {
                             claim.claim.clone()
                         } else {
-                            signature(trigger)
+                            failure_kind(trigger)
                         };
                         self.examples.entry(signature.clone()).or_insert(trigger.detail.clone());
                         State::Bad(signature)

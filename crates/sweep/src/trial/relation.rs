@@ -1,11 +1,9 @@
-//! A second way to the same result, which judges the first without any reference.
+//! A second way to the same result, which may take another kernel.
 
-use faultline_program::{Builder, HostTensor, Op, View};
+use faultline_program::{Builder, Op, View};
 use strum::VariantArray;
 
 pub const TWIN: &str = "twin";
-/// Two right results differ by a few roundings of their largest element.
-const ROUNDINGS: f32 = 8.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray)]
 pub enum Relation {
@@ -57,34 +55,5 @@ impl Relation {
             };
         }
         p.op(TWIN, op.clone(), &names.iter().map(String::as_str).collect::<Vec<_>>()).read(TWIN);
-    }
-}
-
-/// How the end of a result stands to its twin.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Agreement {
-    /// Bit for bit.
-    Same,
-    Close,
-    Apart,
-    /// One has NaN where the other has not, which no rounding explains.
-    NanInOne,
-}
-
-pub fn agreement(result: &HostTensor, twin: &HostTensor) -> Agreement {
-    let Some(start) = result.bytes.len().checked_sub(twin.bytes.len()).filter(|_| result.dtype == twin.dtype)
-    else {
-        return Agreement::Apart;
-    };
-    if result.bytes[start..] == twin.bytes {
-        return Agreement::Same;
-    }
-    let pairs = || result.values().skip(start / result.dtype.bytes()).zip(twin.values());
-    let largest = twin.values().map(f32::abs).filter(|value| value.is_finite()).fold(0.0, f32::max);
-    let limit = ROUNDINGS * result.dtype.unit_roundoff() as f32 * largest;
-    match () {
-        () if pairs().any(|(a, b)| a.is_nan() != b.is_nan()) => Agreement::NanInOne,
-        () if pairs().any(|(a, b)| a != b && (a - b).abs() > limit) => Agreement::Apart,
-        () => Agreement::Close,
     }
 }
