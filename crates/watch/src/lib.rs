@@ -34,7 +34,7 @@ pub struct Watched {
     /// Its output did not end with a line break.
     pub open_line: bool,
     /// Why some of its output could not be passed on.
-    pub lost_output: Option<io::Error>,
+    pub lost_output: Option<String>,
 }
 
 /// A program and its script, as in `python train.py`. Other arguments may hold secrets, and results get published.

@@ -21,7 +21,7 @@ pub struct Output {
     /// Standard output's last byte was no line break.
     pub open_line: bool,
     /// Why some of it could not be passed on.
-    pub lost: Option<io::Error>,
+    pub lost: Option<String>,
 }
 
 impl Output {
@@ -58,7 +58,7 @@ impl Output {
     /// A reader that has left, as `head` does, is no loss.
     pub fn lose(&mut self, cause: io::Error) {
         if cause.kind() != io::ErrorKind::BrokenPipe {
-            self.lost.get_or_insert(cause);
+            self.lost.get_or_insert(cause.to_string());
         }
     }
 

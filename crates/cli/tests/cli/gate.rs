@@ -70,6 +70,17 @@ fn accepting_a_failure_covers_it_while_it_lasts_and_no_other() {
 }
 
 #[test]
+fn an_accepted_failure_alerts_again_when_it_comes_back() {
+    let cure = |hour, did| Forged::at(hour).case("a", "trigger", "pass").case("a", "workaround", did);
+    for between in [cure(2, "pass"), cure(2, "pass").end(), cure(2, "wrong").with("news", false).end()] {
+        let desk = history(&[cure(1, "crash").end()]);
+        desk.run("check --accept all").exits(0);
+        [between, cure(3, "crash").end()].iter().for_each(|run| run.save(&desk));
+        assert_eq!(told(&desk), ("unexpected a".into(), 1));
+    }
+}
+
+#[test]
 fn a_run_in_the_future_hides_nothing_then_or_once_its_time_has_come() {
     let pass = |hour| Forged::at(hour).triggers("pass", "");
     let desk = history(&[pass(1), pass(FUTURE), Forged::at(2).triggers("wrong", "")]);

@@ -56,6 +56,8 @@ type Subject = (&'static str, &'static str, String, Option<String>);
 struct Model {
     /// Whether each failure that stands is accepted, by its role and outcome.
     failures: BTreeMap<(Subject, &'static str, &'static str), bool>,
+    /// What each case did when it was last judged.
+    last: BTreeMap<(Subject, &'static str), &'static str>,
     nights: BTreeMap<String, Night>,
 }
 
@@ -81,12 +83,11 @@ impl Model {
             }
             let has_verdict = night.cut.is_none() && ["pass", "wrong", "crash"].contains(&did[1]);
             let ends = outcome == "pass" && has_verdict && (role != "trigger" || did[0] == "pass");
-            // What was accepted and went away is a new failure when it comes back.
-            self.failures.retain(|own, accepted| {
-                (&own.0, own.1) != (&subject, role) || !(ends || (*accepted && own.2 != outcome))
-            });
-            if outcome != "pass" {
-                self.failures.entry((subject, role, outcome)).or_insert(false);
+            self.failures.retain(|own, _| !(ends && (&own.0, own.1) == (&subject, role)));
+            // A failure that went away is a new one when it comes back.
+            let last = self.last.insert((subject.clone(), role), outcome);
+            if outcome != "pass" && last != Some(outcome) {
+                self.failures.insert((subject, role, outcome), false);
             }
         }
         if night.cut.is_none() { forged.end() } else { forged }

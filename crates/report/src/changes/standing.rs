@@ -33,6 +33,14 @@ impl<'a> News<'a> {
         is_same_case(old, new) && old.outcome == new.outcome && (!words_count || old.news == new.news)
     }
 
+    /// Whether `new` is its case, doing something else.
+    fn gives_way_to(&self, new: &CasePoint, run: &Recorded) -> bool {
+        self.case.is_some_and(|old| {
+            let differs = old.outcome != new.outcome || (new.news.is_some() && !self.is(Some(new), run));
+            is_same_case(old, new) && says_something(new) && differs
+        })
+    }
+
     fn is_ended_by(&self, seen: &Seen<'_>) -> bool {
         let Some(old) = self.case else {
             let is_quiet = seen.verdict.is_some_and(|(cell, _)| !cell.news);
@@ -85,12 +93,7 @@ impl<'a> Standing<'a> {
         let all = self.0.entry(key).or_default();
         all.retain(|news| !news.is_ended_by(seen));
         for news in all.iter_mut() {
-            let again = seen.cases.iter().find(|new| news.case.is_some_and(|old| is_same_case(old, new)));
-            news.paused |= again.is_some_and(|&new| {
-                says_something(new)
-                    && (new.news.is_some() || new.outcome == Outcome::Pass)
-                    && !news.is(Some(new), seen.run)
-            });
+            news.paused |= seen.cases.iter().any(|new| news.gives_way_to(new, seen.run));
         }
         let judged = seen.is_judged().then_some(seen.run);
         for case in fresh {

@@ -5,7 +5,7 @@ mod unchecked;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use faultline_record::{ClaimVerdict, Coverage, Verdict};
+use faultline_record::{Case, ClaimVerdict, Coverage, Role, Verdict};
 
 use super::table::{WIDTH, paragraph};
 use crate::words::{self, plural};
@@ -72,14 +72,23 @@ fn news(matrix: &Matrix) -> Vec<String> {
             all.push((format!("{} {}", matrix.place(row), case.dtype), case));
         }
     }
-    let item = |((passes, scenario, claim), mut all): (_, Vec<(String, &faultline_record::Case)>)| {
+    let item = |((passes, scenario, claim), mut all): (_, Vec<(String, &Case)>)| {
         all.dedup_by(|a, b| a.0 == b.0);
         let (place, case) = &all[0];
         let others = if all.len() > 1 { format!(" and {} more", all.len() - 1) } else { String::new() };
-        let what = if passes { "it passes where it was known to fail" } else { &case.detail };
-        format!("{scenario}/{claim} on {place}{others}: {} {}: {what}", case.role, words::outcome(case))
+        let what = match &*case.detail {
+            _ if passes => "it passes where it was known to fail".into(),
+            "" => words::outcome(case),
+            detail => detail.into(),
+        };
+        format!("{scenario}/{claim} on {place}{others}: {}{what}", role(case))
     };
     claims.into_iter().map(item).collect()
+}
+
+/// Names a case that is not the trigger.
+fn role(case: &Case) -> String {
+    if case.role == Role::Trigger { String::new() } else { format!("in the {} `{}`, ", case.role, case.case) }
 }
 
 fn counts(matrix: &Matrix) -> Vec<String> {
