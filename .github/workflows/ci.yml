@@ -21,6 +21,8 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+          # `cargo xtask compat` reads the last release's commit.
+          fetch-depth: 0
       - run: .ci/run
 
   others:

@@ -34,8 +34,8 @@ fn gpu_feature() -> Option<&'static str> {
 pub fn workspace() -> Outcome<Vec<&'static str>> {
     // Windows cannot replace this program while it runs.
     let plain = if cfg!(windows) { vec!["--workspace", "--exclude", "xtask"] } else { vec!["--workspace"] };
-    // Asking for the examples, of which there are none, turns on the features that the tests' own
-    // dependencies do. Without it, the tests would build candle and wgpu a second time.
+    // Asking for the examples also turns on the features that the tests' own dependencies do.
+    // Without it, the tests would build candle and wgpu a second time.
     let builds = |args: &[&str]| succeeds(cargo(&["build", "--bins", "--examples"]).args(args));
     if let Some(feature) = gpu_feature() {
         let with_gpu = [&plain[..], &["--features", feature]].concat();

@@ -1,11 +1,13 @@
 //! The project's chores.
 //!
 //! - `cargo xtask test` runs the tests, and `cargo xtask bench` the benchmarks.
+//! - `cargo xtask compat` proves that what worked with the last release still works.
 //! - `cargo xtask corpus [NAME|FILE]...` checks exported scripts on their bad and good releases.
 //! - `cargo xtask night STEP` is one step of the nightly workflow.
 //! - Any other command goes to faultline, built with what this host can use.
 
 mod build;
+mod compat;
 mod corpus;
 mod night;
 
@@ -44,6 +46,7 @@ fn main() -> ExitCode {
                     .args(args.iter().skip(2)),
             )
         }),
+        Some("compat") => compat::main(&args[1..]).map(|()| ExitCode::SUCCESS),
         Some("corpus") => corpus::check(&args[1..]).map(|()| ExitCode::SUCCESS),
         Some("night") => night::step(args.get(1).and_then(|step| step.to_str()).unwrap_or_default())
             .map(|()| ExitCode::SUCCESS),
