@@ -14,10 +14,19 @@ runs:
     - id: source
       shell: bash
       run: '"$GITHUB_ACTION_PATH/.ci/action" key'
-    - uses: actions/cache@v5
+    - id: cache
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/faultline
         key: faultline-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.key }}
+    - shell: bash
+      run: '"$GITHUB_ACTION_PATH/.ci/action" build'
+    # Now, since actions/cache itself saves only after a job that passed, and news fails the job.
+    - if: steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/faultline
+        key: ${{ steps.cache.outputs.cache-primary-key }}
     - id: faultline
       shell: bash
       run: '"$GITHUB_ACTION_PATH/.ci/action" run'

@@ -40,6 +40,9 @@ jobs:
         include: ${{ fromJSON(needs.plan.outputs.jobs) }}
     runs-on: ${{ matrix.labels }}
     timeout-minutes: 295
+    defaults:
+      run:
+        shell: ${{ matrix.shell }}
     permissions:
       contents: read
     steps:
@@ -55,6 +58,7 @@ jobs:
           SHARD: ${{ matrix.shard }}
           FAULTLINE_NIGHT_FLAGS: ${{ vars.FAULTLINE_NIGHT_FLAGS }}
       - run: cargo xtask night sweep
+        if: ${{ !cancelled() }}
         timeout-minutes: 30
         env:
           KIND: ${{ matrix.kind }}

@@ -26,11 +26,12 @@ jobs:
     strategy:
       matrix:
         include:
-          # The oldest system, so that its C library is on every later one.
-          - { os: ubuntu-22.04, name: linux-x86_64, features: "" }
-          - { os: macos-latest, name: macos-aarch64, features: metal }
-          - { os: windows-latest, name: windows-x86_64, features: "" }
+          # Built in an old Debian, so that it runs with the C library of later systems.
+          - { os: ubuntu-latest, container: "rust:1-bookworm", name: linux-x86_64, features: "" }
+          - { os: macos-latest, container: "", name: macos-aarch64, features: metal }
+          - { os: windows-latest, container: "", name: windows-x86_64, features: "" }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     timeout-minutes: 60
     permissions:
       contents: read

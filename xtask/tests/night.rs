@@ -140,3 +140,35 @@ fn two_shards_make_the_whole_run_and_are_published() {
     assert!(fs::read_to_string(publisher.join("site/sweeps.html")).unwrap().contains("seed 5"));
     assert!(fs::read_to_string(publisher.join("site/index.html")).unwrap().contains("cpu-reported"));
 }
+
+#[test]
+fn a_job_fails_if_any_of_its_stack_did_not_install() {
+    let root = tempfile::tempdir().unwrap();
+    let skipped = r#"{"kind":"case","outcome":"skipped","detail":"cannot install diffusers: no route"}"#;
+    let record = format!("mkdir -p target/night/m; echo '{skipped}' > target/night/m/run.jsonl");
+    for (script, complaint) in [
+        ("exit 1", None),
+        (r#"case "$*" in *-reported*) exit 3;; esac"#, Some("the stack of the reports did not run")),
+        (r#"case "$*" in *-reported*) ;; *) exit 3;; esac"#, Some("the newest stack did not run")),
+        (&*record, Some("cannot install diffusers")),
+    ] {
+        // The shell stands in for faultline, and takes its first argument for the script to run.
+        fs::write(root.path().join("run"), script).unwrap();
+        let job =
+            duct::cmd(XTASK, commands("run")[0].split(' ')).dir(root.path()).env("FAULTLINE_PROGRAM", "sh");
+        let ended =
+            job.env("KIND", "amd-directml").env("SHARD", "1/1").stderr_capture().unchecked().run().unwrap();
+        let said = String::from_utf8_lossy(&ended.stderr);
+        assert_eq!(ended.status.success(), complaint.is_none(), "{said}");
+        assert!(said.contains(complaint.unwrap_or_default()), "{said}");
+    }
+}
+
+#[test]
+fn a_windows_runner_is_not_given_powershell() {
+    let planned = xtask(".".as_ref(), commands("plan")[0], &[("FAULTLINE_RUNNERS", "amd-directml mac")]);
+    let jobs: Value =
+        serde_json::from_str(planned.lines().next().unwrap().strip_prefix("jobs=").unwrap()).unwrap();
+    assert_eq!([&jobs[0]["shell"], &jobs[1]["shell"]], ["cmd", "bash"]);
+    assert!(WORKFLOW.contains("shell: ${{ matrix.shell }}"));
+}

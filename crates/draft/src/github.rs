@@ -46,6 +46,10 @@ fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
 }
 
+fn read_json(response: Response) -> serde_json::Result<Value> {
+    serde_json::from_reader(std::io::BufReader::new(response.take(PAGE_BYTES)))
+}
+
 impl GitHub {
     /// `api` answers for github.com, and is the only host that is sent the token.
     pub fn new(api: &str, token: Option<String>) -> Self {
@@ -88,13 +92,24 @@ impl GitHub {
             return Err(FetchError::Failed("the answer is not an issue".into()));
         }
         let mut issue = Issue::from_json(&first);
-        let mut next =
-            Url::parse(&format!("{endpoint}/comments?per_page=100")).ok().filter(|_| first["comments"] != 0);
-        for _ in 0..PAGES {
-            let Some(url) = next.filter(|url| url.origin() == endpoint.origin()) else { break };
-            let (comments, link) = self.page(&client, &url)?;
-            issue.add(comments.as_array().into_iter().flatten());
-            next = link;
+        // The issue may have been transferred, and only its own address redirects. Whatever host these
+        // name, they are asked of the one that answered.
+        let list = |address: &Value, end: &str| {
+            let mut url = endpoint.clone();
+            url.set_path(&format!("{}{end}", Url::parse(address.as_str()?).ok()?.path()));
+            url.set_query(Some("per_page=100"));
+            Some(url)
+        };
+        let comments = list(&first["comments_url"], "").filter(|_| first["comments"] != 0);
+        // A pull request also has reviews, and their comments on its lines.
+        let reviews = ["/reviews", "/comments"].map(|end| list(&first["pull_request"]["url"], end));
+        for mut next in [comments].into_iter().chain(reviews) {
+            for _ in 0..PAGES {
+                let Some(url) = next.filter(|url| url.origin() == endpoint.origin()) else { break };
+                let (posts, link) = self.page(&client, &url)?;
+                issue.add(posts.as_array().into_iter().flatten());
+                next = link;
+            }
         }
         Ok(issue)
     }
@@ -114,24 +129,29 @@ impl GitHub {
                 .send()
                 .map_err(failed)?;
             let wait = header(&response, "retry-after").and_then(|seconds| seconds.parse::<u64>().ok());
-            let status = response.status().as_u16();
+            let (status, spent) =
+                (response.status(), header(&response, "x-ratelimit-remaining") == Some("0"));
+            if status == 200 {
+                break response;
+            }
+            // A secondary limit may show in nothing but the message.
+            let message = read_json(response).unwrap_or_default()["message"].to_string().to_lowercase();
             let limited = status == 429
-                || (status == 403
-                    && (wait.is_some() || header(&response, "x-ratelimit-remaining") == Some("0")));
+                || (status == 403 && (wait.is_some() || spent || message.contains("rate limit")));
             tries += 1;
-            match (status, wait) {
-                (200, _) => break response,
+            match (status.as_u16(), wait) {
                 (404 | 410, _) => return Err(FetchError::NotFound),
                 (_, Some(seconds @ ..=LONGEST_WAIT)) if limited && tries <= RETRIES => {
                     std::thread::sleep(Duration::from_secs(seconds))
                 }
                 (500.., _) if tries <= RETRIES => std::thread::sleep(Duration::from_millis(300)),
                 _ if limited => {
+                    let unstated = if spent { "within the hour" } else { "in a minute or more" };
                     return Err(FetchError::RateLimited(
-                        wait.map_or("within the hour".into(), |seconds| format!("in {seconds} s")),
+                        wait.map_or(unstated.into(), |seconds| format!("in {seconds} s")),
                     ));
                 }
-                _ => return Err(FetchError::Failed(format!("the server answered {}", response.status()))),
+                _ => return Err(FetchError::Failed(format!("the server answered {status}"))),
             }
         };
         let link = header(&response, "link")
@@ -139,8 +159,7 @@ impl GitHub {
             .flat_map(|links| links.split(','))
             .find(|link| link.contains("rel=\"next\""));
         let next = link.and_then(|link| url.join(link.split(['<', '>']).nth(1)?).ok());
-        let page = serde_json::from_reader(std::io::BufReader::new(response.take(PAGE_BYTES)))
-            .map_err(|_| FetchError::Failed("the answer is not JSON".into()))?;
+        let page = read_json(response).map_err(|_| FetchError::Failed("the answer is not JSON".into()))?;
         Ok((page, next))
     }
 }

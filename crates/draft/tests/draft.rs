@@ -118,8 +118,29 @@ fn serve(answers: Vec<(&'static str, &'static str)>) -> (String, Receiver<String
     (address, requests)
 }
 
-const ISSUE: &str =
-    r#"{"title": "T", "body": "one", "html_url": "https://github.com/o/r/issues/7", "comments": 2}"#;
+const ISSUE: &str = r#"{"title": "T", "body": "one", "html_url": "https://github.com/o/r/issues/7", "comments": 2,
+    "comments_url": "http://127.0.0.1:1/repos/o/r/issues/7/comments"}"#;
+
+#[test]
+fn a_transferred_issue_and_a_pull_requests_reviews_are_read_where_they_are() {
+    let moved = r#"{"title": "T", "body": "one", "comments": 1, "pull_request": {"url": "http://127.0.0.1:1/repos/n/m/pulls/9"},
+        "comments_url": "http://127.0.0.1:1/repos/n/m/issues/9/comments"}"#;
+    let (api, requests) = serve(vec![
+        ("301 Moved\r\nlocation: @/repos/n/m/issues/9", ""),
+        ("200 OK", moved),
+        ("200 OK", r#"[{"body": "comment"}]"#),
+        ("200 OK", r#"[{"body": "review"}]"#),
+        ("200 OK", r#"[{"body": "on a line"}]"#),
+    ]);
+    let issue = GitHub::new(&api, None).fetch("https://github.com/o/r/issues/7").unwrap();
+    assert_eq!(issue.text, "one\n\ncomment\n\nreview\n\non a line\n\n");
+    let paths: Vec<String> =
+        requests.try_iter().skip(2).map(|one| one.split([' ', '?']).nth(1).unwrap().into()).collect();
+    assert_eq!(
+        paths,
+        ["/repos/n/m/issues/9/comments", "/repos/n/m/pulls/9/reviews", "/repos/n/m/pulls/9/comments"]
+    );
+}
 
 #[test]
 fn comments_are_paged_and_a_short_limit_is_waited_out() {
@@ -162,6 +183,8 @@ fn each_error_names_its_cause_and_the_way_out() {
         (vec![("404 Not Found", "{}")], "no such issue"),
         (vec![("403 Forbidden\r\nretry-after: 90", "{}")], "Try again in 90 s, set GITHUB_TOKEN"),
         (vec![("403 Forbidden\r\nx-ratelimit-remaining: 0", "{}")], "rate limit"),
+        (vec![("403 Forbidden", r#"{"message": "Past a secondary rate limit"}"#)], "Try again in a minute"),
+        (vec![("403 Forbidden", r#"{"message": "Not for this token"}"#)], "answered 403"),
         (vec![("401 Unauthorized", "{}")], "answered 401"),
         (vec![("502 Bad Gateway", ""); 3], "answered 502"),
         (vec![("200 OK", "<html>")], "not JSON"),

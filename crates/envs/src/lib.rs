@@ -6,7 +6,10 @@ mod overlay;
 mod pin;
 mod prune;
 mod releases;
+mod resolve;
 mod store;
+#[cfg(all(test, unix))]
+mod tests;
 mod torch;
 mod uv;
 mod wheels;

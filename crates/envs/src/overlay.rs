@@ -6,7 +6,7 @@ use std::path::Path;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::store::{Lease, digest};
-use crate::{EnvError, Envs, Pin, Python, uv};
+use crate::{EnvError, Envs, Pin, Python, normalise, uv};
 
 /// A folder to put first on `sys.path`.
 #[derive(Debug, Clone)]
@@ -30,6 +30,11 @@ const COMPILED: [&str; 5] = ["numpy", "pillow", "psutil", "pyyaml", "regex"];
 /// torch, and what it imports: an older release of these would break it.
 const TORCHS_OWN: [&str; 8] =
     ["torch", "filelock", "fsspec", "jinja2", "markupsafe", "networkx", "sympy", "typing-extensions"];
+
+/// Their newest releases install beside any torch, and refuse an old one only when they are used.
+const NEED_A_RECENT_TORCH: [&str; 2] = ["diffusers", "transformers"];
+/// For this long after its release they have served a torch.
+const SERVED: SignedDuration = SignedDuration::from_hours(365 * 24);
 
 fn pip(python: &Python, args: &[&str]) -> Vec<OsString> {
     ["pip"]
@@ -60,7 +65,7 @@ impl Envs {
     }
 
     /// The version of `package` in the environment itself.
-    fn installed(&self, python: &Python, package: &str) -> Option<String> {
+    pub(crate) fn installed(&self, python: &Python, package: &str) -> Option<String> {
         let ask = || {
             Ok(uv::run(&duct::cmd!(&python.executable, "-B", "-c", VERSION, package), "")
                 .ok()
@@ -89,14 +94,52 @@ impl Envs {
     /// What `python` lacks of `requirements` and their dependencies; `None` if it lacks nothing.
     /// Its torch is never replaced.
     pub fn overlay(&self, python: &Python, requirements: &[String]) -> Result<Option<Overlay>, EnvError> {
-        let what = requirements.join(" ");
+        self.overlay_as_of(python, requirements, None)
+    }
+
+    /// As [`Self::overlay`], but where diffusers or transformers is wanted at any release and torch is
+    /// over a year old, all come as they were when it was one year old.
+    pub fn fitting_overlay(
+        &self,
+        python: &Python,
+        requirements: &[String],
+    ) -> Result<Option<Overlay>, EnvError> {
+        let is_choosy =
+            |name: &String| normalise(name).is_some_and(|name| NEED_A_RECENT_TORCH.contains(&&*name));
+        let day = if requirements.iter().any(is_choosy) { self.last_day(python, requirements) } else { None };
+        self.overlay_as_of(python, requirements, day)
+    }
+
+    /// `None` for a recent torch, and where the index gives no dates.
+    fn last_day(&self, python: &Python, requirements: &[String]) -> Option<Timestamp> {
+        let after = |pin: Pin, time: SignedDuration| {
+            let (releases, version) = (self.releases(&pin.package).ok()?, pin.version.without_local());
+            releases.into_iter().find(|release| release.version == version)?.uploaded?.checked_add(time).ok()
+        };
+        let torch =
+            self.installed(python, "torch").and_then(|version| format!("torch=={version}").parse().ok());
+        // What is pinned has to have come out by then.
+        let pinned =
+            requirements.iter().filter_map(|pin| after(pin.parse().ok()?, SignedDuration::from_hours(24)));
+        let day = torch.and_then(|torch| after(torch, SERVED)).map(|day| pinned.fold(day, Ord::max));
+        day.filter(|day| *day < Timestamp::now())
+    }
+
+    fn overlay_as_of(
+        &self,
+        python: &Python,
+        requirements: &[String],
+        day: Option<Timestamp>,
+    ) -> Result<Option<Overlay>, EnvError> {
+        let then = day.map(|day| format!(" as of {}, to suit this torch", day.strftime("%Y-%m-%d")));
+        let what = requirements.join(" ") + &then.unwrap_or_default();
         let plan = self.about(python, &what, || {
             (self.tell)(&format!("getting {what}"));
             let held = self.installed(python, "torch").map(|version| format!("torch=={version}"));
             let wanted: Vec<String> = requirements.iter().cloned().chain(held).collect();
-            Ok(uv::run(&self.uv(pip(python, &["install", "-r", "-", "--dry-run"]))?, &wanted.join("\n"))
-                .map_err(failed(&what))?
-                .errors)
+            let args = pip(python, &["install", "-r", "-", "--dry-run"]).into_iter();
+            let args = args.chain(day.map(|day| format!("--exclude-newer={day}").into()));
+            Ok(uv::run(&self.uv(args)?, &wanted.join("\n")).map_err(failed(&what))?.errors)
         })?;
         let changes = |sign: &str| {
             plan.lines()

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use duct::Expression;
 use pep440_rs::Version;
 
 use crate::store::{Lease, digest};
@@ -40,19 +39,6 @@ impl Python {
     }
 }
 
-fn from_source(command: Expression, source: &str) -> Expression {
-    if source == wheels::DEFAULT {
-        command.env_remove("UV_TORCH_BACKEND")
-    } else {
-        command.env("UV_TORCH_BACKEND", source)
-    }
-}
-
-/// The package that decides an environment: `torch-directml` pins its own torch.
-fn lead(wheels: Wheels) -> &'static str {
-    if wheels == Wheels::DirectMl { "torch-directml" } else { "torch" }
-}
-
 impl Envs {
     /// Whether a pin chooses the environment itself, and is not laid over it.
     pub fn is_base(pin: &Pin) -> bool {
@@ -61,12 +47,12 @@ impl Envs {
 
     /// The environment for these wheels: at the release that `pins` name, or else the newest.
     pub fn torch(&self, wheels: Wheels, pins: &[Pin]) -> Result<Python, EnvError> {
-        let base = pins.iter().filter(|pin| pin.package == "torch" || pin.package == lead(wheels));
+        let base = pins.iter().filter(|pin| pin.package == "torch" || pin.package == wheels.lead());
         let mut wanted: Vec<String> = base.map(Pin::to_string).collect();
-        if !pins.iter().any(|pin| pin.package == lead(wheels)) {
-            wanted.push(lead(wheels).into());
+        if !pins.iter().any(|pin| pin.package == wheels.lead()) {
+            wanted.push(wheels.lead().into());
         }
-        let (source, chosen) = self.resolve(wheels, &wanted, pins)?;
+        let (source, chosen) = self.resolve(wheels, &wanted)?;
         let torch = if wheels == Wheels::DirectMl {
             Version::new([2, 4])
         } else {
@@ -89,80 +75,26 @@ impl Envs {
         let lease = self.lease(&name, |folder| {
             (self.tell)(&format!("installing {chosen}; this is done once, and can take minutes and 5 GB"));
             let failed = |why| EnvError::Install { what: chosen.to_string(), why };
-            let python = wheels::pythons(&torch).map(|pythons| format!("--python={pythons}"));
+            let exact = [&wanted[..], &[chosen.to_string()]].concat().join("\n");
+            let python = format!("--python={}", self.pythons_for(wheels, &source, &exact).map_err(failed)?);
             let make = [
                 "venv".into(),
                 "--no-project".into(),
                 "--allow-existing".into(),
                 folder.as_os_str().to_owned(),
             ];
-            uv::run(&self.uv(make.into_iter().chain(python.map(Into::into)))?, "").map_err(failed)?;
+            uv::run(&self.uv(make.into_iter().chain([python.into()]))?, "").map_err(failed)?;
             let install = ["pip", "install", "--only-binary=torch", "-r", "-", "--python"]
                 .map(Into::into)
                 .into_iter()
                 .chain([folder.as_os_str().to_owned()]);
-            uv::run(&from_source(self.uv(install)?, &source), &requirements.join("\n")).map_err(failed)?;
+            let install = self.sourced(self.uv(install)?, &source).map_err(failed)?;
+            uv::run(&install, &requirements.join("\n")).map_err(failed)?;
             Ok(format!("{chosen} ({source} wheels)"))
         })?;
         if is_new {
             self.keep_under_cap();
         }
         Ok(Python { executable: uv::in_venv(&lease.folder, "python"), lease: Some(lease) })
-    }
-
-    /// The first source that has what is wanted, and the release of the lead package that it gives.
-    fn resolve(&self, wheels: Wheels, wanted: &[String], pins: &[Pin]) -> Result<(String, Pin), EnvError> {
-        let pinned =
-            pins.iter().find(|pin| pin.package == "torch").and_then(|pin| wheels::pythons(&pin.version));
-        // Wheels are looked up for a Python that the release has, which need not be installed yet.
-        let python = match pinned {
-            Some(pythons) if pythons.ends_with("3.10") || pythons.ends_with("3.11") => Some("3.9"),
-            Some(_) => Some("3.10"),
-            None => (wheels == Wheels::DirectMl).then_some("3.10"),
-        };
-        let (sources, what) = (wheels.sources(), wanted.join(" "));
-        let parse = |answer: &str| {
-            answer
-                .split_once(' ')
-                .and_then(|(source, pin)| Some((source.to_owned(), pin.parse::<Pin>().ok()?)))
-        };
-        let answer = self.remembered(
-            &[&sources.join(" "), &what],
-            |answer| parse(answer).is_some(),
-            || {
-                let mut args = vec![
-                    "pip",
-                    "compile",
-                    "-",
-                    "--quiet",
-                    "--no-header",
-                    "--no-annotate",
-                    "--only-binary=torch",
-                ];
-                args.extend(if wheels == Wheels::DirectMl { ["--prerelease=allow"] } else { ["--no-deps"] });
-                args.extend(python.into_iter().flat_map(|python| ["--python-version", python]));
-                let mut complaints = Vec::new();
-                for source in &sources {
-                    // An index that cannot be reached is not worth a wait when another is left to try.
-                    let retries = if Some(source) == sources.last() { "2" } else { "0" };
-                    match uv::run(
-                        &from_source(self.uv(&args)?, source).env("UV_HTTP_RETRIES", retries),
-                        &wanted.join("\n"),
-                    ) {
-                        Ok(output) => match output
-                            .lines
-                            .iter()
-                            .find(|line| line.starts_with(&format!("{}==", lead(wheels))))
-                        {
-                            Some(line) => return Ok(format!("{source} {line}")),
-                            None => complaints.push("uv chose no release".into()),
-                        },
-                        Err(why) => complaints.push(why),
-                    }
-                }
-                Err(EnvError::Install { what: what.clone(), why: complaints.pop().unwrap_or_default() })
-            },
-        )?;
-        parse(&answer).ok_or_else(|| EnvError::Install { what, why: format!("uv answered `{answer}`") })
     }
 }

@@ -58,7 +58,7 @@ impl Envs {
             .env_remove("UV_PYTHON"))
     }
 
-    fn find_uv(&self) -> Result<PathBuf, EnvError> {
+    pub(crate) fn find_uv(&self) -> Result<PathBuf, EnvError> {
         // An old uv cannot choose torch's wheels.
         let help = run(&duct::cmd!("uv", "pip", "install", "--help"), "");
         if help.is_ok_and(|help| help.lines.iter().any(|line| line.contains("--torch-backend"))) {

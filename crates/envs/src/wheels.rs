@@ -15,6 +15,8 @@ pub enum Wheels {
 
 /// The user's own index, as against one of PyTorch's.
 pub const DEFAULT: &str = "default";
+/// The newest that uv's `--torch-backend` takes.
+const LAST_NAMED_ROCM: &str = "rocm7.2";
 
 impl Wheels {
     pub fn of(backend: Backend) -> Self {
@@ -28,7 +30,12 @@ impl Wheels {
         }
     }
 
-    /// The values of uv's `--torch-backend` to try, in order.
+    /// The package that decides an environment: `torch-directml` pins its own torch.
+    pub(crate) fn lead(self) -> &'static str {
+        if self == Self::DirectMl { "torch-directml" } else { "torch" }
+    }
+
+    /// PyTorch's indexes to try, in order, named as for uv's `--torch-backend`.
     pub(crate) fn sources(self) -> Vec<String> {
         if let Some(forced) = std::env::var("FAULTLINE_TORCH_WHEELS").ok().filter(|forced| !forced.is_empty())
         {
@@ -41,6 +48,8 @@ impl Wheels {
             Self::Cuda => &["auto", DEFAULT],
             // `auto` needs ROCm's own tools, which the wheels do not.
             Self::Rocm => &[
+                "rocm10.0",
+                "rocm7.14",
                 "rocm7.2",
                 "rocm7.1",
                 "rocm7.0",
@@ -59,20 +68,24 @@ impl Wheels {
     }
 }
 
-/// The Pythons that a release of torch has wheels for, as far as that is known.
-pub fn pythons(torch: &Version) -> Option<&'static str> {
-    let bounds = [
-        ([1, 11], ">=3.8,<3.10"),
-        ([1, 13], ">=3.8,<3.11"),
-        ([2, 2], ">=3.8,<3.12"),
-        ([2, 5], ">=3.8,<3.13"),
-        ([2, 6], ">=3.9,<3.13"),
-        ([2, 9], ">=3.9,<3.14"),
-    ];
-    bounds
-        .into_iter()
-        .find(|(first_without, _)| *torch < Version::new(first_without))
-        .map(|(_, pythons)| pythons)
+/// How uv is told of a source of wheels.
+pub enum Source {
+    Own,
+    /// By `--torch-backend`.
+    Named,
+    /// By its address, which is that of this named source but for the name.
+    Beside(&'static str),
+}
+
+impl Source {
+    pub fn of(source: &str) -> Self {
+        let rocm = |name: &str| name.strip_prefix("rocm")?.parse::<Version>().ok();
+        match source {
+            DEFAULT => Self::Own,
+            _ if rocm(source) > rocm(LAST_NAMED_ROCM) => Self::Beside(LAST_NAMED_ROCM),
+            _ => Self::Named,
+        }
+    }
 }
 
 /// Older releases were built against NumPy 1, as were those for Windows up to 2.4.0.

@@ -31,7 +31,7 @@ pub struct Gpu {
     /// As in `0000:03:00.0`.
     pub pci: Option<String>,
     pub driver: Option<String>,
-    /// Its dedicated memory.
+    /// Its dedicated memory, and for AMD's APUs on Linux the system memory that they may use too.
     pub capacity: Option<Bytes>,
 }
 

@@ -19,6 +19,15 @@ pub use machine::{available_memory, descendants, fingerprint, load, machine_name
 pub use os::{DriverMeter, gpus, process_memory};
 pub use tree::{TreeMeter, TreeReading};
 
+/// Why a process that uses the GPU may have no figure from its driver, if a cause is known.
+pub fn why_no_gpu_figure() -> Option<&'static str> {
+    let by_number = || gpus().iter().any(|gpu| matches!(gpu.vendor, Vendor::Nvidia | Vendor::Amd));
+    (os::is_contained() && by_number()).then_some(
+        "the GPU's driver gave no memory figure. In a container it knows processes by the host's numbers; \
+         start the container with --pid=host",
+    )
+}
+
 /// A process's share of the host's memory.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]

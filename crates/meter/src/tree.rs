@@ -61,13 +61,10 @@ impl TreeMeter {
         });
         let resident = (level + files).max(largest.resident);
         let mut counters = Counters::from([(Counter::ProcessResident, resident)]);
-        for (pid, memory) in &all {
-            let swap = memory.swap.map(|swap| (Counter::ProcessSwap, swap));
-            for (counter, bytes) in self.driver.iter_mut().flat_map(|driver| driver.read(*pid)).chain(swap) {
-                let sum = counters.entry(counter).or_default();
-                *sum = *sum + bytes;
-            }
-        }
+        let swap = all.iter().filter_map(|(_, memory)| memory.swap).reduce(|a, b| a + b);
+        counters.extend(swap.map(|swap| (Counter::ProcessSwap, swap)));
+        let pids: Vec<u32> = all.iter().map(|(pid, _)| *pid).collect();
+        counters.extend(self.driver.iter_mut().flat_map(|driver| driver.read_all(&pids)));
         let peak = all.iter().map(|(_, memory)| memory.peak).fold(held + files, Bytes::max);
         let processes = all.iter().filter(sharing::is_large).count();
         Some(TreeReading {

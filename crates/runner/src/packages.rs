@@ -13,7 +13,7 @@ use crate::{Lab, RunError, Target};
 const IMPORT: &str = include_str!("import_package.py");
 
 impl Lab {
-    /// Gives a torch target the pinned packages, and the newest of `more`.
+    /// Gives a torch target the pinned packages, and the newest of `more` that suits its torch.
     pub(crate) fn lay_over(
         &mut self,
         target: &mut Target,
@@ -33,7 +33,8 @@ impl Lab {
         if wanted.is_empty() {
             return Ok(Ok(()));
         }
-        match self.envs.overlay(&python, &wanted) {
+        let lay = if target.newest_packages { Envs::overlay } else { Envs::fitting_overlay };
+        match lay(&self.envs, &python, &wanted) {
             Ok(overlay) => target.overlays = overlay.into_iter().collect(),
             Err(error) => return Ok(Err(error.to_string())),
         }

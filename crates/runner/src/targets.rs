@@ -25,6 +25,16 @@ pub struct Target {
     pub(crate) packages: Vec<String>,
     /// What its fork server imports besides torch.
     pub(crate) preload: Vec<String>,
+    /// Its packages are the newest even if its torch is old.
+    pub(crate) newest_packages: bool,
+}
+
+impl Target {
+    /// For a search of torch's releases, in which nothing else may change with torch.
+    #[must_use]
+    pub fn with_newest_packages(self) -> Self {
+        Self { newest_packages: true, ..self }
+    }
 }
 
 /// A backend that does not start: why, and the way to get it.
@@ -87,6 +97,14 @@ impl Lab {
             },
             Err(why) => Err(why),
         };
+        let is_unread = |target: &Target| {
+            !target.device.host_memory && !target.device.counters.contains(&Counter::DriverDedicated)
+        };
+        if found.iter().flatten().any(is_unread)
+            && let Some(why) = faultline_meter::why_no_gpu_figure()
+        {
+            self.progress.note(&format!("{backend}: {why}"));
+        }
         Ok(found.map_err(|why| Missing { backend, why: self.scrubber.clean(&why) }))
     }
 
@@ -105,6 +123,7 @@ impl Lab {
             chosen: 0,
             packages: Vec::new(),
             preload: Vec::new(),
+            newest_packages: false,
         };
         if torch && target.python.is_none() {
             target.python = Some(

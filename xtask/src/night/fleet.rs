@@ -1,6 +1,11 @@
 //! The kinds of runner, and what each runs.
 
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
+
+use serde_json::Value;
 
 use super::{OUTGOING, tell_github, variable};
 use crate::Outcome;
@@ -8,9 +13,11 @@ use crate::Outcome;
 struct Kind {
     name: &'static str,
     labels: &'static [&'static str],
+    /// For its steps. A stock Windows refuses the scripts of PowerShell, which is the default there.
+    shell: &'static str,
     /// For the newest stack. Without one of these, the runner is broken.
     backends: &'static str,
-    /// The stack of the reports, as flags. It may no longer install.
+    /// The stack of the reports, as flags.
     reported: &'static str,
 }
 
@@ -18,6 +25,7 @@ const KINDS: [Kind; 5] = [
     Kind {
         name: "mac",
         labels: &["self-hosted", "faultline-mac"],
+        shell: "bash",
         backends: "torch:mps,candle:metal,wgpu:metal",
         reported: "--backend torch:mps --with torch==2.0.1 --with accelerate==0.31.0",
     },
@@ -25,24 +33,28 @@ const KINDS: [Kind; 5] = [
     Kind {
         name: "arc",
         labels: &["self-hosted", "faultline-arc"],
+        shell: "bash",
         backends: "torch:xpu,wgpu",
         reported: "--backend torch:xpu --python",
     },
     Kind {
         name: "amd-rocm",
         labels: &["self-hosted", "faultline-amd-rocm"],
+        shell: "bash",
         backends: "torch:rocm,wgpu:vulkan",
         reported: "--backend torch:rocm --with torch==2.0.1",
     },
     Kind {
         name: "amd-directml",
         labels: &["self-hosted", "faultline-amd-directml"],
+        shell: "cmd",
         backends: "torch:directml,wgpu:dx12",
         reported: "--backend torch:directml --with torch-directml==0.2.0.dev230426",
     },
     Kind {
         name: "cpu",
         labels: &["self-hosted", "faultline-cpu"],
+        shell: "bash",
         backends: "torch:cpu,candle:cpu",
         reported: "--backend torch:cpu --with torch==2.0.1 --with accelerate==0.31.0",
     },
@@ -64,9 +76,9 @@ pub fn plan() -> Outcome {
             .ok()
             .filter(|count| (1..=32).contains(count))
             .ok_or(format!("`{entry}`: write KIND=SHARDS, with 1 to 32 shards"))?;
-        let labels = kind(name)?.labels;
+        let Kind { labels, shell, .. } = kind(name)?;
         jobs.extend((1..=count).map(|index| {
-            format!(r#"{{"kind":"{name}","shard":"{index}/{count}","index":{index},"labels":{labels:?}}}"#)
+            format!(r#"{{"kind":"{name}","shard":"{index}/{count}","index":{index},"labels":{labels:?},"shell":"{shell}"}}"#)
         }));
     }
     if jobs.is_empty() {
@@ -78,7 +90,7 @@ pub fn plan() -> Outcome {
 /// Runs the shard `SHARD` of the kind `KIND`, on the newest stack and then on the reports'.
 pub fn run() -> Outcome {
     let (kind, faultline) = (kind(&variable("KIND"))?, crate::build::faultline()?);
-    _ = std::fs::remove_dir_all(OUTGOING);
+    _ = fs::remove_dir_all(OUTGOING);
     // Each stack has a machine's name of its own, or every night would look like two changes.
     let run = |machine: &str, flags: &[&str]| {
         let mut command = Command::new(&faultline);
@@ -97,17 +109,34 @@ pub fn run() -> Outcome {
     if kind.reported.ends_with("--python") {
         reported.push(&own_python);
     }
-    if reported.last() == Some(&"")
-        || !matches!(run(&format!("{}-reported", kind.name), &reported), Some(0 | 1))
-    {
-        eprintln!("the stack of the reports did not run here");
-    }
     // News is for the gate to judge, once everything is published.
-    if matches!(newest, Some(0 | 1)) {
-        Ok(())
+    let failure = |stack: &str, status, flags: &[&str]| {
+        (!matches!(status, Some(0 | 1)))
+            .then(|| format!("{stack} did not run; try `cargo xtask doctor {}`", flags.join(" ")))
+    };
+    let mut failures = Vec::from_iter(failure("the newest stack", newest, &["--backend", kind.backends]));
+    if reported.last() == Some(&"") {
+        eprintln!("the stack of the reports is left out, since FAULTLINE_REPORTED_PYTHON is not set");
     } else {
-        Err(format!("the newest stack did not run; try `cargo xtask doctor --backend {}`", kind.backends))
+        let status = run(&format!("{}-reported", kind.name), &reported);
+        failures.extend(failure("the stack of the reports", status, &reported));
     }
+    failures.extend(failed_installs());
+    if failures.is_empty() { Ok(()) } else { Err(failures.join("\n")) }
+}
+
+/// A run goes on without the work whose packages it cannot have, and says so in its results.
+fn failed_installs() -> BTreeSet<String> {
+    let inside =
+        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut failures = BTreeSet::new();
+    for text in inside(OUTGOING.into()).flat_map(inside).filter_map(|file| fs::read_to_string(file).ok()) {
+        for line in text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+            let why = if line["outcome"] == "skipped" { &line["detail"] } else { &line["reason"] };
+            failures.extend(why.as_str().filter(|why| why.starts_with("cannot install ")).map(String::from));
+        }
+    }
+    failures
 }
 
 /// Sweeps the newest stack. Every shard has the night's own seed, so together they try its programs once.

@@ -9,8 +9,9 @@ use super::{field, size};
 /// For each region, the first of these that the driver gives. `drm-memory-` is the old name of the first.
 const KEYS: [&str; 3] = ["drm-resident-", "drm-memory-", "drm-total-"];
 
-/// Adds up the files of one process. Duplicated descriptors share a client, which counts once.
-pub fn parse(files: impl IntoIterator<Item = impl AsRef<str>>) -> Counters {
+/// Adds up the files of any number of processes. Duplicated and inherited descriptors share a client,
+/// which counts once. To the `apus`, named by their PCI addresses, system memory is their own as well.
+pub fn parse(files: impl IntoIterator<Item = impl AsRef<str>>, apus: &[String]) -> Counters {
     let (mut counters, mut clients) = (Counters::new(), HashSet::new());
     for text in files {
         let text = text.as_ref();
@@ -26,9 +27,13 @@ pub fn parse(files: impl IntoIterator<Item = impl AsRef<str>>) -> Counters {
                 }
             }
         }
-        for (counter, bytes) in regions.into_values() {
-            let total = counters.entry(counter).or_default();
-            *total = *total + bytes;
+        let is_apu = field(text, "drm-pdev").is_some_and(|own| apus.iter().any(|apu| apu == own));
+        for (region, (counter, bytes)) in regions {
+            let also = (is_apu && region == "gtt").then_some(Counter::DriverDedicated);
+            for counter in also.into_iter().chain([counter]) {
+                let total = counters.entry(counter).or_default();
+                *total = *total + bytes;
+            }
         }
     }
     counters
@@ -71,7 +76,7 @@ mod tests {
         ];
         for (files, dedicated, shared) in cases {
             assert_eq!(
-                parse(files),
+                parse(files, &[]),
                 [
                     (Counter::DriverDedicated, Bytes::mib(dedicated)),
                     (Counter::DriverShared, Bytes::mib(shared))
@@ -84,7 +89,7 @@ mod tests {
     #[test]
     fn a_driver_without_memory_keys_is_unknown_and_not_zero() {
         assert!(
-            parse(["pos:\t0\n", "drm-driver:\ti915\ndrm-client-id:\t1\ndrm-engine-render:\t5 ns\n"])
+            parse(["pos:\t0\n", "drm-driver:\ti915\ndrm-client-id:\t1\ndrm-engine-render:\t5 ns\n"], &[])
                 .is_empty()
         );
     }
@@ -97,7 +102,7 @@ mod tests {
             lines in r"(drm-(resident-|memory-|total-|)(vram|gtt|local0|system|é)(:|)[ \t]?(-?[0-9]{0,22}|18446744073709551615) ?(KiB|MiB|GiB|é|)\n){0,6}"
         ) {
             let text = format!("drm-client-id: 1\n{lines}");
-            proptest::prop_assert_eq!(parse([&text, &text]), parse([&text]));
+            proptest::prop_assert_eq!(parse([&text, &text], &[]), parse([&text], &[]));
         }
     }
 }

@@ -1,12 +1,17 @@
+#[path = "linux_drivers.rs"]
+mod drivers;
+
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use faultline_record::{Bytes, Counter, Counters};
+use faultline_record::{Bytes, Counters};
 use nvml_wrapper::Nvml;
 use nvml_wrapper::enums::device::UsedGpuMemory;
 
-use crate::formats::{drm_cards, fdinfo, kfd, status};
+use self::drivers::Drivers;
+use crate::formats::{drm_cards, status};
 use crate::{Gpu, ProcessMemory, Vendor};
 
 /// The second name is all that a driver without its development files has.
@@ -43,40 +48,51 @@ pub fn gpus() -> Vec<Gpu> {
     gpus
 }
 
+/// Each process that NVML lists, once for each card, with its memory there.
+fn nvidia_processes() -> Vec<(u32, Bytes)> {
+    let of_card = |card: nvml_wrapper::Device<'_>| {
+        let listed = [card.running_compute_processes(), card.running_graphics_processes()];
+        let known =
+            listed.into_iter().flatten().flatten().filter_map(|process| match process.used_gpu_memory {
+                UsedGpuMemory::Used(bytes) => Some((process.pid, Bytes(bytes))),
+                UsedGpuMemory::Unavailable => None,
+            });
+        // One that both computes and draws is in both lists.
+        known.collect::<BTreeMap<_, _>>()
+    };
+    nvidia_cards().flat_map(of_card).collect()
+}
+
 /// What the GPU drivers hold for a process.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct DriverMeter;
+#[derive(Debug)]
+pub struct DriverMeter {
+    drivers: Drivers,
+}
+
+impl Default for DriverMeter {
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
 impl DriverMeter {
     pub fn new() -> Self {
-        Self
+        Self { drivers: Drivers::under("/".into()) }
     }
 
     pub fn read(&mut self, pid: u32) -> Counters {
-        let files = fs::read_dir(format!("/proc/{pid}/fdinfo")).into_iter().flatten().flatten();
-        let mut counters = fdinfo::parse(files.filter_map(|file| fs::read_to_string(file.path()).ok()));
-        let nvidia = |card: nvml_wrapper::Device<'_>| {
-            let processes = [card.running_compute_processes(), card.running_graphics_processes()]
-                .into_iter()
-                .flatten()
-                .flatten();
-            processes.filter(|process| process.pid == pid).find_map(|process| match process.used_gpu_memory {
-                UsedGpuMemory::Used(bytes) => Some(Bytes(bytes)),
-                UsedGpuMemory::Unavailable => None,
-            })
-        };
-        let others = [
-            kfd::read(format!("/sys/class/kfd/kfd/proc/{pid}").as_ref()),
-            nvidia_cards().filter_map(nvidia).reduce(|a, b| a + b),
-        ];
-        // Newer kernels show ROCm's buffers in fdinfo as well, so adding would count them twice.
-        for bytes in others.into_iter().flatten() {
-            let dedicated = counters.entry(Counter::DriverDedicated).or_default();
-            *dedicated = bytes.max(*dedicated);
-        }
-        counters
+        self.read_all(&[pid])
     }
+
+    /// What several processes share counts once.
+    pub(crate) fn read_all(&mut self, pids: &[u32]) -> Counters {
+        self.drivers.read(pids, &nvidia_processes())
+    }
+}
+
+/// Whether the drivers may know this system's processes by other numbers.
+pub fn is_contained() -> bool {
+    Drivers::under("/".into()).contained
 }
 
 /// All that these processes have started. Most kernels list each thread's children, which is far

@@ -43,6 +43,15 @@ impl DriverMeter {
     pub fn read(&mut self, _pid: u32) -> Counters {
         Counters::new()
     }
+
+    pub(crate) fn read_all(&mut self, _pids: &[u32]) -> Counters {
+        Counters::new()
+    }
+}
+
+/// Only Linux has process namespaces.
+pub fn is_contained() -> bool {
+    false
 }
 
 pub fn offspring(members: &[u32]) -> Vec<u32> {

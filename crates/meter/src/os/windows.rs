@@ -96,14 +96,20 @@ impl DriverMeter {
     }
 
     pub fn read(&mut self, pid: u32) -> Counters {
+        self.read_all(&[pid])
+    }
+
+    pub(crate) fn read_all(&mut self, pids: &[u32]) -> Counters {
         // SAFETY: the query is open if it has a counter.
         if self.counters.is_empty() || unsafe { PdhCollectQueryData(self.query) } != 0 {
             return Counters::new();
         }
-        self.counters
-            .iter()
-            .filter_map(|&(counter, handle)| Some((counter, pdh::total(pid, instances(handle))?)))
-            .collect()
+        let total = |&(counter, handle): &(Counter, PDH_HCOUNTER)| {
+            let all = instances(handle);
+            let each = pids.iter().filter_map(|&pid| pdh::total(pid, all.iter().cloned()));
+            Some((counter, each.reduce(|a, b| a + b)?))
+        };
+        self.counters.iter().filter_map(total).collect()
     }
 }
 
@@ -144,6 +150,11 @@ impl Drop for DriverMeter {
         // SAFETY: the query is closed once; PDH refuses one that was never opened.
         unsafe { PdhCloseQuery(self.query) };
     }
+}
+
+/// Only Linux has process namespaces.
+pub fn is_contained() -> bool {
+    false
 }
 
 pub fn offspring(members: &[u32]) -> Vec<u32> {

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import gc
+import json
 import string
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -32,10 +35,18 @@ PROMPT = "a lighthouse on a rocky coast at dusk"
 EMBEDDING = 32
 
 
+def small_tokenizer(words: list[str]) -> Any:
+    """From files, since transformers 4 takes a vocabulary in no other way."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "vocab.json").write_text(json.dumps({word: number for number, word in enumerate(words)}))
+        Path(folder, "merges.txt").write_text("#version: 0.2\n")
+        return CLIPTokenizer.from_pretrained(folder, model_max_length=77)
+
+
 def small_prior(head: int) -> Any:
     letters = [letter + end for letter in string.ascii_lowercase for end in ("", "</w>")]
     words = [*letters, "<|startoftext|>", "<|endoftext|>"]
-    tokenizer = CLIPTokenizer({word: number for number, word in enumerate(words)}, [], model_max_length=77)
+    tokenizer = small_tokenizer(words)
     clip = {"hidden_size": EMBEDDING, "projection_dim": EMBEDDING, "intermediate_size": 64}
     clip.update(num_attention_heads=2, num_hidden_layers=1)
     text = CLIPTextConfig(

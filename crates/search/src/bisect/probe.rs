@@ -58,7 +58,11 @@ impl<'a> Prober<'a> {
             .collect();
         let question = self.question;
         let target = match self.lab.targets(question.backend)? {
-            Ok(targets) => self.lab.with_packages(&targets[0], &question.selection.scenario.packages)?,
+            Ok(mut targets) => {
+                let first = targets.swap_remove(0);
+                let first = if question.is_base() { first.with_newest_packages() } else { first };
+                self.lab.with_packages(&first, &question.selection.scenario.packages)?
+            }
             Err(missing) => Err(missing.why),
         };
         // The newest release's dependencies serve most others. Without them, each gets its own day's.
