@@ -53,8 +53,7 @@ fn rust_fail(files: &[PathBuf], built: &[&str], faultline: &Path) -> Outcome<Vec
         modules += &format!("mod file{index} {{\n{}\n}}\n", source.replace("\nfn main()", "\npub fn main()"));
         mains += &format!("file{index}::main, ");
     }
-    let main =
-        format!("fn main() -> candle_core::Result<()> {{ [{mains}][std::env::args().count() - 1]() }}");
+    let main = format!("fn main() {{ [{mains}][std::env::args().count() - 1]() }}");
     let written =
         fs::create_dir_all(&examples).and_then(|()| fs::write(examples.join("exported.rs"), modules + &main));
     let compiled =
@@ -64,11 +63,9 @@ fn rust_fail(files: &[PathBuf], built: &[&str], faultline: &Path) -> Outcome<Vec
         let ran = output(
             Command::new(faultline.with_file_name("examples").join("exported")).args(vec!["next"; index]),
         )?;
-        let panicked = String::from_utf8_lossy(&ran.stderr)
-            .lines()
-            .any(|line| line.contains("panicked at") && !line.contains("exported.rs"));
-        Ok(!ran.status.success()
-            && (panicked || String::from_utf8_lossy(&ran.stdout).lines().last() == Some("reproduced")))
+        let says_so =
+            String::from_utf8_lossy(&ran.stdout).lines().any(|line| line.starts_with("reproduced: "));
+        Ok(ran.status.code() == Some(1) && says_so)
     };
     if compiled {
         (0..files.len()).map(fails).collect()

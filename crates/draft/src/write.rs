@@ -54,7 +54,12 @@ pub fn draft(issue: &Issue) -> Draft {
     let symptoms = facts.symptoms.iter();
     let also_cpu =
         (facts.names_the_cpu && facts.backend != Some(Backend::TorchCpu)).then_some(Backend::TorchCpu);
-    state("summary", issue.title.as_deref().map(quoted), "say in a sentence what goes wrong");
+    // It may be the script's second line, where Python takes `coding: NAME` for the file's encoding.
+    let summary = issue
+        .title
+        .as_deref()
+        .map(|title| quoted(title).replace("coding:", "coding\\u003a").replace("coding=", "coding\\u003d"));
+    state("summary", summary, "say in a sentence what goes wrong");
     state("url", issue.url.as_deref().map(quoted), "give the report's address");
     state(
         "reported_on",

@@ -19,15 +19,22 @@ pub const DEFAULT: &str = "default";
 const LAST_NAMED_ROCM: &str = "rocm7.2";
 
 impl Wheels {
-    pub fn of(backend: Backend) -> Self {
+    /// `None` for a backend that no build of torch is known to serve.
+    pub fn serving(backend: Backend) -> Option<Self> {
         match backend {
-            Backend::TorchCuda => Self::Cuda,
-            Backend::TorchRocm => Self::Rocm,
-            Backend::TorchXpu => Self::Xpu,
-            Backend::TorchDirectMl => Self::DirectMl,
             // A Mac's one build has MPS too.
-            _ => Self::Cpu,
+            Backend::TorchCpu | Backend::TorchMps => Some(Self::Cpu),
+            Backend::TorchCuda => Some(Self::Cuda),
+            Backend::TorchRocm => Some(Self::Rocm),
+            Backend::TorchXpu => Some(Self::Xpu),
+            Backend::TorchDirectMl => Some(Self::DirectMl),
+            _ => None,
         }
+    }
+
+    /// [`Self::serving`], with the CPU's wheels for a backend that is not torch's.
+    pub fn of(backend: Backend) -> Self {
+        Self::serving(backend).unwrap_or(Self::Cpu)
     }
 
     /// The package that decides an environment: `torch-directml` pins its own torch.

@@ -14,7 +14,8 @@ const START_OF_MESSAGE: usize = 60;
 /// Whether `alone` failed as the claim's `trigger` did.
 fn agrees(claim: &Claim, trigger: &record::Case, alone: &record::Case) -> bool {
     let printed = &alone.whole_failure;
-    let says = |line: &str| printed.lines().any(|own| own.trim_end().trim_start_matches("SystemExit: ") == line);
+    let says =
+        |line: &str| printed.lines().any(|own| own.trim_end().trim_start_matches("SystemExit: ") == line);
     match trigger.outcome {
         Outcome::Pass => alone.outcome == Outcome::Pass,
         Outcome::Timeout => alone.outcome == Outcome::Timeout,
@@ -23,7 +24,9 @@ fn agrees(claim: &Claim, trigger: &record::Case, alone: &record::Case) -> bool {
         Outcome::Error => {
             let failure = trigger.whole_failure.lines().next().unwrap_or_default();
             let message = failure.split_once(": ").map_or(failure, |(_, message)| message);
-            let message = ["; from ", " at step "].iter().fold(message, |own, end| own.split(end).next().unwrap_or(own));
+            let message = ["; from ", " at step "]
+                .iter()
+                .fold(message, |own, end| own.split(end).next().unwrap_or(own));
             let start = || message.chars().take(START_OF_MESSAGE).collect();
             let wanted = without_figures(&endings::signature(claim).unwrap_or_else(start));
             // A test runner exits by itself, and a script may.
@@ -35,7 +38,11 @@ fn agrees(claim: &Claim, trigger: &record::Case, alone: &record::Case) -> bool {
 }
 
 /// `files` start with the script.
-pub fn disagreement(lab: &mut Lab, subject: &Subject<'_>, files: &[(String, Vec<u8>)]) -> Result<Option<String>, RunError> {
+pub fn disagreement(
+    lab: &mut Lab,
+    subject: &Subject<'_>,
+    files: &[(String, Vec<u8>)],
+) -> Result<Option<String>, RunError> {
     let scratch = lab.folder()?;
     let (out, mut script) = (scratch.path().join("out"), Script::new(include_str!("alone.py")));
     script.path = Some(scratch.path().join("alone.py"));
@@ -49,10 +56,18 @@ pub fn disagreement(lab: &mut Lab, subject: &Subject<'_>, files: &[(String, Vec<
     let mut request = Request::new(vec![trial.into()], scratch.path().into());
     request.backends = vec![subject.backend];
     let summary = faultline_runner::run(lab, &request)?;
-    let Some(alone) = summary.cases().next() else { return Ok(Some(format!("{} could not be tried alone", files[0].0))) };
-    let differs = |claim: &&Claim| subject.triggers.get(&claim.name).is_some_and(|trigger| !agrees(claim, trigger, alone));
+    let Some(alone) = summary.cases().next() else {
+        return Ok(Some(format!("{} could not be tried alone", files[0].0)));
+    };
+    let differs = |claim: &&Claim| {
+        subject.triggers.get(&claim.name).is_some_and(|trigger| !agrees(claim, trigger, alone))
+    };
     Ok(subject.claims.iter().find(differs).map(|claim| {
-        let how = if alone.outcome == Outcome::Pass { "it passes" } else { alone.detail.trim_start_matches("SystemExit: ") };
+        let how = if alone.outcome == Outcome::Pass {
+            "it passes"
+        } else {
+            alone.detail.trim_start_matches("SystemExit: ")
+        };
         format!("run alone, {} does not end as `{}` did: {how}", files[0].0, claim.name)
     }))
 }

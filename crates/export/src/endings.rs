@@ -30,7 +30,8 @@ pub fn raises(claim: &Claim, trigger: Option<&record::Case>) -> bool {
 /// The name of the exception with which a case failed.
 pub fn exception(trigger: &record::Case) -> Option<&str> {
     let name = trigger.detail.split([':', ' ']).next()?;
-    let is_name = name.starts_with(char::is_uppercase) && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let is_name =
+        name.starts_with(char::is_uppercase) && name.chars().all(|c| c.is_alphanumeric() || c == '_');
     (trigger.outcome == Outcome::Error && is_name && name != "SystemExit").then_some(name)
 }
 

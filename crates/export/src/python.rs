@@ -65,7 +65,8 @@ impl Writer {
         // Work that samples memory takes torch's own numbers, which need no scratch space.
         let seed = input.stream_seed(self.seed);
         let [normal, uniform] = if self.samples {
-            ["randn", "rand"].map(|draw| format!("torch.{draw}({shape}, generator=seeded({}))", seed % 1_000_000))
+            ["randn", "rand"]
+                .map(|draw| format!("torch.{draw}({shape}, generator=seeded({}))", seed % 1_000_000))
         } else {
             [format!("normal({}, {shape})", seed as i64), format!("uniform({}, {shape})[0]", seed as i64)]
         };
@@ -86,7 +87,8 @@ impl Writer {
                 number(with.value().into())
             ),
             fill => {
-                return constant(if stale { Fill::ZEROS } else { fill }, shape, &place).expect("a fill that scripts have")
+                return constant(if stale { Fill::ZEROS } else { fill }, shape, &place)
+                    .expect("a fill that scripts have")
                     + if self.reference { ".double()" } else { "" };
             }
         };
@@ -219,7 +221,13 @@ fn checked(claim: &Claim, subject: &Subject<'_>, names: &mut Names) -> Result<Va
         // A bug in float64 too would hide behind the reference, so the oracle says what it can.
         let nonfinite = expected.nonfinite_values().map_or("None".into(), |count| count.to_string());
         let usual = widest(&rows);
-        format!("({}, {nonfinite}, {}, {}, {{{}}})", text(name), printed(usual.relative), pair(usual), special.join(", "))
+        format!(
+            "({}, {nonfinite}, {}, {}, {{{}}})",
+            text(name),
+            printed(usual.relative),
+            pair(usual),
+            special.join(", ")
+        )
     });
     Ok(json!({
         "name": names.of(&claim.name), "reproduced": text(&endings::reproduced(claim)), "limits": limits.collect::<Vec<_>>(), "work": body(program, Writer { seed, ..Writer::default() })?,
@@ -230,7 +238,8 @@ fn checked(claim: &Claim, subject: &Subject<'_>, names: &mut Names) -> Result<Va
 pub fn source(subject: &Subject<'_>) -> Result<String, String> {
     let (first, (import, device)) = (&subject.claims[0], device(subject.backend)?);
     let mut context = subject.endings(first);
-    (context["heading"], context["settings"]) = (subject.heading("#").into(), settings(&first.trigger).into());
+    (context["heading"], context["settings"]) =
+        (subject.heading("#").into(), settings(&first.trigger).into());
     (context["imports"], context["device"]) = (import.into(), device.into());
     if first.measure == Measure::Values {
         let mut names = Names::default();
@@ -239,7 +248,8 @@ pub fn source(subject: &Subject<'_>) -> Result<String, String> {
             .iter()
             .map(|claim| checked(claim, subject, &mut names))
             .collect::<Result<_, _>>()?;
-        context["seeded"] = subject.claims.iter().any(|claim| program(&claim.trigger).is_ok_and(Program::is_seeded)).into();
+        context["seeded"] =
+            subject.claims.iter().any(|claim| program(&claim.trigger).is_ok_and(Program::is_seeded)).into();
         return Ok(crate::template(include_str!("templates/values.py.j2"), context));
     }
     let sampled =

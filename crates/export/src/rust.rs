@@ -118,8 +118,11 @@ impl Writer {
             .chain(damaged.into_iter().filter(|_| truth.len() > SAMPLES))
             .filter_map(sample)
             .collect();
-        let (row, width) = (damaged_rows(damage, name, &expected).first().copied(), truth.len() / rows.len().max(1));
-        let in_row = row.into_iter().flat_map(|row| (row * width..(row + 1) * width).step_by(width.div_ceil(4 * SAMPLES)));
+        let (row, width) =
+            (damaged_rows(damage, name, &expected).first().copied(), truth.len() / rows.len().max(1));
+        let in_row = row
+            .into_iter()
+            .flat_map(|row| (row * width..(row + 1) * width).step_by(width.div_ceil(4 * SAMPLES)));
         format!(
             "right &= check({name:?}, &{}, {:?}, ({}, {}), &[{}], ({}, &[{}]))?;",
             self.names.of(name),
@@ -162,7 +165,8 @@ fn function(claim: &Claim, subject: &Subject<'_>, names: &mut Names) -> Result<V
             claim.name
         ));
     }
-    let (program, seed) = (&crate::python::program(&claim.trigger)?.with_input_checks(), subject.seed_of(claim));
+    let (program, seed) =
+        (&crate::python::program(&claim.trigger)?.with_input_checks(), subject.seed_of(claim));
     let expected = faultline_oracle::expect(program, &program.streams(seed)).into_iter();
     let mut writer = Writer {
         names: Names::default(),
@@ -187,7 +191,11 @@ fn function(claim: &Claim, subject: &Subject<'_>, names: &mut Names) -> Result<V
 
 pub fn source(subject: &Subject<'_>) -> Result<String, String> {
     let mut names = Names::default();
-    let claims = subject.claims.iter().map(|claim| function(claim, subject, &mut names)).collect::<Result<Vec<_>, _>>()?;
+    let claims = subject
+        .claims
+        .iter()
+        .map(|claim| function(claim, subject, &mut names))
+        .collect::<Result<Vec<_>, _>>()?;
     let (device, feature) = match subject.backend {
         Backend::CandleMetal => ("Device::new_metal(0)", "metal"),
         Backend::CandleCuda => ("Device::new_cuda(0)", "cuda"),

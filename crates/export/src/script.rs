@@ -15,7 +15,8 @@ fn modules(script: &Path) -> Result<Vec<(String, String)>, String> {
     let module = |file: std::path::PathBuf| {
         let parts = file.strip_prefix(script.parent().unwrap_or(script)).unwrap_or(&file).iter();
         let name = parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
-        let source = std::fs::read_to_string(&file).map_err(|cause| format!("cannot read {name}: {cause}"))?;
+        let source =
+            std::fs::read_to_string(&file).map_err(|cause| format!("cannot read {name}: {cause}"))?;
         Ok((name, source))
     };
     faultline_runner::imported_files(script).into_iter().map(module).collect()
@@ -27,7 +28,10 @@ fn roundings() -> String {
         let figures = (own.unit_roundoff(), rounding(own), own.normal_range().into_inner().0);
         format!("{}: {figures:?}", text(dtype(own)))
     };
-    format!("{{{}}}", DType::ALL.iter().filter(|own| !own.is_exact()).map(entry).collect::<Vec<_>>().join(", "))
+    format!(
+        "{{{}}}",
+        DType::ALL.iter().filter(|own| !own.is_exact()).map(entry).collect::<Vec<_>>().join(", ")
+    )
 }
 
 pub fn source(subject: &Subject<'_>, script: &Script) -> Result<String, String> {
@@ -40,13 +44,21 @@ pub fn source(subject: &Subject<'_>, script: &Script) -> Result<String, String> 
         !was_in && !in_header
     });
     let mut lines: Vec<&str> = code.collect();
-    let all = lines.iter().copied().chain(modules.iter().map(|(_, source)| &**source)).collect::<Vec<_>>().join("\n");
+    let all = lines
+        .iter()
+        .copied()
+        .chain(modules.iter().map(|(_, source)| &**source))
+        .collect::<Vec<_>>()
+        .join("\n");
     let traces = all.contains("faultline.trace") || all.contains("faultline.rounded");
     if !script.modules.is_empty() || traces {
         return Err("a whole pipeline has no standalone form; export the case that `run` saves of the op that diverges".into());
     }
     if claim.measure != Measure::Values {
-        return Err(format!("faultline itself measures the memory or time of `{}`, so that script has no standalone form", claim.name));
+        return Err(format!(
+            "faultline itself measures the memory or time of `{}`, so that script has no standalone form",
+            claim.name
+        ));
     }
     // These have to stay first.
     let future: String = lines
@@ -54,25 +66,26 @@ pub fn source(subject: &Subject<'_>, script: &Script) -> Result<String, String> 
         .flat_map(|line| [line, "\n"])
         .collect();
     let (import, device) = python::device(subject.backend)?;
-    let module = |(name, source): &(String, String)| {
-        json!({"name": text(name), "lines": source.lines().map(text).collect::<Vec<_>>()})
-    };
+    let module = |(name, source): &(String, String)| json!({"name": text(name), "lines": source.lines().map(text).collect::<Vec<_>>()});
     let mut context = subject.endings(claim);
     let endings = context["endings"].as_str().unwrap_or_default().to_owned();
-    context.as_object_mut().expect("an object").extend([
-        ("imports", Value::from(import)),
-        ("device", device.into()),
-        ("dtype", python::cell_dtype(subject).into()),
-        ("seed", subject.seed_of(claim).into()),
-        ("source", all.into()),
-        ("modules", modules.iter().map(module).collect()),
-        ("roundings", roundings().into()),
-        ("multiple", MULTIPLE.into()),
-        ("outlier", OUTLIER.into()),
-        ("loose", LOOSE.into()),
-        ("enough", ENOUGH.into()),
-        ("tile", TILE.into()),
-    ].map(|(name, value)| (name.to_owned(), value)));
+    context.as_object_mut().expect("an object").extend(
+        [
+            ("imports", Value::from(import)),
+            ("device", device.into()),
+            ("dtype", python::cell_dtype(subject).into()),
+            ("seed", subject.seed_of(claim).into()),
+            ("source", all.into()),
+            ("modules", modules.iter().map(module).collect()),
+            ("roundings", roundings().into()),
+            ("multiple", MULTIPLE.into()),
+            ("outlier", OUTLIER.into()),
+            ("loose", LOOSE.into()),
+            ("enough", ENOUGH.into()),
+            ("tile", TILE.into()),
+        ]
+        .map(|(name, value)| (name.to_owned(), value)),
+    );
     Ok(format!(
         "{}\n{future}{endings}{}\n{}{}\n",
         subject.heading("#"),

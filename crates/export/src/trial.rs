@@ -48,13 +48,16 @@ fn subjects<'a>(lab: &Lab, selection: &'a Selection, row: &Row, done: &[String])
         let mut subject = Subject::new(&selection.scenario, claims, cell.backend, dtype, lab.options.seed);
         let triggers = row.cases.iter().filter(|case| case.role == Role::Trigger && case.outcome.ran());
         subject.triggers = triggers.map(|case| (case.claim.clone(), case.clone())).collect();
-        let damage = subject.triggers.iter().filter_map(|(claim, case)| Some((claim.clone(), case.damage.clone()?)));
+        let damage =
+            subject.triggers.iter().filter_map(|(claim, case)| Some((claim.clone(), case.damage.clone()?)));
         subject.damage = damage.collect();
         subject
     };
     // In Python, a claim that ends its process would keep the others from running.
     let goes_on = |claim: &Claim| {
-        let ends = |own: &faultline_record::Case| own.outcome.failed() && !matches!(own.outcome, Outcome::Wrong | Outcome::NonFinite);
+        let ends = |own: &faultline_record::Case| {
+            own.outcome.failed() && !matches!(own.outcome, Outcome::Wrong | Outcome::NonFinite)
+        };
         cell.backend.framework() == Framework::Candle || !row.trigger(&claim.name).is_some_and(ends)
     };
     let (together, apart): (Vec<_>, Vec<_>) = claims.into_iter().partition(|claim| {
@@ -95,8 +98,10 @@ pub fn export(lab: &mut Lab, request: &Request, named: &str) -> Result<Export, R
     for (subject, row) in &all {
         let (cell, standalone) = (&row.cell, subject.standalone());
         let which = if files.is_empty() { String::new() } else { format!("-{}", subject.claims[0].name) };
-        let program =
-            standalone.as_ref().ok().map(|file| (format!("{}{which}-repro.{}", scenario.name, file.extension), file));
+        let program = standalone
+            .as_ref()
+            .ok()
+            .map(|file| (format!("{}{which}-repro.{}", scenario.name, file.extension), file));
         if let Some((name, file)) = &program {
             let own = program_files(subject, name, file);
             let judged = matches!(cell.verdict, Verdict::Reproduced | Verdict::NotReproduced);
@@ -108,15 +113,30 @@ pub fn export(lab: &mut Lab, request: &Request, named: &str) -> Result<Export, R
         lacking.extend(standalone.as_ref().err().filter(|why| !lacking.contains(*why)).cloned());
         let pins: String = lab.options.pins.iter().map(|pin| format!(" --with {pin}")).collect();
         let in_dtype = subject.dtype.map(|dtype| format!(" --dtype {dtype}")).unwrap_or_default();
-        let command =
-            format!("faultline run {} --backend {}{in_dtype}{pins} --seed {}", quoted(named), cell.backend, subject.seed);
-        reports.push(report(subject, &matrix, row, program.as_ref().map(|(name, file)| (&**name, *file)), &command));
+        let command = format!(
+            "faultline run {} --backend {}{in_dtype}{pins} --seed {}",
+            quoted(named),
+            cell.backend,
+            subject.seed
+        );
+        reports.push(report(
+            subject,
+            &matrix,
+            row,
+            program.as_ref().map(|(name, file)| (&**name, *file)),
+            &command,
+        ));
     }
-    let warnings = doubts.iter().map(|doubt| format!("> **Do not send this yet:** {}.\n", markdown::text(doubt)));
-    files.push((format!("{}-report.md", scenario.name), warnings.chain(reports).collect::<Vec<_>>().join("\n").into()));
+    let warnings =
+        doubts.iter().map(|doubt| format!("> **Do not send this yet:** {}.\n", markdown::text(doubt)));
+    files.push((
+        format!("{}-report.md", scenario.name),
+        warnings.chain(reports).collect::<Vec<_>>().join("\n").into(),
+    ));
     let cell = &first.cell;
     let unvouched = cell.verdict == Verdict::Inconclusive
-        || (cell.verdict == Verdict::Reproduced && all.iter().any(|(subject, _)| subject.claims[0].symptoms.is_empty()));
+        || (cell.verdict == Verdict::Reproduced
+            && all.iter().any(|(subject, _)| subject.claims[0].symptoms.is_empty()));
     let joined = |all: Vec<String>| (!all.is_empty()).then(|| all.join("; "));
     Ok(Export {
         files,

@@ -46,8 +46,8 @@ impl Expected {
             return Comparison { error_ratio: None, damage, coverage };
         };
         // Inputs, and results that only move them, are most often the truth itself.
-        let is_truth = !self.borrowed
-            && values.iter().zip(&self.truth).all(|(&actual, &truth)| same(actual, truth));
+        let is_truth =
+            !self.borrowed && values.iter().zip(&self.truth).all(|(&actual, &truth)| same(actual, truth));
         let rows = if is_truth { Vec::new() } else { self.judge(&values, Allowance::Usual, &mut coverage) };
         coverage.values = values.len() as u64 - coverage.unchecked_values.values().sum::<u64>();
         let damage = locate::damage(&self.name, &self.shape, &rows);
@@ -91,7 +91,8 @@ impl Expected {
         let mut by_row = vec![Region::default(); rows.len()];
         let mut by_tile = vec![Region::default(); rows.len() / height * tiles_down * tiles_across];
         let (mut whole, mut measured) = (Region::default(), vec![false; values.len()]);
-        let element = |at: usize| [self.truth[at], self.honest[at], values[at]].map(|value| value * scale.unit);
+        let element =
+            |at: usize| [self.truth[at], self.honest[at], values[at]].map(|value| value * scale.unit);
 
         for (index, row) in rows.iter_mut().enumerate() {
             for (tile, start) in (first_tile(index)..).zip((0..width).step_by(TILE)) {
@@ -112,7 +113,9 @@ impl Expected {
                         }
                     }
                 }
-                [&mut by_row[index], &mut by_tile[tile], &mut whole].into_iter().for_each(|all| all.join(&part));
+                [&mut by_row[index], &mut by_tile[tile], &mut whole]
+                    .into_iter()
+                    .for_each(|all| all.join(&part));
             }
         }
         let anywhere = if self.clustered { whole.worst_honest_error } else { 0.0 };

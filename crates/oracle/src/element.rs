@@ -53,7 +53,13 @@ impl Expected {
         let slack = MULTIPLE * rounding(self.coarsest) * truth.abs();
         match () {
             () if truth.is_nan() && actual.is_nan() => Right,
-            () if truth.is_nan() => if honest.is_nan() || self.borrowed { Wrong } else { Unchecked(EDGE) },
+            () if truth.is_nan() => {
+                if honest.is_nan() || self.borrowed {
+                    Wrong
+                } else {
+                    Unchecked(EDGE)
+                }
+            }
             () if !stored.is_finite() && overflowed => Right,
             () if stored.is_finite() && !honest.is_finite() => {
                 Unchecked(if self.borrowed { NO_BASELINE } else { EDGE })

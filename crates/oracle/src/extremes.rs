@@ -39,7 +39,10 @@ fn largest(values: impl Iterator<Item = f64>) -> f64 {
 
 /// The op in f64, on arguments that `change` has gone over.
 fn wide<T: Copy>(op: &Op, args: &[Dense<T>], shape: &[usize], change: impl Fn(T) -> f64) -> Vec<f64> {
-    let widen = |arg: &Dense<T>| Dense { shape: arg.shape.clone(), data: arg.data.iter().map(|&x| change(x)).collect() };
+    let widen = |arg: &Dense<T>| Dense {
+        shape: arg.shape.clone(),
+        data: arg.data.iter().map(|&x| change(x)).collect(),
+    };
     kernels::apply(op, &args.iter().map(widen).collect::<Vec<_>>(), shape, DType::F32)
 }
 
@@ -90,8 +93,15 @@ pub fn has_fragile_sums(op: &Op, args: &[Dense<f64>], shape: &[usize], values: &
 
 /// Which of the true `values` are a NaN that the op made from infinities, or depend on an earlier one. `earlier`
 /// marks those in each argument, and is empty for an argument that has none. So is the answer.
-pub fn conventions(op: &Op, args: &[Dense<f64>], earlier: &[Vec<bool>], shape: &[usize], values: &[f64]) -> Vec<bool> {
-    let (inherits, has_nan) = (earlier.iter().any(|marks| !marks.is_empty()), values.iter().any(|x| x.is_nan()));
+pub fn conventions(
+    op: &Op,
+    args: &[Dense<f64>],
+    earlier: &[Vec<bool>],
+    shape: &[usize],
+    values: &[f64],
+) -> Vec<bool> {
+    let (inherits, has_nan) =
+        (earlier.iter().any(|marks| !marks.is_empty()), values.iter().any(|x| x.is_nan()));
     if !inherits && !(has_nan && args.iter().flat_map(|arg| &arg.data).any(|x| x.is_infinite())) {
         return Vec::new();
     }

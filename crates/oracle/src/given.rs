@@ -9,7 +9,8 @@ impl Expected {
     /// For a result in `dtype`. `honest` is a trusted run in that dtype; without it, only the rounding of the
     /// truth is allowed for. `None` if the two differ in shape, or one of the three is complex and another is not.
     pub fn given(name: &str, dtype: DType, truth: &HostTensor, honest: Option<&HostTensor>) -> Option<Self> {
-        let fits = |other: &HostTensor| other.shape == truth.shape && other.dtype.is_complex() == dtype.is_complex();
+        let fits =
+            |other: &HostTensor| other.shape == truth.shape && other.dtype.is_complex() == dtype.is_complex();
         let honest = Some(honest).filter(|honest| fits(truth) && honest.is_none_or(fits))?;
         let (values, rounded) = (truth.to_f64(), truth.dtype.unit_roundoff());
         let unfit = if dtype.is_exact() {

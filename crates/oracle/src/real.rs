@@ -49,7 +49,10 @@ impl Real for f64 {
 
     fn overflow(values: &mut [Self], dtype: DType) {
         let largest = *dtype.normal_range().end();
-        values.iter_mut().filter(|value| value.abs() > largest).for_each(|value| *value = dtype.nearest(*value));
+        values
+            .iter_mut()
+            .filter(|value| value.abs() > largest)
+            .for_each(|value| *value = dtype.nearest(*value));
     }
 
     fn pass<'a>(args: &'a [Dense<Self>], values: &'a mut [Self]) -> Pass<'a> {

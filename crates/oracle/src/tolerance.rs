@@ -186,7 +186,9 @@ impl Expected {
     pub fn limits(&self) -> Vec<Limits> {
         let (scale, width) = (Scale::of(self, Allowance::Usual), self.matrix().1.max(1));
         let (mut rows, mut whole) = (vec![Region::default(); self.truth.len() / width], Region::default());
-        for at in (0..self.truth.len()).filter(|&at| self.standing(at, 0.0, scale.largest) == Standing::Measured) {
+        for at in
+            (0..self.truth.len()).filter(|&at| self.standing(at, 0.0, scale.largest) == Standing::Measured)
+        {
             rows[at / width].add([self.truth[at], self.honest[at], 0.0].map(|value| value * scale.unit));
         }
         rows.iter().for_each(|row| whole.join(row));
@@ -212,16 +214,23 @@ impl Expected {
 
     /// Whether a right result has a finite value at this place, which the limits then decide.
     pub fn is_a_number(&self, at: usize) -> bool {
-        self.origin[at] != Origin::Convention && self.dtype.nearest(self.truth[at]).is_finite() && self.honest[at].is_finite()
+        self.origin[at] != Origin::Convention
+            && self.dtype.nearest(self.truth[at]).is_finite()
+            && self.honest[at].is_finite()
     }
 
     /// How many of a right result's values are NaN or infinite; `None` where right results may differ in that.
     pub fn nonfinite_values(&self) -> Option<usize> {
         let largest = *self.dtype.normal_range().end();
         (0..self.truth.len()).try_fold(0, |count, at| {
-            let stored = if self.truth[at].abs() <= largest { self.truth[at] } else { self.dtype.nearest(self.truth[at]) };
+            let stored = if self.truth[at].abs() <= largest {
+                self.truth[at]
+            } else {
+                self.dtype.nearest(self.truth[at])
+            };
             let other = if stored.is_finite() { f64::INFINITY.copysign(stored) } else { 0.0 };
-            (self.standing(at, other, largest) == Standing::Wrong).then_some(count + usize::from(!stored.is_finite()))
+            (self.standing(at, other, largest) == Standing::Wrong)
+                .then_some(count + usize::from(!stored.is_finite()))
         })
     }
 }

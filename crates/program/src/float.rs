@@ -72,7 +72,11 @@ impl Float {
         let fraction = f64::from(mantissa) * 2.0 * self.unit_roundoff();
         let size = match self.top {
             Top::Infinity if exponent == 0x7f >> self.mantissa => {
-                if mantissa == 0 { f64::INFINITY } else { f64::NAN }
+                if mantissa == 0 {
+                    f64::INFINITY
+                } else {
+                    f64::NAN
+                }
             }
             Top::Nan if byte & 0x7f == 0x7f => f64::NAN,
             Top::Number if byte == 0x80 => f64::NAN,

@@ -175,7 +175,9 @@ impl Input {
 impl Program {
     /// Whether another seed gives it other inputs.
     pub fn is_seeded(&self) -> bool {
-        let is_drawn = |input: &Input| matches!(input.fill, Fill::Normal { .. } | Fill::Uniform { .. } | Fill::Spiked { .. });
+        let is_drawn = |input: &Input| {
+            matches!(input.fill, Fill::Normal { .. } | Fill::Uniform { .. } | Fill::Spiked { .. })
+        };
         self.inputs().iter().any(is_drawn)
     }
 

@@ -191,7 +191,9 @@ impl Program {
     #[must_use]
     pub fn values_only(&self) -> Self {
         let steps = self.flatten().filter(|step| !step.leaves_values_alone()).filter_map(|step| match step {
-            Step::Each { input, shapes, .. } => shapes.last().map(|shape| Step::Input(input.with_shape(shape))),
+            Step::Each { input, shapes, .. } => {
+                shapes.last().map(|shape| Step::Input(input.with_shape(shape)))
+            }
             step => Some(step.clone()),
         });
         Self { steps: steps.collect() }

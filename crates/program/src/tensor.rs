@@ -41,7 +41,9 @@ impl HostTensor {
                 values.flat_map(|value| (value as i64).to_le_bytes().into_iter().take(size)).collect()
             }
             (Encoding::Real(float), 1) => values.map(|value| float.encode(value)).collect(),
-            (_, 2) => return Self::from_values(dtype, shape, values.map(|value| value as f32).collect::<Vec<_>>()),
+            (_, 2) => {
+                return Self::from_values(dtype, shape, values.map(|value| value as f32).collect::<Vec<_>>());
+            }
             (_, 4) => values.flat_map(|value| (value as f32).to_le_bytes()).collect(),
             _ => values.flat_map(f64::to_le_bytes).collect(),
         };
@@ -117,7 +119,8 @@ mod tests {
             assert_eq!(tensor.bytes.len(), tensor.shape[0] * dtype.bytes(), "{dtype}");
             assert_eq!(tensor.to_f64(), values, "{dtype}");
         }
-        let large = HostTensor { dtype: DType::I64, shape: vec![1], bytes: (i64::MIN + 1).to_le_bytes().into() };
+        let large =
+            HostTensor { dtype: DType::I64, shape: vec![1], bytes: (i64::MIN + 1).to_le_bytes().into() };
         assert_eq!(large.to_i64(), Some(vec![i64::MIN + 1]));
     }
 }

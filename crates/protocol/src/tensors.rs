@@ -36,7 +36,8 @@ pub fn load(path: &Path) -> io::Result<BTreeMap<String, HostTensor>> {
             (Some(noted), [shape @ .., 2]) if *noted == DType::C128.to_string() => (Some(DType::C128), shape),
             (_, shape) => (DType::from_name(&view.dtype().to_string()), shape),
         };
-        let dtype = dtype.ok_or_else(|| io::Error::other(format!("`{name}` has the dtype {}", view.dtype())))?;
+        let dtype =
+            dtype.ok_or_else(|| io::Error::other(format!("`{name}` has the dtype {}", view.dtype())))?;
         Ok((name, HostTensor { dtype, shape: shape.into(), bytes: view.data().into() }))
     };
     SafeTensors::deserialize(&bytes).map_err(io::Error::other)?.tensors().into_iter().map(own).collect()

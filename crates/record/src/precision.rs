@@ -52,7 +52,10 @@ mod tests {
     fn every_dtype_is_recorded_under_its_own_name() {
         for &dtype in DType::ALL {
             let recorded = Precision::from(Some(dtype));
-            assert_eq!((recorded.dtype(), serde_json::json!(recorded)), (Some(dtype), dtype.to_string().into()));
+            assert_eq!(
+                (recorded.dtype(), serde_json::json!(recorded)),
+                (Some(dtype), dtype.to_string().into())
+            );
         }
     }
 }

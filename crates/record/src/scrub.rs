@@ -37,7 +37,10 @@ impl Scrubber {
                 scrubber.literals.push((value, "<hidden>"));
             } else if ["HOME", "USERPROFILE"].contains(&&*name) && value.len() > 1 {
                 scrubber.literals.push((value, "~"));
-            } else if ["USER", "USERNAME", "LOGNAME"].contains(&&*name) && value.len() > 2 && !NOBODY.contains(&&*value) {
+            } else if ["USER", "USERNAME", "LOGNAME"].contains(&&*name)
+                && value.len() > 2
+                && !NOBODY.contains(&&*value)
+            {
                 scrubber.users.extend(Regex::new(&format!(r"(^|\W){}($|\W)", regex_lite::escape(&value))));
             }
         }

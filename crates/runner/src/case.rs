@@ -50,7 +50,11 @@ fn shortened(text: &str, most: usize) -> String {
     if letters.len() <= most {
         return String::from_iter(letters);
     }
-    format!("{} ... {}", String::from_iter(&letters[..most * 3 / 4]), String::from_iter(&letters[letters.len() - most / 4..]))
+    format!(
+        "{} ... {}",
+        String::from_iter(&letters[..most * 3 / 4]),
+        String::from_iter(&letters[letters.len() - most / 4..])
+    )
 }
 
 impl Lab {
@@ -68,16 +72,23 @@ impl Lab {
             case.env.entry(SMALL_PLAN_CACHE.0.into()).or_insert(SMALL_PLAN_CACHE.1.into());
         }
         let asked = match &case.work {
-            Work::Program(program) => self.program(target, &case, program, terms, line).map(|()| Asked::default())?,
-            Work::Script(script) if target.python.is_some() => self.script(target, &case, script, terms, line)?,
+            Work::Program(program) => {
+                self.program(target, &case, program, terms, line).map(|()| Asked::default())?
+            }
+            Work::Script(script) if target.python.is_some() => {
+                self.script(target, &case, script, terms, line)?
+            }
             _ => stop(line, Outcome::Unsupported, "a script runs on torch backends only".into())?,
         };
         if line.outcome.failed() {
             line.whole_failure = format!("{}\n{}", line.detail, line.whole_failure);
         }
         line.detail = shortened(&self.scrubber.clean(&line.detail), LONGEST_DETAIL);
-        line.damage.iter_mut().for_each(|damage| damage.tensor = shortened(&self.scrubber.clean(&damage.tensor), LONGEST_NAME));
-        line.fallback = line.fallback.take().map(|warning| shortened(&self.scrubber.clean(&warning), LONGEST_DETAIL));
+        line.damage
+            .iter_mut()
+            .for_each(|damage| damage.tensor = shortened(&self.scrubber.clean(&damage.tensor), LONGEST_NAME));
+        line.fallback =
+            line.fallback.take().map(|warning| shortened(&self.scrubber.clean(&warning), LONGEST_DETAIL));
         Ok(asked)
     }
 
@@ -90,7 +101,8 @@ impl Lab {
         line: &mut record::Case,
     ) -> Result<(), RunError> {
         let invalid = |error| RunError::Usage(format!("{}, case `{}`: {error}", line.scenario, case.name));
-        let program = if terms.measure == Measure::Values { stated.with_input_checks() } else { stated.clone() };
+        let program =
+            if terms.measure == Measure::Values { stated.with_input_checks() } else { stated.clone() };
         let (estimate, lowered) = (program.check().map_err(invalid)?, program.lower().map_err(invalid)?);
         let device = &target.device;
         let limits = Limits::new(&self.options, Some(device), Some(estimate));
@@ -109,8 +121,10 @@ impl Lab {
                 format!("its reference needs {needed}; {}", limits.host_words()),
             );
         }
-        let results: Vec<&String> =
-            stated.flatten().filter_map(|step| if let Step::Read { name } = step { Some(name) } else { None }).collect();
+        let results: Vec<&String> = stated
+            .flatten()
+            .filter_map(|step| if let Step::Read { name } = step { Some(name) } else { None })
+            .collect();
         let attempt = |lab: &mut Self, work: &Program, allowance| {
             let (folder, seed) = (lab.folder()?, lab.options.seed);
             let (saved, mut limits) = (folder.path().join("streams.safetensors"), limits);
@@ -128,7 +142,8 @@ impl Lab {
             // Only now, so that the reference never competes with the worker for the cores.
             let streams = || tensors::load(&saved).unwrap_or_else(|_| program.streams(seed));
             let expected = (!seen.tensors.is_empty()).then(|| lab.references.of(&program, seed, streams));
-            let mut values = Values::of_program(&seen, folder.path(), expected.as_deref().unwrap_or_default(), &results);
+            let mut values =
+                Values::of_program(&seen, folder.path(), expected.as_deref().unwrap_or_default(), &results);
             values.repeats = values.repeats.filter(|_| repeats_a_read(work));
             Ok::<_, RunError>(Ok((Tried { seed, values, kept: () }, seen)))
         };
@@ -139,7 +154,10 @@ impl Lab {
         if seen.ending == Ending::Finished && program.is_seeded() {
             let plain = lowered.values_only();
             let again = |lab: &mut Self| {
-                Ok(attempt(lab, &plain, None)?.ok().filter(|(_, seen)| seen.ending == Ending::Finished).map(|own| own.0))
+                Ok(attempt(lab, &plain, None)?
+                    .ok()
+                    .filter(|(_, seen)| seen.ending == Ending::Finished)
+                    .map(|own| own.0))
             };
             tried = self.settle(tried, estimate.tensors >= LARGE, again)?;
         }
@@ -171,9 +189,13 @@ impl Lab {
         let attempt = |lab: &mut Self| {
             let (folder, mut limits) = (lab.folder()?, limits);
             let path = script::write(script, folder.path()).map_err(lab.scratch_error())?;
-            let mut job =
-                Job::new(target.device.backend, Task::Script { path, dtype: terms.dtype }, folder.path().into());
-            (job.threads, job.source, job.models) = (case.threads, Some(script.source.clone()), lab.options.models.clone());
+            let mut job = Job::new(
+                target.device.backend,
+                Task::Script { path, dtype: terms.dtype },
+                folder.path().into(),
+            );
+            (job.threads, job.source, job.models) =
+                (case.threads, Some(script.source.clone()), lab.options.models.clone());
             *(if target.device.host_memory { &mut limits.allowance } else { &mut job.cap }) = terms.allowance;
             let seen = lab.attempt(target, job, &case.env, script.warm || lab.options.warm, limits)?;
             let values = Values::of_script(&seen, folder.path());

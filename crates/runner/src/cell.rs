@@ -80,8 +80,12 @@ impl Lab {
 
     pub(crate) fn work_key(&self, target: &Target, case: &Case, terms: Terms) -> String {
         // A script reads the cell's dtype, and the files beside it. A program's hash says it all.
-        let script = if let Work::Script(script) = &case.work { Some((terms.dtype, &script.path)) } else { None };
-        format!("{:?}", (&target.device, case.hash(), terms.measure, terms.allowance, script, self.options.seed))
+        let script =
+            if let Work::Script(script) = &case.work { Some((terms.dtype, &script.path)) } else { None };
+        format!(
+            "{:?}",
+            (&target.device, case.hash(), terms.measure, terms.allowance, script, self.options.seed)
+        )
     }
 
     /// Work that this run has done on this target is not done again.
@@ -129,10 +133,12 @@ impl Lab {
             }
             let Some(lag) = lag(line, &control) else {
                 (line.outcome, line.not_checked) = (Outcome::Skipped, true);
-                line.detail = "its pace was not checked: it and its control each need two timed passes or more".into();
+                line.detail =
+                    "its pace was not checked: it and its control each need two timed passes or more".into();
                 break;
             };
-            let pace = format!("it takes {lag:.2} times as long as its control, where {limit:.2} is the limit");
+            let pace =
+                format!("it takes {lag:.2} times as long as its control, where {limit:.2} is the limit");
             if lag < limit || tried == TRIES {
                 line.outcome = if lag < limit { Outcome::Pass } else { Outcome::Slow };
                 line.detail = format!("{pace}; {}", line.detail);

@@ -33,18 +33,25 @@ impl Lab {
 
     /// The scenario with the backends and dtypes that its scripts ask for. `chosen` are the dtypes that are to be
     /// run, if not all. What the scripts did is kept for their cell.
-    pub fn reach(&mut self, selection: &Selection, target: &Target, chosen: &[DType]) -> Result<Scenario, RunError> {
+    pub fn reach(
+        &mut self,
+        selection: &Selection,
+        target: &Target,
+        chosen: &[DType],
+    ) -> Result<Scenario, RunError> {
         let mut scenario = selection.scenario.clone();
         if !scenario.guessed_backends && !scenario.guessed_dtypes {
             return Ok(scenario);
         }
         let offered = if scenario.guessed_dtypes { &DType::FLOATS[..] } else { &scenario.dtypes };
-        let is_run = |dtype: &DType| (chosen.is_empty() || chosen.contains(dtype)) && target.device.has_dtype(*dtype);
+        let is_run =
+            |dtype: &DType| (chosen.is_empty() || chosen.contains(dtype)) && target.device.has_dtype(*dtype);
         let dtype = offered.iter().copied().find(is_run);
         if dtype.is_none() && !scenario.guessed_dtypes && !offered.is_empty() {
             return Ok(scenario);
         }
-        let claims = scenario.claims(Setting::new(dtype, self.options.profile, scenario.kinship(&target.device)));
+        let claims =
+            scenario.claims(Setting::new(dtype, self.options.profile, scenario.kinship(&target.device)));
         let (mut wishes, mut all_ended) = (BTreeSet::new(), true);
         for claim in claims.iter().filter(|claim| selection.has(&claim.name)) {
             for (role, case) in claim.cases().filter(|(_, case)| matches!(case.work, Work::Script(_))) {
@@ -54,10 +61,14 @@ impl Lab {
                 line.device = Some(target.device.name.clone());
                 let terms = Terms { measure: claim.measure, dtype, allowance: None };
                 let asked = self.measure(target, case, terms, &mut line)?;
-                all_ended &= matches!(line.outcome, Outcome::Pass | Outcome::Wrong | Outcome::NonFinite | Outcome::Creep);
+                all_ended &= matches!(
+                    line.outcome,
+                    Outcome::Pass | Outcome::Wrong | Outcome::NonFinite | Outcome::Creep
+                );
                 // Files are kept beside a run's results, and there is no run yet.
                 if !asked.to_attach {
-                    let without = (!asked.wishes.contains(&Wish::Dtype)).then_some(Terms { dtype: None, ..terms });
+                    let without =
+                        (!asked.wishes.contains(&Wish::Dtype)).then_some(Terms { dtype: None, ..terms });
                     for terms in without.into_iter().chain([terms]) {
                         self.done.insert(self.work_key(target, case, terms), line.clone());
                     }

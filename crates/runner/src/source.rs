@@ -15,7 +15,8 @@ const MOST_HELPERS: usize = 2000;
 pub(crate) fn source(scenario: &Scenario, results: &Path) -> Option<Source> {
     let mut source = Source::default();
     source.file = digest(path_in_project(scenario.file.as_ref()?, results).as_bytes());
-    let texts: Vec<String> = helpers(&scripts(scenario), |_| true).iter().map(|helper| text(helper)).collect();
+    let texts: Vec<String> =
+        helpers(&scripts(scenario), |_| true).iter().map(|helper| text(helper)).collect();
     source.helpers = (!texts.is_empty()).then(|| digest(texts.join("\0").as_bytes()));
     Some(source)
 }

@@ -217,7 +217,8 @@ impl Supervisor<'_> {
         match exit.code {
             Some(0) if self.finished => Ending::Finished,
             Some(0) if self.script && self.pid.is_some() => Ending::Failed(Failure::Unfinished(
-                "the process left through os._exit or exec, so nothing shows that the script's work ended".into(),
+                "the process left through os._exit or exec, so nothing shows that the script's work ended"
+                    .into(),
             )),
             _ => self.over_budget().unwrap_or(Ending::Died(exit)),
         }

@@ -126,11 +126,9 @@ impl Lab {
             newest_packages: false,
         };
         if torch && target.python.is_none() {
-            target.python = Some(
-                self.envs
-                    .torch(Wheels::of(backend), &self.options.pins)
-                    .map_err(|error| error.to_string())?,
-            );
+            let wheels = Wheels::serving(backend).ok_or("no wheels are known for it; pass --python")?;
+            target.python =
+                Some(self.envs.torch(wheels, &self.options.pins).map_err(|error| error.to_string())?);
         }
         Ok(target)
     }

@@ -14,7 +14,14 @@ pub fn is_import_error(detail: &str) -> bool {
 
 /// Whether a script failed for its set-up, or a slip of its own. That shows no bug, unless a signature says so.
 pub(crate) fn is_slip(case: &record::Case) -> bool {
-    let slips = ["SyntaxError", "IndentationError", "TabError", "NameError", "FileNotFoundError", "AttributeError: module "];
+    let slips = [
+        "SyntaxError",
+        "IndentationError",
+        "TabError",
+        "NameError",
+        "FileNotFoundError",
+        "AttributeError: module ",
+    ];
     let is_named = is_import_error(&case.detail) || slips.iter().any(|slip| case.detail.starts_with(slip));
     case.outcome.failed() && (case.broken_setup || is_named)
 }
@@ -70,7 +77,8 @@ impl Symptom {
 
     /// A script most often shows wrong values by asserting the right ones. This adds that form of each such symptom.
     pub fn with_asserts(symptoms: Vec<Self>) -> Vec<Self> {
-        let of_values = symptoms.iter().filter(|own| matches!(own.outcome, Outcome::Wrong | Outcome::NonFinite));
+        let of_values =
+            symptoms.iter().filter(|own| matches!(own.outcome, Outcome::Wrong | Outcome::NonFinite));
         let asserts: Vec<Self> =
             of_values.map(|own| Self { outcome: Outcome::Error, asserted: true, ..own.clone() }).collect();
         [symptoms, asserts].concat()
@@ -80,7 +88,10 @@ impl Symptom {
         let whole = if case.whole_failure.is_empty() { &case.detail } else { &case.whole_failure };
         case.outcome == self.outcome
             && (!self.asserted || whole.starts_with("AssertionError"))
-            && self.signature.as_ref().is_none_or(|signature| on_one_line(whole).contains(&on_one_line(signature)))
+            && self
+                .signature
+                .as_ref()
+                .is_none_or(|signature| on_one_line(whole).contains(&on_one_line(signature)))
     }
 }
 

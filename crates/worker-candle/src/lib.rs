@@ -155,9 +155,13 @@ mod tests {
     #[test]
     fn a_gpus_errors_are_told_apart() {
         let told = |text: &str| failure(Error::Msg(text.into()));
-        let illegal = r#"DriverError(CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal memory access was encountered")"#;
+        let illegal =
+            r#"DriverError(CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal memory access was encountered")"#;
         assert!(matches!(told(illegal), Failure::Lost(_)));
-        assert!(matches!(told("Metal error Invalid matmul arguments [1, 4] [4, 1] (2, 2, 2)"), Failure::Unsupported(_)));
+        assert!(matches!(
+            told("Metal error Invalid matmul arguments [1, 4] [4, 1] (2, 2, 2)"),
+            Failure::Unsupported(_)
+        ));
         assert!(matches!(told("DriverError(CUDA_ERROR_INVALID_VALUE)"), Failure::Error(_)));
     }
 }

@@ -58,9 +58,9 @@ def empty_cache() -> None:
 def compare(name: str, actual: Any, truth: Any, honest: Any = None, *, whole_model: bool = False) -> None:
     """Has `actual` judged against `truth`, which was computed in a wider dtype. Both may be NumPy's.
 
-    Integers have to be equal. Otherwise the allowed error is a multiple of `honest`'s: the same work in `actual`'s dtype, where it is
-    trusted. Without it, only the error of rounding the truth is allowed for. `whole_model` is for
-    the end of a long chain of ops, whose errors gather in a few places.
+    Integers have to be equal. Otherwise the allowed error is a multiple of `honest`'s: the same work in
+    `actual`'s dtype, where it is trusted. Without it, only the error of rounding the truth is allowed for.
+    `whole_model` is for the end of a long chain of ops, whose errors gather in a few places.
     """
     runtime = script.current().runtime()
     import torch

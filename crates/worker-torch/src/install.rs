@@ -66,7 +66,9 @@ mod tests {
 
     #[test]
     fn the_workers_dtypes_are_the_tables() {
-        let row = |dtype: &DType| format!("    \"{dtype}\": ({:?}, {:?}),\n", dtype.torch_name(), dtype.safetensors_name());
+        let row = |dtype: &DType| {
+            format!("    \"{dtype}\": ({:?}, {:?}),\n", dtype.torch_name(), dtype.safetensors_name())
+        };
         let table = format!("TABLE = {{\n{}}}\n", DType::ALL.iter().map(row).collect::<String>());
         let text = include_str!("../python/faultline_worker/dtypes.py").replace("\r\n", "\n");
         assert!(text.ends_with(&table), "dtypes.py has to end with:\n{table}");

@@ -59,7 +59,7 @@ fn ready(device: &Device) -> String {
         ("driver", list(&device.driver)),
         ("memory", list(device.capacity_bytes)),
         ("versions", list(device.packages.iter().map(|(package, version)| format!("{package} {version}")))),
-        ("dtypes", list(&device.dtypes)),
+        ("dtypes", list(device.dtypes.iter().chain(&device.other_dtypes))),
         ("counters", list(&device.counters)),
     ];
     let facts = facts

@@ -129,7 +129,8 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     if nothing_ran && summary.missing.is_empty() {
         say!("error: nothing could run: {}", summary.cells().next().map_or("", |cell| &cell.reason));
     }
-    let (news, broken) = (summary.cells().any(|cell| cell.news), summary.cases().find(|case| case.broken_setup));
+    let (news, broken) =
+        (summary.cells().any(|cell| cell.news), summary.cases().find(|case| case.broken_setup));
     if let Some(case) = broken {
         say!("error: the set-up of {} is broken: {}", case.scenario, case.detail);
     }

@@ -2,7 +2,7 @@
 
 use faultline_program::{Builder, DType, Fill, Mark, Op, Program};
 use faultline_record::{Backend, Bytes, Counter, Outcome, Verdict};
-use faultline_scenario::{Case, Claim, Measure, Proof};
+use faultline_scenario::{Case, Claim, Measure, Proof, Script};
 
 use crate::support::{Desk, patched_lab, python, python_folder, try_claim};
 
@@ -136,6 +136,39 @@ fn directml() {
         Backend::TorchDirectMl,
         Has { bf16: false, cache: false, total: false, cap: false, fallback: true },
     );
+}
+
+#[test]
+fn a_vendors_own_words_give_the_outcome() {
+    let metal = "print: Error: command buffer exited with error status.";
+    for (vendor, backend, words, outcome) in [
+        ("cuda", Backend::TorchCuda, "CUDA error: an illegal memory access was encountered", Outcome::Crash),
+        ("rocm", Backend::TorchRocm, "HIP error: unspecified launch failure", Outcome::Crash),
+        ("xpu", Backend::TorchXpu, "UR error: 40 (UR_RESULT_ERROR_OUT_OF_RESOURCES)", Outcome::Oom),
+        ("mps", Backend::TorchMps, &format!("{metal} Insufficient Memory (00000008)"), Outcome::Oom),
+        ("mps", Backend::TorchMps, &format!("{metal} Caused GPU Hang Error"), Outcome::Crash),
+    ] {
+        let desk = Desk::new();
+        let mut lab = patched_lab(&desk, "vendors", &format!("VENDOR={vendor} TROUBLE='{words}'"));
+        let target = lab.targets(backend).unwrap().unwrap().remove(0);
+        let negate =
+            case(DType::F32, |p| _ = p.input("x", &[4], Fill::ONES).op("y", Op::Neg, &["x"]).read("y"));
+        let seen = try_claim(&mut lab, &target, Claim::new("claim", "", negate)).cases.remove(0);
+        assert_eq!(seen.outcome, outcome, "{words}: {}", seen.detail);
+    }
+}
+
+#[test]
+fn growth_on_cuda_is_measured_with_a_plan_cache_that_fills() {
+    let desk = Desk::new();
+    let mut lab = patched_lab(&desk, "vendors", "VENDOR=cuda");
+    let target = lab.targets(Backend::TorchCuda).unwrap().unwrap().remove(0);
+    let script =
+        Script::new("import os\nraise SystemExit(os.getenv('TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT', 'unset'))");
+    for (measure, limit) in [(Measure::Growth, "SystemExit: 64"), (Measure::Values, "SystemExit: unset")] {
+        let claim = Claim::new("claim", "", Case::new("work", script.clone())).measure(measure);
+        assert_eq!(try_claim(&mut lab, &target, claim).cases[0].detail, limit);
+    }
 }
 
 fn printed_with_the_worker(script: &str) -> String {

@@ -4,6 +4,9 @@
 mod adapters;
 #[cfg(target_os = "linux")]
 mod bad_night;
+#[cfg(unix)]
+mod endings;
+mod exports;
 mod forged;
 mod fuzz;
 mod gate;
@@ -25,5 +28,6 @@ mod supervision;
 mod support;
 mod sweep;
 mod usage;
+mod values;
 #[cfg(unix)]
 mod watch;

@@ -3,7 +3,7 @@ use std::process::{Command, Output};
 use std::rc::Rc;
 
 use faultline_envs::{Envs, Wheels};
-use faultline_record::{Case, Cell, Line, Profile};
+use faultline_record::{Case, Cell, Line, Profile, Verdict};
 use faultline_runner::{Lab, Options, Selection, Silent, Target};
 use faultline_scenario::{Claim, Scenario};
 
@@ -53,6 +53,34 @@ impl Desk {
         Ran::from(self.command(args).output().unwrap())
     }
 
+    pub fn write(&self, name: &str, text: &str) {
+        std::fs::write(self.path(name), text).unwrap();
+    }
+
+    /// Runs the scripts together on `torch:cpu`. Each has to get its answer, with these words in the reason.
+    #[track_caller]
+    pub fn answers(&self, variables: &[(&str, &str)], scripts: &[(&str, Answer, &str)]) {
+        let names: Vec<String> = (0..scripts.len()).map(|index| format!("s{index}.py")).collect();
+        names.iter().zip(scripts).for_each(|(name, script)| self.write(name, script.0));
+        let mut command = self.command(&format!("run {} --backend torch:cpu --format json", names.join(" ")));
+        let ran = Ran::from(command.envs(variables.iter().copied()).output().unwrap());
+        let cells = ran.lines().cells;
+        assert_eq!(cells.len(), scripts.len(), "{}", ran.err);
+        let missed = scripts
+            .iter()
+            .zip(&cells)
+            .filter(|((_, answer, words), cell)| Answer::of(cell) != *answer || !cell.reason.contains(words));
+        let missed = missed.map(|((script, answer, words), cell)| {
+            format!(
+                "{script:.600}\nshould be {answer:?} `{words}`, and is {:?}: {}\n\n",
+                Answer::of(cell),
+                cell.reason
+            )
+        });
+        let missed = String::from_iter(missed);
+        assert!(missed.is_empty(), "{missed}");
+    }
+
     /// The text of each results file.
     pub fn recorded(&self) -> Vec<String> {
         let machines = std::fs::read_dir(self.path("results")).unwrap().flatten();
@@ -62,6 +90,28 @@ impl Desk {
             .filter(|file| file.path().is_file())
             .map(|file| std::fs::read_to_string(file.path()).unwrap())
             .collect()
+    }
+}
+
+/// What a reader takes from a cell.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Answer {
+    Passes,
+    Fails,
+    NotChecked,
+    BrokenSetup,
+    Other,
+}
+
+impl Answer {
+    pub fn of(cell: &Cell) -> Self {
+        match cell.verdict {
+            Verdict::NotReproduced => Self::Passes,
+            Verdict::Reproduced => Self::Fails,
+            _ if cell.claims[0].not_checked => Self::NotChecked,
+            _ if cell.reason.starts_with("its set-up is broken") => Self::BrokenSetup,
+            _ => Self::Other,
+        }
     }
 }
 

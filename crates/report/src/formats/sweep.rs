@@ -45,8 +45,18 @@ pub(crate) fn stack(sweep: &Sweep) -> String {
     release.map_or(sweep.backend.to_string(), |release| format!("{} {release}", sweep.backend))
 }
 
-const COLUMNS: [&str; 10] =
-    ["backend", "ops", "checked", "a second", "failed", "unconfirmed", "doubtful", "unchecked", "refused", "all pairs"];
+const COLUMNS: [&str; 10] = [
+    "backend",
+    "ops",
+    "checked",
+    "a second",
+    "failed",
+    "unconfirmed",
+    "doubtful",
+    "unchecked",
+    "refused",
+    "all pairs",
+];
 const LEGEND: &str = "The counts are of programs. Failed ones are part of a finding. Unconfirmed ones failed, and then passed alone, were only \
     slow, or were left when the time ran out. Doubtful ones are past the tolerance by no more than rounding may explain. Unchecked ones could not have \
     been found wrong. Refused ones the framework lacks or rejects. Without `all pairs`, the budget ended before every two factors had met in every op.";

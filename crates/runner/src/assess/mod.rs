@@ -56,7 +56,8 @@ pub fn outcome(
         Some(runs) => format!("{coverage}, over {} runs", runs.of),
         None => coverage.to_string(),
     });
-    let with_values = |words: String| [words].into_iter().chain(covered.clone()).collect::<Vec<_>>().join("; ");
+    let with_values =
+        |words: String| [words].into_iter().chain(covered.clone()).collect::<Vec<_>>().join("; ");
     (line.outcome, line.detail) = match (&damage, stopped, &line.growth) {
         // What was read before a crash still counts.
         (Some(damage), ..) => {

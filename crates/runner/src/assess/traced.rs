@@ -16,7 +16,9 @@ pub fn rule_on_call(folder: &Path, file: &str, op: Option<Op>) -> String {
     });
     match &compared {
         Ok(comparison) if comparison.damage.is_some() => "wrong".into(),
-        Ok(comparison) => comparison.mostly_unchecked().map_or("right".into(), |why| format!("unchecked {why}")),
+        Ok(comparison) => {
+            comparison.mostly_unchecked().map_or("right".into(), |why| format!("unchecked {why}"))
+        }
         Err(why) => format!("unchecked {}", why.replace('\n', " ")),
     }
 }

@@ -89,7 +89,11 @@ impl Values {
         let mut values = Self::gather(seen.compared.iter().map(|(name, file)| {
             let tensors = load(folder, file)?;
             whole_model |= tensors.contains_key("whole_model");
-            Ok(Judged { key: name.clone(), result: Some(name.clone()), comparison: compare_given(name, &tensors)? })
+            Ok(Judged {
+                key: name.clone(),
+                result: Some(name.clone()),
+                comparison: compare_given(name, &tensors)?,
+            })
         }));
         if let Some(ops) = seen.traced_ops {
             let coverage = values.coverage.get_or_insert_default();
@@ -103,7 +107,8 @@ impl Values {
         let (mut values, mut counts, mut measurable) =
             (Self::default(), HashMap::<String, Repeats>::new(), true);
         for judged in reads {
-            let Ok(Judged { key, result, comparison }) = judged.map_err(|why| values.unread = Some(why)) else {
+            let Ok(Judged { key, result, comparison }) = judged.map_err(|why| values.unread = Some(why))
+            else {
                 continue;
             };
             let count = counts.entry(key).or_insert(Repeats { failed: 0, of: 0 });
@@ -113,7 +118,8 @@ impl Values {
                 values.error_ratio.into_iter().chain(comparison.error_ratio).reduce(f64::max);
             if let Some(name) = result {
                 values.coverage.get_or_insert_default().add(&comparison.coverage);
-                let why = comparison.mostly_unchecked().map(|why| format!("`{name:.200}` was not checked: {why}"));
+                let why =
+                    comparison.mostly_unchecked().map(|why| format!("`{name:.200}` was not checked: {why}"));
                 values.unjudged = values.unjudged.or(why);
             }
             // A changed input is the cause of whatever else is wrong.

@@ -25,7 +25,13 @@ pub struct Prober<'a> {
 impl<'a> Prober<'a> {
     pub fn new(lab: &'a mut Lab, question: &Question) -> Self {
         lab.options.searched = Some(question.package.clone());
-        Self { pins: lab.options.pins.clone(), lab, question: question.clone(), base: None, examples: BTreeMap::new() }
+        Self {
+            pins: lab.options.pins.clone(),
+            lab,
+            question: question.clone(),
+            base: None,
+            examples: BTreeMap::new(),
+        }
     }
 
     /// The backend with this release of torch, or with the usual one.
@@ -126,7 +132,8 @@ impl<'a> Prober<'a> {
     fn judge(&mut self, target: &Target) -> Result<Answer, RunError> {
         // A new seed each time, which also makes the lab do the work again.
         self.lab.options.seed = mix(self.lab.options.seed, 0) >> 32;
-        self.question.selection.scenario = self.lab.reach(&self.question.selection, target, &self.question.dtypes)?;
+        self.question.selection.scenario =
+            self.lab.reach(&self.question.selection, target, &self.question.dtypes)?;
         let (question, mut states) = (&self.question, BTreeMap::new());
         let declared: Vec<String> = question
             .selection

@@ -27,7 +27,9 @@ def as_tensor(value: Any) -> Any:
     elif not isinstance(value, torch.Tensor):
         # Python's own numbers are f64, which torch would round to f32.
         guess = torch.as_tensor(value)
-        wide = torch.complex128 if guess.is_complex() else torch.float64 if guess.is_floating_point() else None
+        wide = (
+            torch.complex128 if guess.is_complex() else torch.float64 if guess.is_floating_point() else None
+        )
         value = torch.as_tensor(value, dtype=wide)
     value = value.dequantize() if value.is_quantized else value
     value = tensors.plain(value if value.layout == torch.strided else value.to_dense())
@@ -42,7 +44,9 @@ def as_tensor(value: Any) -> Any:
 def is_same_memory(one: Any, other: Any) -> bool:
     if not (isinstance(one, torch.Tensor) and isinstance(other, torch.Tensor)):
         return one is other and is_numpy(one)
-    places = [(t.device, t.dtype, t.stride(), t.data_ptr()) for t in (one, other) if t.layout == torch.strided]
+    places = [
+        (t.device, t.dtype, t.stride(), t.data_ptr()) for t in (one, other) if t.layout == torch.strided
+    ]
     return one is other or (len(places) == 2 and places[0] == places[1] and places[0][-1] != 0)
 
 
@@ -62,7 +66,9 @@ def prepared(actual: Any, truth: Any, honest: Any) -> dict[str, Any]:
     if any(tensor.is_complex() for tensor in named.values()):
         for part, tensor in named.items():
             narrow = tensor.is_floating_point() and tensor.element_size() < 8
-            named[part] = tensor if tensor.is_complex() else tensor.to(torch.cfloat if narrow else torch.cdouble)
+            named[part] = (
+                tensor if tensor.is_complex() else tensor.to(torch.cfloat if narrow else torch.cdouble)
+            )
     if honest is not None and result.is_floating_point():
         named["honest"] = named["honest"].to(result.dtype)
     return named

@@ -36,7 +36,7 @@ class Failure(BaseException):
 
 
 def signature(error: BaseException) -> str:
-    """The exception's type and its whole message. The runner shortens it, after it has looked for the bug's text."""
+    """The exception's type and its whole message. The runner shortens it after matching it."""
     kind = type(error).__name__
     if isinstance(error, AssertionError) and kind != "AssertionError":
         kind = f"AssertionError ({kind})"
@@ -50,7 +50,7 @@ def signature(error: BaseException) -> str:
 
 
 def chain(error: BaseException, follows: Callable[[BaseException], bool]) -> list[BaseException]:
-    """The exception, those that it wraps or groups, and where `follows` says, the one that was being handled."""
+    """The exception, those that it wraps or groups, and where `follows` says, the one being handled."""
     found = [error]
     for own in found:
         members = getattr(own, "exceptions", ()) if "ExceptionGroup" in type(own).__name__ else ()

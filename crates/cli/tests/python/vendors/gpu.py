@@ -18,6 +18,8 @@ class Gpu(TorchFunctionMode):
         super().__init__()
         self.kind, self.out_of_memory, self.bf16, self.fallback = kind, out_of_memory, bf16, fallback
         self.frees_under_pressure = frees_under_pressure
+        # What a negation does besides.
+        self.trouble = None
         self.allocated = self.cached = self.peak_allocated = self.peak_reserved = 0
         self.limit, self.queued, self.storages = TOTAL, 0.0, set()
 
@@ -76,6 +78,8 @@ class Gpu(TorchFunctionMode):
             raise RuntimeError("Cannot set version_counter for inference tensor")
         if name == "lerp" and self.fallback:
             warnings.warn(self.fallback, stacklevel=1)
+        if name == "neg" and self.trouble:
+            self.trouble()
         self.queued += MATMUL_SECONDS * (name == "matmul")
         result = function(
             *(torch.device("cpu") if isinstance(a, torch.device) else a for a in args), **kwargs

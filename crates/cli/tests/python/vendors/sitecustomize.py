@@ -110,4 +110,16 @@ VENDORS = {
     "ipex": lambda: xpu(ipex=True),
     "directml": directml,
 }
-VENDORS[VENDOR]().__enter__()
+
+
+def trouble():
+    """TROUBLE is an error to raise, or after `print:`, one that the driver only prints."""
+    words = os.environ["TROUBLE"]
+    if not words.startswith("print:"):
+        raise RuntimeError(words)
+    print(words, file=sys.stderr, flush=True)
+
+
+GPU = VENDORS[VENDOR]()
+GPU.trouble = trouble if "TROUBLE" in os.environ else None
+GPU.__enter__()

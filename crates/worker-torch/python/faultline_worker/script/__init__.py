@@ -35,7 +35,7 @@ def is_success(ending: BaseException | None) -> bool:
 
 
 def leave_as_a_child(ending: BaseException | None) -> NoReturn:
-    """A process that the script forked ends as it would under plain Python, and says nothing of the script."""
+    """A forked process ends as it would under plain Python, and says nothing of the script."""
     code = ending.code if isinstance(ending, SystemExit) else ending
     sys.stdout.flush()
     os._exit(code if isinstance(code, int) else int(code is not None))
@@ -100,9 +100,9 @@ class Script:
             escaped.wait()
         releases.check()
         # A test runner's exit status says less than the failure that it caught.
-        error = escaped.first() if ending is None or isinstance(ending, SystemExit) else None
-        if error is not None or not is_success(ending):
-            failure = self._failure(error or ending, path, progress.tree)
+        caught = escaped.first() if ending is None or isinstance(ending, SystemExit) else None
+        if caught is not None or not is_success(ending):
+            failure = self._failure(caught or ending, path, progress.tree)
             if failure.kind == "error":
                 releases.check_use(source)
             raise failure

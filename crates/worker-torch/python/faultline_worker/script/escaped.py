@@ -1,4 +1,4 @@
-"""Failures that never reach a script's exit status: in threads, futures, tasks, test runners and exit handlers."""
+"""Failures that miss a script's exit status: in threads, futures, tasks, test runners and exit handlers."""
 
 from __future__ import annotations
 

@@ -58,7 +58,10 @@ def seed(value: int) -> None:
 def top_modules(package: str, release: metadata.Distribution) -> set[str]:
     listed = (release.read_text("top_level.txt") or "").split()
     files = () if listed else release.files or ()
-    tops = {*listed, *(file.parts[0].split(".")[0] for file in files if file.suffix in (".py", ".so", ".pyd"))}
+    tops = {
+        *listed,
+        *(file.parts[0].split(".")[0] for file in files if file.suffix in (".py", ".so", ".pyd")),
+    }
     usual = package.replace("-", "_")
     return {usual} if usual in tops else {top for top in tops - STRAYS if top.isidentifier()}
 
@@ -81,10 +84,16 @@ class Releases:
         for package, (version, folder, modules) in self._known.items():
             for name in modules:
                 module = sys.modules.get(name)
-                file = getattr(module, "__file__", None) if module else getattr(importlib.util.find_spec(name), "origin", None)
+                file = (
+                    getattr(module, "__file__", None)
+                    if module
+                    else getattr(importlib.util.find_spec(name), "origin", None)
+                )
                 if file and not os.path.realpath(file).startswith(folder + os.sep):
                     remedy = "rename or move that, or the script"
-                    raise Failure("setup", f"`import {name}` finds {file}, and not {package} {version}; {remedy}")
+                    raise Failure(
+                        "setup", f"`import {name}` finds {file}, and not {package} {version}; {remedy}"
+                    )
 
     def check_use(self, source: str) -> None:
         modules = self._known[self._searched][2] if self._searched in self._known else None

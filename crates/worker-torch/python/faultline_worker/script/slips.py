@@ -52,7 +52,11 @@ def is_usage(error: BaseException, path: str, tree: ast.Module) -> bool:
         return any(mentions(node, "argv") for node in around[-1:])
     # As in `if len(sys.argv) < 2: sys.exit(1)`.
     guard = any(mentions(test, "argv") for test in tests)
-    return guard and isinstance(around[-1], (ast.Expr, ast.Raise, ast.Assert)) and is_deliberate(error, around[-1])
+    return (
+        guard
+        and isinstance(around[-1], (ast.Expr, ast.Raise, ast.Assert))
+        and is_deliberate(error, around[-1])
+    )
 
 
 def is_deliberate(error: BaseException, statement: ast.stmt) -> bool:

@@ -101,7 +101,11 @@ class Progress:
                     continue
                 self._mark(own, None if isinstance(own, FUNCTIONS) else scope)
                 if isinstance(own, FUNCTIONS) and scope is not None and not is_fixture(own):
-                    if own.name.startswith("test") or own.name.endswith("_test") or scope + own.name == "main":
+                    if (
+                        own.name.startswith("test")
+                        or own.name.endswith("_test")
+                        or scope + own.name == "main"
+                    ):
                         self._due.append(scope + own.name)
                         start = int(ast.get_docstring(own) is not None)
                         own.body.insert(start, mark(scope + own.name, own.body[0]))
@@ -129,7 +133,9 @@ class Progress:
     def undone(self, stop: BaseException | None) -> str | None:
         """`stop` is the exit that ended the script, if one did."""
         if line := stop and self._left_early(stop):
-            return f"the script exited with 0 at line {line}, before its work had ended; to skip, exit with 77"
+            return (
+                f"the script exited with 0 at line {line}, before its work had ended; to skip, exit with 77"
+            )
         if self._skipped:
             return self._skipped[0]
         if unrun := [name for name in self._due if name not in self._reached]:

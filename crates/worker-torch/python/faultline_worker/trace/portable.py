@@ -10,7 +10,8 @@ import torch
 Call = Optional[Tuple["dict[str, Any]", "list[Any]"]]
 
 UNARY = (
-    "exp log log1p sqrt tanh sigmoid relu silu neg abs sin cos erf rsqrt reciprocal floor round mish hardswish"
+    "exp log log1p sqrt tanh sigmoid relu silu neg abs sin cos erf rsqrt reciprocal floor round mish "
+    "hardswish"
 )
 BINARY = "add sub mul div maximum minimum matmul dot mv"
 # Of all its tensors together. torch's own wider kernels are far quicker, and take the larger calls.
@@ -44,7 +45,9 @@ def linear(input: Any, weight: Any, bias: Any = None) -> Call:
     return {"kind": "linear"}, [input, weight, *([] if bias is None else [bias])]
 
 
-def layer_norm(input: Any, normalized_shape: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5) -> Call:
+def layer_norm(
+    input: Any, normalized_shape: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5
+) -> Call:
     op = {"kind": "layer_norm", "eps": float(eps), "weight": weight is not None, "bias": bias is not None}
     given = [tensor for tensor in (input, weight, bias) if tensor is not None]
     return (op, given) if len(normalized_shape) == 1 else None

@@ -54,7 +54,9 @@ class Reference:
 
     def __init__(self, op: Callable[..., Any], call: Any, dtype: Any) -> None:
         self._op, self._call, self._dtype = op, call, dtype
-        narrow = torch.finfo(dtype).bits < 32 and all(own.element_size() < 4 for own in tensors_in(call) if is_float(own))
+        narrow = torch.finfo(dtype).bits < 32 and all(
+            own.element_size() < 4 for own in tensors_in(call) if is_float(own)
+        )
         self._wide = torch.float32 if narrow else torch.float64
         self.truth = self._run(lambda value: value)
         if not bool(self.truth.isfinite().all()) and narrow:

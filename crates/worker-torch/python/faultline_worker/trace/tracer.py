@@ -21,6 +21,7 @@ NO_WORK = re.compile(
     r"\.(__get__|__set__|new_\w+|\w+_like|view|view_as|expand|expand_as|permute|transpose|squeeze|unsqueeze"
     r"|detach|size|dim|item|tolist|numpy|__repr__|__format__|requires_grad_|is_\w+|numel|stride|__len__)$"
 )
+WRITES = re.compile(r"[^_]_$|\.__(i(add|sub|mul|matmul|truediv|div|floordiv|mod|pow|and|or|xor)|setitem)__$")
 # In a wider dtype these mean something else.
 DTYPE_BOUND = ("nextafter", "nan_to_num", "pinv", "pinverse", "ldexp")
 # How often one op of one module is checked at one size. A sampler's later steps add little, and cost much.
@@ -45,10 +46,13 @@ class Tracer:
         why = self._excuse(name, short, given, kwargs)
         before = None if why else mapped(hosted, (args, kwargs))
         result = op(*args, **kwargs)
-        writes = "out" in kwargs or kwargs.get("inplace") or re.search(r"[^_]_$|\.__(i\w+|setitem)__$", name)
+        writes = "out" in kwargs or kwargs.get("inplace") or WRITES.search(name)
         made = tensors_in(tuple(result) if isinstance(result, tuple) else result)
         # A view, or an argument that came back as it was.
-        is_new = [not any(own is arg or own._base is (arg if arg._base is None else arg._base) for arg in given) for own in made]
+        is_new = [
+            not any(own is arg or own._base is (arg if arg._base is None else arg._base) for arg in given)
+            for own in made
+        ]
         if not (writes or any(is_new) or short == "backward"):
             return result
         try:
@@ -77,12 +81,18 @@ class Tracer:
         times = TIMES_IF_SMALL if sum(own.numel() for own in given) <= SMALL else TIMES
         return "it repeats a call that was checked" if self._seen[key] > times else None
 
-    def _check(self, name: str, short: str, op: Callable[..., Any], call: Any, before: Any, result: Any) -> None:
+    def _check(
+        self, name: str, short: str, op: Callable[..., Any], call: Any, before: Any, result: Any
+    ) -> None:
         if not is_float(result) or result.dtype not in NAMES or result.numel() == 0:
             raise Unchecked("its result is not one tensor of real floats")
         self._runtime.beat()
         actual = result.detach().cpu()
-        known = portable.find(short, before[0], before[1], actual.dtype) if NAMES[actual.dtype] in FLOATS else None
+        known = (
+            portable.find(short, before[0], before[1], actual.dtype)
+            if NAMES[actual.dtype] in FLOATS
+            else None
+        )
         ruling, named = "", {}
         if known:
             numbered = {str(at): own for at, own in enumerate(known[1])}
@@ -119,7 +129,9 @@ class Tracer:
         title = f"{self._stack[-1]}: {short}"
         self._runtime.compare(title, named)
         path = self._runtime.scratch(f"{short.replace('_', '-')}-{self._suspects}")
-        files = saved.save(path, title, name, call, before, {part: named[part] for part in ("truth", "honest")})
+        files = saved.save(
+            path, title, name, call, before, {part: named[part] for part in ("truth", "honest")}
+        )
         for label, file in zip(("case", "inputs"), files):
             self._runtime.attach(label, file, about=title)
 
