@@ -134,9 +134,9 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     if let Some(case) = broken {
         say!("error: the set-up of {} is broken: {}", case.scenario, case.detail);
     }
-    let mut claims = summary.cells().flat_map(|cell| &cell.claims);
-    let nothing_checked = claims.clone().any(|claim| claim.not_checked)
-        && claims.all(|claim| claim.not_checked || claim.verdict == Verdict::NotRun);
+    let claims = || summary.cells().flat_map(|cell| &cell.claims);
+    let nothing_checked = claims().any(|claim| claim.not_checked)
+        && claims().all(|claim| claim.not_checked || claim.verdict == Verdict::NotRun);
     // News is never hidden behind another script's trouble.
     let undone = !news && (broken.is_some() || nothing_checked);
     Ok(Status::of(nothing_ran || undone || !summary.missing.is_empty(), news))
