@@ -202,7 +202,9 @@ fn each_error_names_its_cause_and_the_way_out() {
 
 #[test]
 fn a_title_cannot_name_the_scripts_encoding() {
-    let made = draft(&Issue::from_saved("Positional encoding: utf-7\n```python\nprint(1)\n```\n"));
+    let mut issue = Issue::from_saved("```python\nprint(1)\n```\n");
+    issue.title = Some("Positional encoding: utf-7".into());
+    let made = draft(&issue);
     assert!(!made.text.lines().take(2).any(|line| line.contains("coding:")), "{}", made.text);
     assert_eq!(faultline_casefile::parse("a.py", &made.text).unwrap().summary, "Positional encoding: utf-7");
 }

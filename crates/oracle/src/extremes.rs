@@ -110,7 +110,9 @@ pub fn conventions(
         arg.data.iter_mut().zip(marks).filter(|(_, marked)| **marked).for_each(|(x, _)| *x = 1.0);
     }
     let otherwise = inherits.then(|| wide(op, &settled, shape, |x| x));
-    let finite = wide(op, &settled, shape, |x| if x.is_infinite() { x.signum() } else { x });
+    // Minus infinity to the power 0.5 is infinity in IEEE 754, and NaN in a framework that takes the root.
+    let tamed = |x: f64| if matches!(op, Op::Pow { .. }) { 1.0 } else { x.signum() };
+    let finite = wide(op, &settled, shape, |x| if x.is_infinite() { tamed(x) } else { x });
     let is_convention = |at: usize| {
         (values[at].is_nan() && !finite[at].is_nan())
             || otherwise.as_ref().is_some_and(|other| !crate::element::same(other[at], values[at]))

@@ -115,3 +115,12 @@ fn integers_that_are_one_float_still_differ() {
         assert!(expected.compare(&next).damage.is_some() && expected.compare(&truth).damage.is_none());
     }
 }
+
+#[test]
+fn a_root_of_minus_infinity_may_follow_ieee_754() {
+    let root = expected(DType::F32, |p| {
+        p.input("x", &[4], Fill::Infinite { negative: true });
+        p.op("y", Op::Pow { exponent: 0.5 }, &["x"]).read("y");
+    });
+    assert_eq!([f64::NAN, f64::INFINITY].map(|y| answer(&root, y)), [Right, NotChecked]);
+}

@@ -12,10 +12,11 @@ pub struct UnknownName {
 impl UnknownName {
     pub fn new(what: &str, name: &str, valid: impl IntoIterator<Item = impl ToString>) -> Self {
         let wanted = name.to_lowercase();
+        let letters = |text: &str| std::collections::BinaryHeap::from_iter(text.chars()).into_sorted_vec();
         let likeness = |other: &str| {
             strsim::jaro_winkler(&wanted, other)
                 + strsim::normalized_damerau_levenshtein(&wanted, other)
-                + f64::from(u8::from(other.contains(&wanted)))
+                + f64::from(u8::from(other.contains(&wanted) || letters(other) == letters(&wanted)))
         };
         let mut nearest: Vec<String> = valid.into_iter().map(|name| name.to_string()).collect();
         nearest.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));

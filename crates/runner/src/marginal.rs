@@ -6,8 +6,10 @@ use crate::assess::Values;
 use crate::{Lab, RunError};
 
 const SEEDS: [u64; 4] = [1, 2, 3, 4];
-/// A right model's result is about as far off as the honest one, which is a quarter of the limit.
-const LEAST_OF_A_MODEL: f64 = 0.5;
+/// A right result is about as far off as the honest one, which is a quarter of the limit. In a whole model, and in
+/// `MANY` values, the worst error varies by far less than a factor of two with the seed.
+const LEAST_OF_MANY: f64 = 0.5;
+const MANY: u64 = 1 << 16;
 
 /// What a case gave with one seed, and whatever else its caller keeps of that.
 pub struct Tried<T> {
@@ -18,7 +20,9 @@ pub struct Tried<T> {
 
 impl Values {
     fn is_near_the_limit(&self) -> bool {
-        let least = if self.whole_model { LEAST_OF_A_MODEL } else { 1.0 / MARGIN };
+        let reads = self.repeats.map_or(1, |runs| runs.of.max(1).into());
+        let many = self.coverage.as_ref().is_some_and(|coverage| coverage.values / reads >= MANY);
+        let least = if self.whole_model || (many && !self.few) { LEAST_OF_MANY } else { 1.0 / MARGIN };
         self.error_ratio.is_some_and(|ratio| ratio > least && ratio < MARGIN)
     }
 

@@ -44,9 +44,8 @@ def as_tensor(value: Any) -> Any:
 def is_same_memory(one: Any, other: Any) -> bool:
     if not (isinstance(one, torch.Tensor) and isinstance(other, torch.Tensor)):
         return one is other and is_numpy(one)
-    places = [
-        (t.device, t.dtype, t.stride(), t.data_ptr()) for t in (one, other) if t.layout == torch.strided
-    ]
+    dense = [t for t in (one, other) if t.layout == torch.strided]
+    places = [(t.device, t.dtype, t.shape, t.stride(), t.is_conj(), t.is_neg(), t.data_ptr()) for t in dense]
     return one is other or (len(places) == 2 and places[0] == places[1] and places[0][-1] != 0)
 
 

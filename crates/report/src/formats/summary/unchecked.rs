@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use faultline_record::{Case, ClaimVerdict, Coverage, HELD_BACK, NOT_SELECTED, Role, Verdict};
+use faultline_record::{Case, ClaimVerdict, HELD_BACK, NOT_SELECTED, Role, Verdict};
 
 use super::wrapped;
 use crate::words::plural;
@@ -32,10 +32,6 @@ pub fn is_among(row: &Row, claim: &ClaimVerdict) -> bool {
 }
 
 fn why(row: &Row, claim: &ClaimVerdict) -> Option<(Kind, String)> {
-    let reasons = |coverage: &Coverage| {
-        let all = coverage.unchecked_ops.keys().chain(coverage.unchecked_values.keys());
-        all.cloned().reduce(|all, next| format!("{all}; {next}"))
-    };
     match (claim.verdict, broken(row, claim)) {
         (_, Some(case)) => Some((Kind::Broken, case.detail.clone())),
         _ if claim.not_checked => Some((Kind::Unjudged, claim.reason.clone())),
@@ -44,7 +40,10 @@ fn why(row: &Row, claim: &ClaimVerdict) -> Option<(Kind, String)> {
         }
         (Verdict::NotRun, _) => (claim.reason != NOT_SELECTED).then(|| (Kind::NotRun, claim.reason.clone())),
         (Verdict::NotReproduced, _) => {
-            Some((Kind::Partly, reasons(row.trigger(&claim.claim)?.coverage.as_ref()?)?))
+            let coverage = row.trigger(&claim.claim)?.coverage.as_ref()?;
+            let gaps = coverage.unchecked_ops.iter().chain(&coverage.unchecked_values);
+            // The details have the rarer reasons.
+            gaps.max_by_key(|(_, count)| **count).map(|(why, _)| (Kind::Partly, why.clone()))
         }
         _ => None,
     }

@@ -7,6 +7,8 @@ import os
 import random
 import re
 import sys
+from contextlib import suppress
+from functools import partial
 from importlib import metadata
 from typing import Any, Callable
 
@@ -48,11 +50,18 @@ class AfterImport:
         return spec
 
 
+def seed_torch(value: int, torch: Any) -> None:
+    # The second goes through every vendor's module. One that cannot be seeded is not the script's fault.
+    with suppress(AttributeError):
+        torch.default_generator.manual_seed(value)
+        torch.manual_seed(value)
+
+
 def seed(value: int) -> None:
     """So that a run's seed gives a script the same random numbers again."""
     random.seed(value)
     AfterImport("numpy.random", lambda module: module.seed(value % 2**32))
-    AfterImport("torch", lambda module: getattr(module, "manual_seed", int)(value))
+    AfterImport("torch", partial(seed_torch, value))
 
 
 def top_modules(package: str, release: metadata.Distribution) -> set[str]:
