@@ -130,7 +130,9 @@ impl Expected {
             }
         }
         // A wrong tile blames its rows only where none of them stands out, to keep a band's edges.
-        for (index, tile) in by_tile.iter().enumerate().filter(|_| !self.clustered) {
+        // Zeros of the truth have no rounding to measure by, so without an honest run their rows decide.
+        let is_judged = |tile: &Region| !(self.clustered || (self.unaided && tile.is_zero()));
+        for (index, tile) in by_tile.iter().enumerate().filter(|(_, tile)| is_judged(tile)) {
             let (head, strip) = (index / tiles_across / tiles_down, index / tiles_across % tiles_down);
             let spanned = &mut rows[head * height..][strip * TILE..height.min((strip + 1) * TILE)];
             let ratio = share(tile.error(), scale.allowed(tile, &whole));

@@ -29,6 +29,7 @@ impl Expected {
                 None => values.iter().map(|&value| dtype.nearest(value)).collect(),
             },
             borrowed: honest.is_some() && !dtype.is_exact(),
+            unaided: honest.is_none(),
             origin: vec![if exact { Origin::Copied } else { Origin::Computed }; values.len()],
             truth: values,
             integers: truth.to_i64(),

@@ -41,6 +41,8 @@ pub struct Expected {
     honest: Vec<f64>,
     /// The honest run is someone else's.
     borrowed: bool,
+    /// There is no honest run, and the rounded truth stands in for it.
+    unaided: bool,
     origin: Vec<interpret::Origin>,
     /// The most that roundings inside its ops were seen to move an element; 0 where that was not tried.
     spread: f64,
@@ -65,6 +67,7 @@ impl Expected {
             integers: None,
             honest: Vec::new(),
             borrowed: false,
+            unaided: false,
             origin: Vec::new(),
             spread: 0.0,
             fragile: false,

@@ -99,6 +99,13 @@ impl Observed {
         Some(if starved { Failure::Oom(words) } else { Failure::Lost(words) })
     }
 
+    /// The failed import that ended a program which the script ran, and with it the script.
+    pub fn missing_in_child(&self) -> Option<&str> {
+        let Ending::Failed(failure) = &self.ending else { return None };
+        let missing = self.errors.lines().find(|line| line.starts_with("ModuleNotFoundError: "))?;
+        failure.to_string().starts_with("CalledProcessError").then_some(missing)
+    }
+
     /// The line of standard error that best says why the worker died.
     pub fn last_words(&self) -> Option<String> {
         let noise = |line: &&str| {

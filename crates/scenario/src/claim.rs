@@ -1,7 +1,7 @@
 use std::sync::LazyLock;
 
 use faultline_record::{self as record, Outcome, Role};
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 
 use crate::Case;
 
@@ -31,11 +31,13 @@ fn on_one_line(text: &str) -> String {
 }
 
 /// Text on one line, without the numbers, addresses and paths that differ from run to run and from release to release.
+/// The code of an error stays.
 pub fn without_figures(text: &str) -> String {
     static VARYING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"0x[0-9a-f]+|[^\s'"(]*[/\\][^\s'")]*|\d+(\.\d+)*(e[-+]?\d+)?"#).expect("a valid pattern")
+        Regex::new(r#"(\b(?i:code|errno|status|signal)[ :=]+-?\d+\b)|0x[0-9a-f]+|[^\s'"(]*[/\\][^\s'")]*|\d+(\.\d+)*(e[-+]?\d+)?"#).expect("a valid pattern")
     });
-    VARYING.replace_all(&on_one_line(text), "#").into()
+    let kept = |found: &Captures<'_>| found.get(1).map_or("#", |code| code.as_str()).to_owned();
+    VARYING.replace_all(&on_one_line(text), kept).into()
 }
 
 /// What two failures of one kind have in common.
@@ -77,10 +79,13 @@ impl Symptom {
 
     /// A script most often shows wrong values by asserting the right ones. This adds that form of each such symptom.
     pub fn with_asserts(symptoms: Vec<Self>) -> Vec<Self> {
-        let of_values =
-            symptoms.iter().filter(|own| matches!(own.outcome, Outcome::Wrong | Outcome::NonFinite));
-        let asserts: Vec<Self> =
-            of_values.map(|own| Self { outcome: Outcome::Error, asserted: true, ..own.clone() }).collect();
+        let asserts: Vec<Self> = symptoms
+            .iter()
+            .filter(|own| matches!(own.outcome, Outcome::Wrong | Outcome::NonFinite))
+            .map(|own| Self { outcome: Outcome::Error, ..own.clone() })
+            .filter(|error| !symptoms.contains(error))
+            .map(|error| Self { asserted: true, ..error })
+            .collect();
         [symptoms, asserts].concat()
     }
 
@@ -184,5 +189,16 @@ impl Claim {
         controls
             .chain([(Role::Trigger, &self.trigger)])
             .chain(self.workarounds.iter().map(|case| (Role::Workaround, case)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn two_failures_differ_by_their_codes_and_not_by_their_figures() {
+        assert_eq!(
+            super::without_figures("error code 700 at 0x7f, 1.5e-3 off"),
+            "error code 700 at #, # off"
+        );
     }
 }

@@ -11,6 +11,9 @@ fn a_failure_that_never_reaches_the_exit_status_fails_the_script() {
     let pool = format!(
         "from concurrent.futures import ThreadPoolExecutor\n{work}with ThreadPoolExecutor() as pool:\n"
     );
+    let tasks = format!(
+        "from multiprocessing.pool import ThreadPool\n{work}pool = ThreadPool(1)\ntask = pool.apply_async(work)\ntask.wait()\n"
+    );
     Desk::new().answers(
         &[("PYTHONOPTIMIZE", "1")],
         &[
@@ -19,6 +22,9 @@ fn a_failure_that_never_reaches_the_exit_status_fails_the_script() {
             (&format!("import threading\n{work}threading.Timer(0.2, work).start()"), Fails, "off"),
             (&format!("{pool}    pool.submit(work)"), Fails, "off"),
             (&format!("{pool}    assert pool.submit(work).exception()"), Passes, ""),
+            (&tasks, Fails, "off"),
+            (&format!("{tasks}assert not task.successful()"), Passes, ""),
+            ("__doc__ = '>>> 1 + 1\\n3'\nimport doctest\ndoctest.testmod()", Fails, "instead of 3"),
             (&format!("import atexit\n{work}atexit.register(work)\nassert atexit"), Fails, "off"),
             (
                 &format!("import asyncio\nasync {work}async def main():\n    asyncio.create_task(work())\n    await asyncio.sleep(0)\nasyncio.run(main())"),
@@ -59,6 +65,12 @@ fn a_test_is_run_or_the_script_is_not_checked() {
 
 #[test]
 fn a_pass_needs_the_work_to_have_ended() {
+    let daemon = |then: &str| {
+        format!(
+            "import threading, time\nbegun = threading.Event()\ndef work():\n    begun.set()\n    time.sleep(60)\n    {then}\n\
+             threading.Thread(target=work, daemon=True).start()\nassert begun.wait()"
+        )
+    };
     Desk::new().answers(
         &[],
         &[
@@ -71,6 +83,8 @@ fn a_pass_needs_the_work_to_have_ended() {
             ("import sys\nif not sys.platform:\n    assert len('a') == 2", NotChecked, "none of its checks"),
             ("import sys\nassert len('a') == 1\nsys.exit(0)", Passes, "it ran to its end"),
             ("import sys\nif len('a') == 1:\n    sys.exit(0)\nprint('bug')\nsys.exit(1)", Passes, ""),
+            (&daemon("assert len('a') == 2"), NotChecked, "still in `work`"),
+            (&daemon("print('a monitor')"), Passes, ""),
             ("int('1')", Passes, "it ran to its end"),
         ],
     );
@@ -86,6 +100,8 @@ fn a_forked_childs_exit_is_not_the_scripts() {
 #[test]
 fn a_broken_set_up_is_not_the_bug() {
     let guarded = "try:\n    import no_such_module\nexcept ImportError as cause:\n    ";
+    let child =
+        "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'import no_such_module'], check=True";
     let desk = Desk::new();
     desk.answers(
         &[],
@@ -106,6 +122,14 @@ fn a_broken_set_up_is_not_the_bug() {
             (&format!("{guarded}raise SystemExit('install it')"), BrokenSetup, "no_such_module"),
             (&format!("{guarded}1 / 0"), Fails, "ZeroDivisionError"),
             ("raise SystemExit(2)", Fails, ""),
+            (
+                "import sys\nif len(sys.argv) < 2:\n    print('give a model'); sys.exit(1)",
+                BrokenSetup,
+                "needs an argument",
+            ),
+            ("import torch\ntorch.ones(1).to('xpu')", BrokenSetup, "faultline.device()"),
+            (&format!("{child})"), BrokenSetup, "no_such_module"),
+            (&format!("{child}, capture_output=True)"), BrokenSetup, "no_such_module"),
         ],
     );
     desk.run("run s0.py --backend torch:cpu").exits(3);

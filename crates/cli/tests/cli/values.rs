@@ -11,7 +11,7 @@ const START: &str = "import faultline, numpy, torch\nimport torch.nn.functional 
     x = torch.linspace(1, 2, 64, dtype=torch.float64).sqrt()\nz = torch.complex(x, x)\n";
 
 /// The arguments of `faultline.compare`, after the name.
-pub const COMPARISONS: [(&str, Answer); 20] = [
+pub const COMPARISONS: [(&str, Answer); 23] = [
     ("torch.tensor([2**24 + 1]), torch.tensor([2**24])", Fails),
     ("torch.tensor([2**60 + 1]), numpy.array([2**60])", Fails),
     ("torch.tensor([3], dtype=torch.uint8), torch.tensor([3])", Passes),
@@ -32,6 +32,9 @@ pub const COMPARISONS: [(&str, Answer); 20] = [
     ("x.float(), x * torch.nan", Fails),
     ("x.half() * torch.inf, x * 1e6", Passes),
     ("x.half() * torch.inf, x", Fails),
+    ("x.float() * torch.nan, x * torch.nan", NotChecked),
+    ("torch.eye(64) + 3e-8, numpy.eye(64)", Passes),
+    ("torch.eye(64) + 1e-5, numpy.eye(64)", Fails),
 ];
 
 fn answers(scripts: impl IntoIterator<Item = (String, Answer, &'static str)>) {
@@ -48,6 +51,8 @@ fn compare_is_true_in_every_dtype() {
         ("faultline.compare('r' * 17000, x.float() * 9, x)", Fails, "rrr"),
         ("faultline.compare('y', x, x)", NotChecked, "itself"),
         ("faultline.compare('y', x.float()[:0], x[:0])", NotChecked, "no values"),
+        ("faultline.compare('y', x.float() + 1e-5, x)", Fails, "no `honest` run"),
+        ("faultline.compare(x.float(), x)", BrokenSetup, "`faultline` module"),
         ("faultline.compare('y', x.float(), x)", Passes, "64 values"),
     ];
     let compared = COMPARISONS.map(|(args, answer)| (format!("faultline.compare('y', {args})"), answer, ""));
@@ -77,6 +82,8 @@ fn a_trace_says_what_it_could_not_check() {
     let traced = |before: &str, work: &str| format!("{before}with faultline.trace({{}}):\n    {work}");
     let drops_nan =
         format!("{attend}F.scaled_dot_product_attention = lambda *args: real(*args).nan_to_num()\n");
+    let in_every_dtype =
+        "kernels = torch.library.Library('aten', 'IMPL')\nkernels.impl('tanh', torch.sigmoid, 'CPU')\n";
     answers([
         (traced("", "pass"), NotChecked, "checked no op"),
         (traced("", "F.dropout2d(torch.ones(4, 8, 4, 4), 0.3)"), NotChecked, "random"),
@@ -88,6 +95,10 @@ fn a_trace_says_what_it_could_not_check() {
         ),
         (traced(attend, "F.scaled_dot_product_attention(q, q, q, torch.zeros(4, 4).bool())"), Passes, ""),
         (traced("", "F.layer_norm(torch.full((8, 1000), 0.1), [1000])"), Passes, ""),
+        (traced("", "torch.ones(8).exp().resize_(4000)"), Passes, ""),
+        (traced("", "torch.randn(64, 64).half() % 0.1"), Passes, ""),
+        (traced("", "(torch.randn(512, 512) * torch.randn(512)).tanh()"), Passes, "2 ops"),
+        (traced(in_every_dtype, "torch.randn(512, 512).tanh()"), Fails, "tanh"),
     ]);
 }
 

@@ -17,6 +17,8 @@ use crate::observed::{Ending, Observed};
 
 /// A script's way to say that it cannot run here.
 const UNSUPPORTED: i32 = 77;
+const NO_HONEST_RUN: &str =
+    "; with no `honest` run only a few roundings are allowed, so give one if the work sums or cancels";
 
 /// Fills in what was measured, whatever the outcome.
 pub fn figures(seen: &Observed, device: &Device, line: &mut Case) {
@@ -63,13 +65,9 @@ pub fn outcome(
         (Some(damage), ..) => {
             let outcome =
                 if damage.pattern == Pattern::NonFinite { Outcome::NonFinite } else { Outcome::Wrong };
-            (
-                outcome,
-                damage.to_string()
-                    + &runs
-                        .map(|runs| format!(", in {} of {} runs", runs.failed, runs.of))
-                        .unwrap_or_default(),
-            )
+            let often = runs.map(|runs| format!(", in {} of {} runs", runs.failed, runs.of));
+            let hint = if values.lacks_honest_run { NO_HONEST_RUN } else { "" };
+            (outcome, format!("{damage}{}{hint}", often.unwrap_or_default()))
         }
         (_, None, Some(growth)) if growth.is_creep() => (Outcome::Creep, growth.to_string()),
         _ if let Some(why) = unjudged => {
@@ -79,6 +77,10 @@ pub fn outcome(
         // The reference's own need of memory or time says nothing about the device.
         (_, Some((Outcome::Oom | Outcome::Timeout, why)), _) if seen.measured.is_some() => {
             (Outcome::Skipped, format!("it ran, and could not be checked: {why}"))
+        }
+        _ if let Some(missing) = seen.missing_in_child() => {
+            line.broken_setup = true;
+            (Outcome::Error, format!("{missing} (inside CalledProcessError)"))
         }
         (_, Some(stopped), _) => {
             line.broken_setup = matches!(seen.ending, Ending::Failed(Failure::Setup(_)));

@@ -9,6 +9,9 @@ use faultline_record::{Coverage, Damage, Pattern, Repeats};
 
 use crate::observed::Observed;
 
+/// Long sums and cancellation can take a right result this many times past the limit for one rounding.
+const SLIGHT: f64 = 16.0;
+
 pub type Tensors = BTreeMap<String, HostTensor>;
 
 #[derive(Debug, Default)]
@@ -26,6 +29,8 @@ pub struct Values {
     pub coverage: Option<Coverage>,
     /// Some result is the end of a whole model.
     pub whole_model: bool,
+    /// The damage is slight, and a script gave no honest run that might explain it.
+    pub lacks_honest_run: bool,
     /// Some result has so few values that its error is a matter of luck.
     pub few: bool,
     pub marginal: bool,
@@ -85,16 +90,18 @@ impl Values {
     }
 
     pub fn of_script(seen: &Observed, folder: &Path) -> Self {
-        let mut whole_model = false;
+        let (mut whole_model, mut lacks_honest_run) = (false, None);
         let mut values = Self::gather(seen.compared.iter().map(|(name, file)| {
             let tensors = load(folder, file)?;
             whole_model |= tensors.contains_key("whole_model");
-            Ok(Judged {
-                key: name.clone(),
-                result: Some(name.clone()),
-                comparison: compare_given(name, &tensors)?,
-            })
+            let comparison = compare_given(name, &tensors)?;
+            if comparison.damage.is_some() {
+                let is_slight = comparison.error_ratio.is_some_and(|ratio| ratio < SLIGHT);
+                lacks_honest_run.get_or_insert(is_slight && !tensors.contains_key("honest"));
+            }
+            Ok(Judged { key: name.clone(), result: Some(name.clone()), comparison })
         }));
+        values.lacks_honest_run = lacks_honest_run.unwrap_or_default();
         if let Some(ops) = seen.traced_ops {
             let coverage = values.coverage.get_or_insert_default();
             (coverage.ops, coverage.unchecked_ops) = (ops, seen.untraced.clone());

@@ -62,6 +62,8 @@ def prepared(actual: Any, truth: Any, honest: Any) -> dict[str, Any]:
         raise Unjudged("it is compared with itself")
     if result.numel() == 0 and result.shape == named["truth"].shape:
         raise Unjudged("it has no values")
+    if result.shape == named["truth"].shape and all((own != own).all() for own in (result, named["truth"])):
+        raise Unjudged("it and its truth are NaN everywhere")
     if any(tensor.is_complex() for tensor in named.values()):
         for part, tensor in named.items():
             narrow = tensor.is_floating_point() and tensor.element_size() < 8

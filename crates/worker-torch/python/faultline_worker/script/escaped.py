@@ -40,6 +40,8 @@ class Escaped:
         for name in ("result", "exception"):
             spy(Future, name, lambda future, *_, **__: vars(future).update(asked=True))
         logging.getLogger("asyncio").addFilter(self._note_lost_task)
+        AfterImport("multiprocessing.pool", self._follow_pools)
+        AfterImport("doctest", self._follow_doctest)
         AfterImport("unittest", self._follow_unittest)
         AfterImport("pytest", self._follow_pytest)
 
@@ -60,6 +62,23 @@ class Escaped:
     def _note_lost_task(self, record: logging.LogRecord) -> bool:
         self._note(record.exc_info[1] if record.exc_info else None)
         return True
+
+    def _follow_pools(self, pool: Any) -> None:
+        def ended(task: Any, _: int, result: tuple[bool, Any]) -> None:
+            if not result[0] and not task._error_callback:
+                self._unheard[task] = result[1]
+
+        for kind in (pool.ApplyResult, pool.MapResult):
+            spy(kind, "_set", ended)
+        for name in ("get", "successful"):
+            spy(pool.ApplyResult, name, lambda task, *_, **__: vars(task).update(asked=True))
+
+    def _follow_doctest(self, doctest: Any) -> None:
+        def differs(_runner: Any, _out: Any, _test: Any, example: Any, got: str) -> None:
+            self._note(AssertionError(f"{example.source} gave {got} instead of {example.want}"))
+
+        spy(doctest.DocTestRunner, "report_failure", differs)
+        spy(doctest.DocTestRunner, "report_unexpected_exception", lambda *args: self._note(args[-1][1]))
 
     def _follow_unittest(self, unittest: Any) -> None:
         def caught(*args: Any) -> None:

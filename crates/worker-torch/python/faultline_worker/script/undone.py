@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import ast
+import sys
 import traceback
 from typing import Any, Iterator
+
+from .imports import ELSEWHERE
 
 MARKS = "__faultline_reached__"
 EXITS = ("exit", "quit", "_exit", "SystemExit")
@@ -130,6 +133,17 @@ class Progress:
                 return line
         return None
 
+    def _cut_off(self) -> str | None:
+        """A function that a daemon thread is still in, and that could yet fail."""
+        frames = (frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top))
+        running = {frame.f_code.co_name for frame in frames if frame.f_code.co_filename == self.path}
+        for own in ast.walk(self.tree):
+            if isinstance(own, FUNCTIONS) and own.name in running:
+                statements = (part for part in ast.walk(own) if isinstance(part, ast.stmt))
+                if any(is_check(part) or ending(part) is False for part in statements):
+                    return own.name
+        return None
+
     def undone(self, stop: BaseException | None) -> str | None:
         """`stop` is the exit that ended the script, if one did."""
         if line := stop and self._left_early(stop):
@@ -138,10 +152,13 @@ class Progress:
             )
         if self._skipped:
             return self._skipped[0]
+        if name := self._cut_off():
+            return f"the script ended while a daemon thread was still in `{name}`; join that thread"
+        where = " outside a child process" if ELSEWHERE.search(self.source) else ""
         if unrun := [name for name in self._due if name not in self._reached]:
-            return f"`{unrun[0]}` never ran; {REMEDY}"
+            return f"`{unrun[0]}` never ran{where}; {REMEDY}"
         if self._checks and "" not in self._reached:
-            return f"the script reached none of its checks, of which the first is at line {min(self._checks)}"
+            return f"the script reached none of its checks{where}; the first is at line {min(self._checks)}"
         defined = [own for own in self.tree.body if isinstance(own, FUNCTIONS)]
         calls = (called(part) for own in self.tree.body if own not in defined for part in ast.walk(own))
         if defined and not any(own.decorator_list for own in defined) and not any(calls):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from itertools import product
 from typing import Any, Callable
 
 import torch
@@ -31,14 +32,14 @@ def hosted(value: Any) -> Any:
     return torch.device("cpu") if isinstance(value, torch.device) else value
 
 
-def jittered(dtype: Any, value: Any, draw: int = 0) -> Any:
+def jittered(dtype: Any, value: Any, draw: int = 0, way: int = 1) -> Any:
     """Each element one rounding up or down: what the roundings inside a right kernel may amount to."""
     if not is_float(value):
         return value
     rounding = float(torch.finfo(dtype).eps) / 2 * (F32_ROUNDINGS if torch.finfo(dtype).bits > 16 else 1)
     generator = torch.Generator().manual_seed(value.numel() + draw)
     signs = torch.randint(2, value.shape, generator=generator) * 2 - 1
-    return value * (1 + rounding * signs.to(value.dtype))
+    return value * (1 + way * rounding * signs.to(value.dtype))
 
 
 def tame(value: Any) -> Any:
@@ -91,7 +92,8 @@ class Reference:
 
     def honest(self) -> Any:
         furthest = self.truth
-        for draw in range(DRAWS if self.truth.numel() < FEW else 1):
-            moved = self._run(partial(jittered, self._dtype, draw=draw))
+        # Each draw goes both ways, since an op such as `remainder` has its step on one side.
+        for draw, way in product(range(DRAWS if self.truth.numel() < FEW else 1), (1, -1)):
+            moved = self._run(partial(jittered, self._dtype, draw=draw, way=way))
             furthest = furthest.where((moved - self.truth).abs() <= (furthest - self.truth).abs(), moved)
         return furthest.to(self._dtype)

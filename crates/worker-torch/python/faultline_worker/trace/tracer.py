@@ -19,7 +19,8 @@ from .reference import Reference, Unchecked, hosted, is_float
 # These make no values from their arguments', so they are neither checked nor counted.
 NO_WORK = re.compile(
     r"\.(__get__|__set__|new_\w+|\w+_like|view|view_as|expand|expand_as|permute|transpose|squeeze|unsqueeze"
-    r"|detach|size|dim|item|tolist|numpy|__repr__|__format__|requires_grad_|is_\w+|numel|stride|__len__)$"
+    r"|detach|size|dim|item|tolist|numpy|__repr__|__format__|requires_grad_|is_\w+|numel|stride|__len__"
+    r"|resize_|resize_as_|set_)$"
 )
 WRITES = re.compile(r"[^_]_$|\.__(i(add|sub|mul|matmul|truediv|div|floordiv|mod|pow|and|or|xor)|setitem)__$")
 # In a wider dtype these mean something else.
@@ -93,17 +94,29 @@ class Tracer:
             if NAMES[actual.dtype] in FLOATS
             else None
         )
-        ruling, named = "", {}
-        if known:
-            numbered = {str(at): own for at, own in enumerate(known[1])}
-            ruling, flat = self._runtime.judge({"actual": actual, **numbered}, known[0])
-            named = {part: own.view(actual.shape) for part, own in flat.items()}
+        ruling = ""
+        named: dict[str, Any] = {}
+        # On the CPU, torch's wider kernel is the same code as the one under test, and may share its fault.
+        if known and (
+            portable.is_small(known) or (result.device.type == "cpu" and self._doubts(known, actual))
+        ):
+            ruling, named = self._by_the_oracle(known, actual)
         if ruling not in ("right", "wrong"):
             ruling, named = self._by_torch(short, op, before, result, actual)
         if ruling == "wrong":
             self._accuse(name, short, call, before, {"actual": actual, **named})
         elif ruling != "right":
             raise Unchecked(ruling.split(" ", 1)[-1])
+
+    def _by_the_oracle(self, call: portable.Known, actual: Any) -> tuple[str, dict[str, Any]]:
+        numbered = {str(at): own for at, own in enumerate(call[1])}
+        ruling, flat = self._runtime.judge({"actual": actual, **numbered}, call[0])
+        return ruling, {part: own.view(actual.shape) for part, own in flat.items()}
+
+    def _doubts(self, call: portable.Known, actual: Any) -> bool:
+        """Whether a few rows of a large call are wrong."""
+        sample = portable.some_rows(call, actual)
+        return sample is not None and self._by_the_oracle(*sample)[0] == "wrong"
 
     def _by_torch(
         self, short: str, op: Callable[..., Any], before: Any, result: Any, actual: Any
