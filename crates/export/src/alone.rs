@@ -2,14 +2,14 @@
 
 use std::fs;
 
-use faultline_record::{self as record, Outcome};
+use faultline_record::{self as record, Outcome, without_figures};
 use faultline_runner::{Lab, Request, RunError};
-use faultline_scenario::{Case, Claim, Script, failure_kind, without_figures};
+use faultline_scenario::{Case, Claim, Script, failure_kind};
 
 use crate::{Subject, endings};
 
-/// How much of a message has to come again. Its end may be another step's, or a traceback's.
-const START_OF_MESSAGE: usize = 60;
+/// How many words of a message have to come again. Its end may be another step's, or a traceback's.
+const START_OF_MESSAGE: usize = 10;
 
 /// Whether `alone` failed as the claim's `trigger` did.
 fn agrees(claim: &Claim, trigger: &record::Case, alone: &record::Case) -> bool {
@@ -27,7 +27,7 @@ fn agrees(claim: &Claim, trigger: &record::Case, alone: &record::Case) -> bool {
             let message = ["; from ", " at step "]
                 .iter()
                 .fold(message, |own, end| own.split(end).next().unwrap_or(own));
-            let start = || message.chars().take(START_OF_MESSAGE).collect();
+            let start = || message.split(' ').take(START_OF_MESSAGE).collect::<Vec<_>>().join(" ");
             let wanted = without_figures(&endings::signature(claim).unwrap_or_else(start));
             // A test runner exits by itself, and a script may.
             let is_own = says(&endings::reproduced(claim)) || (!says(endings::OTHER) && !alone.broken_setup);

@@ -130,12 +130,12 @@ impl Expected {
             }
         }
         // A wrong tile blames its rows only where none of them stands out, to keep a band's edges.
-        // Zeros of the truth have no rounding to measure by, so without an honest run their rows decide.
-        let is_judged = |tile: &Region| !(self.clustered || (self.unaided && tile.is_zero()));
-        for (index, tile) in by_tile.iter().enumerate().filter(|(_, tile)| is_judged(tile)) {
+        for (index, tile) in by_tile.iter().enumerate().filter(|_| !self.clustered) {
             let (head, strip) = (index / tiles_across / tiles_down, index / tiles_across % tiles_down);
-            let spanned = &mut rows[head * height..][strip * TILE..height.min((strip + 1) * TILE)];
-            let ratio = share(tile.error(), scale.allowed(tile, &whole));
+            let span = head * height + strip * TILE..head * height + height.min((strip + 1) * TILE);
+            let lenient = by_row[span.clone()].iter().filter(|_| self.by_rows);
+            let allowed = lenient.chain([tile]).map(|part| scale.allowed(part, &whole)).fold(0.0, f64::max);
+            let (spanned, ratio) = (&mut rows[span], share(tile.error(), allowed));
             if ratio > 1.0 && !spanned.iter().any(Row::is_wrong) {
                 spanned.iter_mut().for_each(|row| row.ratio = ratio);
             }

@@ -29,7 +29,6 @@ impl Expected {
                 None => values.iter().map(|&value| dtype.nearest(value)).collect(),
             },
             borrowed: honest.is_some() && !dtype.is_exact(),
-            unaided: honest.is_none(),
             origin: vec![if exact { Origin::Copied } else { Origin::Computed }; values.len()],
             truth: values,
             integers: truth.to_i64(),
@@ -50,6 +49,13 @@ impl Expected {
         let marked = self.origin.iter_mut().zip(conventions.values()).filter(|(_, mark)| *mark != 0.0);
         marked.for_each(|(origin, _)| *origin = Origin::Convention);
         self
+    }
+
+    /// For a result that will never have an honest run. Its small values may come of cancellation, as those of a
+    /// spectrum do, so they may be as far off as their rows.
+    #[must_use]
+    pub fn without_honest_run(self) -> Self {
+        Self { by_rows: true, ..self }
     }
 
     /// For the result of a whole model. A right one's largest error can be 20 times its usual one,

@@ -41,8 +41,8 @@ pub struct Expected {
     honest: Vec<f64>,
     /// The honest run is someone else's.
     borrowed: bool,
-    /// There is no honest run, and the rounded truth stands in for it.
-    unaided: bool,
+    /// A tile may be as far off as its rows.
+    by_rows: bool,
     origin: Vec<interpret::Origin>,
     /// The most that roundings inside its ops were seen to move an element; 0 where that was not tried.
     spread: f64,
@@ -67,7 +67,7 @@ impl Expected {
             integers: None,
             honest: Vec::new(),
             borrowed: false,
-            unaided: false,
+            by_rows: false,
             origin: Vec::new(),
             spread: 0.0,
             fragile: false,

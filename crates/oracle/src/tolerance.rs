@@ -70,10 +70,6 @@ impl Region {
         (sum / self.count.max(1) as f64).sqrt()
     }
 
-    pub fn is_zero(&self) -> bool {
-        self.truth == 0.0
-    }
-
     pub fn error(&self) -> f64 {
         self.root_mean(self.error)
     }

@@ -7,6 +7,7 @@ mod case;
 mod cell;
 mod coverage;
 mod damage;
+mod gist;
 mod memory;
 mod precision;
 mod rate;
@@ -25,6 +26,7 @@ pub use case::{Attachment, Case, Expect, Outcome, Repeats, Role, Timing, Workaro
 pub use cell::{Cell, ClaimVerdict, HELD_BACK, Kinship, NOT_SELECTED, Verdict};
 pub use coverage::Coverage;
 pub use damage::{Band, Damage, HeatMap, Pattern};
+pub use gist::without_figures;
 pub use memory::{Counter, Counters, Growth, MemorySeries, Shape};
 pub use precision::Precision;
 pub use rate::rate;

@@ -1,7 +1,4 @@
-use std::sync::LazyLock;
-
-use faultline_record::{self as record, Outcome, Role};
-use regex_lite::{Captures, Regex};
+use faultline_record::{self as record, Outcome, Role, without_figures};
 
 use crate::Case;
 
@@ -28,16 +25,6 @@ pub(crate) fn is_slip(case: &record::Case) -> bool {
 
 fn on_one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// Text on one line, without the numbers, addresses and paths that differ from run to run and from release to release.
-/// The code of an error stays.
-pub fn without_figures(text: &str) -> String {
-    static VARYING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(\b(?i:code|errno|status|signal)[ :=]+-?\d+\b)|0x[0-9a-f]+|[^\s'"(]*[/\\][^\s'")]*|\d+(\.\d+)*(e[-+]?\d+)?"#).expect("a valid pattern")
-    });
-    let kept = |found: &Captures<'_>| found.get(1).map_or("#", |code| code.as_str()).to_owned();
-    VARYING.replace_all(&on_one_line(text), kept).into()
 }
 
 /// What two failures of one kind have in common.
@@ -189,16 +176,5 @@ impl Claim {
         controls
             .chain([(Role::Trigger, &self.trigger)])
             .chain(self.workarounds.iter().map(|case| (Role::Workaround, case)))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn two_failures_differ_by_their_codes_and_not_by_their_figures() {
-        assert_eq!(
-            super::without_figures("error code 700 at 0x7f, 1.5e-3 off"),
-            "error code 700 at #, # off"
-        );
     }
 }

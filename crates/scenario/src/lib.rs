@@ -9,7 +9,7 @@ mod stack;
 mod verdict;
 
 pub use case::{Case, Proof, Script, Work};
-pub use claim::{Claim, Measure, Symptom, failure_kind, is_import_error, without_figures};
+pub use claim::{Claim, Measure, Symptom, failure_kind, is_import_error};
 pub use expectation::Expectation;
 pub use faultline_program as program;
 pub use faultline_record::{Backend, Outcome, Profile};

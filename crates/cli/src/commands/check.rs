@@ -1,7 +1,10 @@
+use std::collections::BTreeMap;
+
 use anyhow::Context;
 use faultline_record::UnknownName;
 use faultline_report::changes::{Accepted, Findings};
 use faultline_report::formats::{json, markdown, table};
+use faultline_report::plain;
 
 use crate::args::Readable;
 use crate::status::Status;
@@ -41,13 +44,16 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
     let accepted = Accepted::load(results, &mut history.problems);
     findings.accept(&accepted);
     warn(&history.problems);
-    let last: std::collections::BTreeMap<_, _> =
-        history.runs.iter().map(|run| (&run.machine, run.started)).collect();
-    for (machine, started) in last.into_iter().filter(|(_, started)| *started < args.stored.fresh_since()) {
-        say!(
-            "warning: {} has not run since {started}, so its results are stale",
-            faultline_report::plain(machine)
-        );
+    let last: BTreeMap<_, _> = history.runs.iter().map(|run| (plain(&run.machine), run)).collect();
+    for (machine, run) in last {
+        if run.started < args.stored.fresh_since() {
+            say!("warning: {machine} has not run since {}, so its results are stale", run.started);
+        }
+        if let count @ 1.. = run.unjudged() {
+            say!(
+                "warning: the last run of {machine} could not check {count} of its cases; `faultline report` says why"
+            );
+        }
     }
     crate::print(&match args.format {
         Readable::Table => table::changes(&findings),

@@ -65,6 +65,10 @@ fn a_test_is_run_or_the_script_is_not_checked() {
 
 #[test]
 fn a_pass_needs_the_work_to_have_ended() {
+    let guarded = |skips: &str| {
+        format!("def main():\n    if {skips}:\n        print('no GPU')\n        return\n    int('1')\nmain()")
+    };
+    let child = "import multiprocessing\nchild = multiprocessing.Process(target=int, args=['a'])\nchild.start()\nchild.join()\n";
     let daemon = |then: &str| {
         format!(
             "import threading, time\nbegun = threading.Event()\ndef work():\n    begun.set()\n    time.sleep(60)\n    {then}\n\
@@ -85,6 +89,11 @@ fn a_pass_needs_the_work_to_have_ended() {
             ("import sys\nif len('a') == 1:\n    sys.exit(0)\nprint('bug')\nsys.exit(1)", Passes, ""),
             (&daemon("assert len('a') == 2"), NotChecked, "still in `work`"),
             (&daemon("print('a monitor')"), Passes, ""),
+            ("async def work():\n    int('a')\nwork()", NotChecked, "nothing awaited"),
+            (&guarded("True"), NotChecked, "at a guard"),
+            (&guarded("False"), Passes, ""),
+            (child, NotChecked, "`exitcode`"),
+            (&format!("{child}assert child.exitcode == 1"), Passes, ""),
             ("int('1')", Passes, "it ran to its end"),
         ],
     );
@@ -127,6 +136,7 @@ fn a_broken_set_up_is_not_the_bug() {
                 BrokenSetup,
                 "needs an argument",
             ),
+            ("import ctypes\nctypes.CDLL('libnosuch.so')", BrokenSetup, "libnosuch"),
             ("import torch\ntorch.ones(1).to('xpu')", BrokenSetup, "faultline.device()"),
             (&format!("{child})"), BrokenSetup, "no_such_module"),
             (&format!("{child}, capture_output=True)"), BrokenSetup, "no_such_module"),
@@ -134,6 +144,7 @@ fn a_broken_set_up_is_not_the_bug() {
     );
     desk.run("run s0.py --backend torch:cpu").exits(3);
     desk.run("run s3.py --backend torch:cpu").exits(3);
+    assert!(desk.run("check").err.contains("could not check 1 of its cases"));
 }
 
 #[test]
@@ -153,6 +164,7 @@ fn a_signature_is_looked_for_in_the_whole_failure() {
             ),
             (&with("signature = 'CODE_7'", "raise ValueError('CODE_8')"), Other, "not as reported"),
             (&with(asserts, "assert 1 > 2, 'too far'"), Fails, "too far"),
+            (&with(asserts, "assert 1 > 2  # not too far"), Other, "not as reported"),
             (&with(asserts, "raise TypeError('too far')"), Other, "not as reported"),
             (&with("summary = 'Positional encoding: NaN'", "assert 1 > 2, 'it ran'"), Fails, "it ran"),
             ("raise SystemExit('x' * 17000)", Fails, "xxx"),

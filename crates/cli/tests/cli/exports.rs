@@ -38,6 +38,25 @@ fn a_script_takes_along_its_helpers_and_fails_by_its_own_signature() {
 }
 
 #[test]
+fn an_exported_test_or_exit_is_the_bug_only_by_its_signature() {
+    let desk = Desk::new();
+    let header = "# /// faultline\n# signature = 'off by'\n# ///\n";
+    let test = "import unittest\nclass Sum(unittest.TestCase):\n    def test_adds(self):\n        BODY\nunittest.main()\n";
+    for (name, code, bug) in
+        [("unit", test, "self.fail('off by 2')"), ("exits", "import sys\nBODY\n", "sys.exit('off by 2')")]
+    {
+        desk.write(&format!("{name}.py"), &(header.to_owned() + &code.replace("BODY", bug)));
+        desk.run(&format!("export {name}.py --out out")).exits(0);
+        let script = exported(&desk, &format!("{name}-repro.py"));
+        let status = |body: &str| alone(&script.replace(bug, body)).0;
+        let another = bug.replace("off by 2", "disk full");
+        assert_eq!([bug, &another, "import no_such_module", "pass"].map(status), [1, 3, 3, 0], "{name}");
+    }
+    let skipped = exported(&desk, "unit-repro.py").replace("self.fail(", "self.skipTest(");
+    assert_eq!(alone(&skipped).0, 3);
+}
+
+#[test]
 fn an_export_that_fails_in_another_way_is_not_vouched_for() {
     let desk = Desk::new();
     desk.write("data.txt", "1");

@@ -11,7 +11,7 @@ const START: &str = "import faultline, numpy, torch\nimport torch.nn.functional 
     x = torch.linspace(1, 2, 64, dtype=torch.float64).sqrt()\nz = torch.complex(x, x)\n";
 
 /// The arguments of `faultline.compare`, after the name.
-pub const COMPARISONS: [(&str, Answer); 23] = [
+pub const COMPARISONS: [(&str, Answer); 24] = [
     ("torch.tensor([2**24 + 1]), torch.tensor([2**24])", Fails),
     ("torch.tensor([2**60 + 1]), numpy.array([2**60])", Fails),
     ("torch.tensor([3], dtype=torch.uint8), torch.tensor([3])", Passes),
@@ -34,6 +34,7 @@ pub const COMPARISONS: [(&str, Answer); 23] = [
     ("x.half() * torch.inf, x", Fails),
     ("x.float() * torch.nan, x * torch.nan", NotChecked),
     ("torch.eye(64) + 3e-8, numpy.eye(64)", Passes),
+    ("F.gelu(torch.linspace(-8, 1, 4096)), F.gelu(torch.linspace(-8, 1, 4096).double())", Passes),
     ("torch.eye(64) + 1e-5, numpy.eye(64)", Fails),
 ];
 

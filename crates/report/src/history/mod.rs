@@ -120,6 +120,11 @@ impl Recorded {
         self.cases.len() + self.cells.len() + self.findings.len() + self.swept.len() + self.watches.len()
     }
 
+    /// How many of its cases were not checked, or had a broken set-up.
+    pub fn unjudged(&self) -> usize {
+        self.cases.iter().filter(|case| case.unjudged).count()
+    }
+
     fn news(&self) -> usize {
         self.cases.iter().filter(|case| case.news.is_some()).count()
     }

@@ -76,8 +76,8 @@ struct BriefClaim {
 /// A hash of the words of a failure, without its figures and paths.
 fn gist(detail: &str) -> u32 {
     let mut hasher = DefaultHasher::new();
-    let varies = |c: char| c.is_ascii_digit() || c == '/' || c == '\\';
-    detail.split_whitespace().filter(|word| !word.contains(varies)).for_each(|word| word.hash(&mut hasher));
+    let text = faultline_record::without_figures(detail);
+    text.split(' ').filter(|word| !word.contains('#')).for_each(|word| word.hash(&mut hasher));
     hasher.finish() as u32
 }
 

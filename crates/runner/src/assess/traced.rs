@@ -6,13 +6,13 @@ use std::path::Path;
 use faultline_oracle::Comparison;
 use faultline_program::{DType, Fill, HostTensor, Op, Program};
 
-use super::values::{Tensors, compare_given, load};
+use super::values::{Tensors, given, load};
 
 /// The line that `Event::Call` describes.
 pub fn rule_on_call(folder: &Path, file: &str, op: Option<Op>) -> String {
     let compared = load(folder, file).and_then(|tensors| match op {
         Some(op) => by_the_oracle(op, tensors, &folder.join(Path::new(file).file_name().unwrap_or_default())),
-        None => compare_given("it", &tensors),
+        None => given("it", &tensors).map(|(actual, expected)| expected.compare(actual)),
     });
     match &compared {
         Ok(comparison) if comparison.damage.is_some() => "wrong".into(),

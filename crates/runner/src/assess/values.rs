@@ -9,9 +9,6 @@ use faultline_record::{Coverage, Damage, Pattern, Repeats};
 
 use crate::observed::Observed;
 
-/// Long sums and cancellation can take a right result this many times past the limit for one rounding.
-const SLIGHT: f64 = 16.0;
-
 pub type Tensors = BTreeMap<String, HostTensor>;
 
 #[derive(Debug, Default)]
@@ -29,7 +26,7 @@ pub struct Values {
     pub coverage: Option<Coverage>,
     /// Some result is the end of a whole model.
     pub whole_model: bool,
-    /// The damage is slight, and a script gave no honest run that might explain it.
+    /// A script gave no honest run, which might have explained the damage.
     pub lacks_honest_run: bool,
     /// Some result has so few values that its error is a matter of luck.
     pub few: bool,
@@ -42,8 +39,8 @@ pub fn load(folder: &Path, file: &str) -> Result<Tensors, String> {
         .map_err(|cause| format!("cannot read a result back: {cause}"))
 }
 
-/// Judges `actual` by the references that came with it.
-pub fn compare_given(name: &str, tensors: &Tensors) -> Result<Comparison, String> {
+/// The result `actual`, and the references that came with it.
+pub fn given<'a>(name: &str, tensors: &'a Tensors) -> Result<(&'a HostTensor, Expected), String> {
     let part = |part: &str| tensors.get(part).ok_or(format!("`{name}` came without its {part}"));
     let actual = part("actual")?;
     let mut expected = Expected::given(name, actual.dtype, part("truth")?, tensors.get("honest"))
@@ -51,7 +48,7 @@ pub fn compare_given(name: &str, tensors: &Tensors) -> Result<Comparison, String
     if let Some(conventions) = tensors.get("conventions") {
         expected = expected.with_conventions(conventions);
     }
-    Ok(if tensors.contains_key("whole_model") { expected.of_whole_model() } else { expected }.compare(actual))
+    Ok((actual, if tensors.contains_key("whole_model") { expected.of_whole_model() } else { expected }))
 }
 
 /// One read of a tensor.
@@ -94,10 +91,10 @@ impl Values {
         let mut values = Self::gather(seen.compared.iter().map(|(name, file)| {
             let tensors = load(folder, file)?;
             whole_model |= tensors.contains_key("whole_model");
-            let comparison = compare_given(name, &tensors)?;
+            let ((actual, expected), is_bare) = (given(name, &tensors)?, !tensors.contains_key("honest"));
+            let comparison = if is_bare { expected.without_honest_run() } else { expected }.compare(actual);
             if comparison.damage.is_some() {
-                let is_slight = comparison.error_ratio.is_some_and(|ratio| ratio < SLIGHT);
-                lacks_honest_run.get_or_insert(is_slight && !tensors.contains_key("honest"));
+                lacks_honest_run.get_or_insert(is_bare && comparison.error_ratio.is_some());
             }
             Ok(Judged { key: name.clone(), result: Some(name.clone()), comparison })
         }));

@@ -22,6 +22,7 @@ UNSUPPORTED = re.compile(
     r"|module 'torch[\w.]*' has no attribute",
     re.IGNORECASE,
 )
+COMMENT = re.compile(r"""\s+#[^'"]*$""")
 
 
 class Failure(BaseException):
@@ -45,7 +46,7 @@ def signature(error: BaseException) -> str:
     except Exception:
         message = ""
     if not message and isinstance(error, AssertionError) and error.__traceback__:
-        message = traceback.extract_tb(error.__traceback__)[-1].line or ""
+        message = COMMENT.sub("", traceback.extract_tb(error.__traceback__)[-1].line or "")
     return f"{kind}: {message}" if message else kind
 
 

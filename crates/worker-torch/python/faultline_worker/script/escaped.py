@@ -9,6 +9,7 @@ import sys
 import threading
 import traceback
 import types
+import warnings
 from concurrent.futures import Future
 from typing import Any, Callable
 
@@ -40,6 +41,8 @@ class Escaped:
         for name in ("result", "exception"):
             spy(Future, name, lambda future, *_, **__: vars(future).update(asked=True))
         logging.getLogger("asyncio").addFilter(self._note_lost_task)
+        spy(warnings, "_warn_unawaited_coroutine", progress.never_awaited)
+        AfterImport("multiprocessing.process", lambda own: spy(own.BaseProcess, "start", progress.started))
         AfterImport("multiprocessing.pool", self._follow_pools)
         AfterImport("doctest", self._follow_doctest)
         AfterImport("unittest", self._follow_unittest)

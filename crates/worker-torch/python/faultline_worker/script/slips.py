@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import dis
+import os
 import re
+import subprocess
 import sys
 import traceback
 
@@ -90,12 +92,15 @@ def find(error: BaseException, path: str, tree: ast.Module) -> str | None:
         return f"{signature(error)}; that is a function of the `faultline` module"
     if NO_DEVICE.search(signature(error)):
         return f"{signature(error)}; the script names a device that is not here, so use faultline.device()"
+    if isinstance(error, OSError) and "cannot open shared object file" in signature(error):
+        return signature(error)
     for inner in chain(error, replaces_its_context):
         around = "" if inner is error else f" (inside {type(error).__name__})"
         if isinstance(inner, ImportError):
             kind = "" if type(inner) in (ImportError, ModuleNotFoundError) else "ImportError: "
             return kind + signature(inner) + around
-    told = f"{signature(error)} {getattr(error, 'stderr', '')}"
+    of_a_child = error.stderr if isinstance(error, subprocess.CalledProcessError) else None
+    told = f"{signature(error)} {os.fsdecode(of_a_child or '')}"
     quoted = None if isinstance(error, AssertionError) else QUOTED.search(told)
     missing = quoted and quoted.group(0).split(": ")[-1]
     return missing and f"ModuleNotFoundError: {missing} (inside {type(error).__name__})"

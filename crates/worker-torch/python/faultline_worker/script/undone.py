@@ -10,6 +10,7 @@ from typing import Any, Iterator
 from .imports import ELSEWHERE
 
 MARKS = "__faultline_reached__"
+GAVE_UP = "gave up"
 EXITS = ("exit", "quit", "_exit", "SystemExit")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
@@ -65,6 +66,24 @@ def statements_after(tree: ast.Module, line: int) -> list[ast.stmt]:
     return later
 
 
+def guards(function: Any) -> Iterator[ast.If]:
+    """Each `if` that only says something and returns well, ahead of work that may yet end well."""
+    last = function.body[-1]
+    fails = isinstance(last, ast.Return) and getattr(last.value, "value", None) in (1, 2)
+    for at, own in enumerate([] if fails or ending(last) is False else function.body):
+        if not isinstance(own, ast.If) or own.orelse or any(map(is_work, own.body)):
+            continue
+        way_out = own.body[-1]
+        is_quiet = isinstance(way_out, ast.Return) and not getattr(way_out.value, "value", way_out.value)
+        if is_quiet and any(map(is_work, function.body[at + 1 :])):
+            yield own
+
+
+def status(child: Any) -> int | None:
+    """Of a `multiprocessing` process, as far as the script has waited for it."""
+    return getattr(child._popen, "returncode", 0)
+
+
 def is_fixture(function: Any) -> bool:
     return any("fixture" in ast.dump(decorator) for decorator in function.decorator_list)
 
@@ -78,6 +97,7 @@ class Progress:
         self._checks: list[int] = []
         self._reached: dict[str, bool] = {}
         self._skipped: list[str] = []
+        self._children: list[Any] = []
 
     def marked(self, variables: dict[str, Any]) -> ast.Module:
         """The script, with a mark in each test and before each check. `variables` are to be its globals."""
@@ -110,6 +130,8 @@ class Progress:
                         or scope + own.name == "main"
                     ):
                         self._due.append(scope + own.name)
+                        for guard in guards(own):
+                            guard.body.insert(0, mark(GAVE_UP, guard))
                         start = int(ast.get_docstring(own) is not None)
                         own.body.insert(start, mark(scope + own.name, own.body[0]))
                 elif is_check(own):
@@ -118,6 +140,15 @@ class Progress:
 
     def skipped(self, test: str, why: str) -> None:
         self._skipped.append(f"the test {test} was skipped ({why})")
+
+    def started(self, child: Any) -> None:
+        # Each that is kept holds descriptors open.
+        failed = [own for own in self._children if status(own) == 1][:1]
+        self._children = [*failed, *(own for own in self._children if status(own) is None), child]
+
+    def never_awaited(self, coroutine: Any) -> None:
+        if coroutine.cr_code.co_filename == self.path:
+            self._skipped.append(f"`{coroutine.__name__}` never ran, since nothing awaited it")
 
     def ran_elsewhere(self, names: list[str]) -> None:
         self._reached.update({due: True for due in self._due if due.split(".")[-1:] == names[-1:]})
@@ -144,6 +175,10 @@ class Progress:
                     return own.name
         return None
 
+    def _has_lost_a_child(self) -> bool:
+        """Whether one has failed, in a script that neither sets nor reads an exit status."""
+        return "exit" not in self.source and 1 in map(status, self._children)
+
     def undone(self, stop: BaseException | None) -> str | None:
         """`stop` is the exit that ended the script, if one did."""
         if line := stop and self._left_early(stop):
@@ -152,6 +187,10 @@ class Progress:
             )
         if self._skipped:
             return self._skipped[0]
+        if self._has_lost_a_child():
+            return "a child process failed, and the script never read its `exitcode`"
+        if GAVE_UP in self._reached:
+            return "the script returned at a guard, before its work; to skip, exit with 77"
         if name := self._cut_off():
             return f"the script ended while a daemon thread was still in `{name}`; join that thread"
         where = " outside a child process" if ELSEWHERE.search(self.source) else ""
