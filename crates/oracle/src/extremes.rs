@@ -100,9 +100,10 @@ pub fn conventions(
     shape: &[usize],
     values: &[f64],
 ) -> Vec<bool> {
-    let (inherits, has_nan) =
-        (earlier.iter().any(|marks| !marks.is_empty()), values.iter().any(|x| x.is_nan()));
-    if !inherits && !(has_nan && args.iter().flat_map(|arg| &arg.data).any(|x| x.is_infinite())) {
+    let inherits = earlier.iter().any(|marks| !marks.is_empty());
+    let may_make =
+        values.iter().any(|x| x.is_nan()) && args.iter().flat_map(|arg| &arg.data).any(|x| x.is_infinite());
+    if !inherits && !may_make {
         return Vec::new();
     }
     let mut settled = args.to_vec();

@@ -51,6 +51,8 @@ fn an_exported_test_or_exit_is_the_bug_only_by_its_signature() {
         let status = |body: &str| alone(&script.replace(bug, body)).0;
         let another = bug.replace("off by 2", "disk full");
         assert_eq!([bug, &another, "import no_such_module", "pass"].map(status), [1, 3, 3, 0], "{name}");
+        desk.write("fixed.py", &script.replace(bug, "pass"));
+        desk.run("run fixed.py --backend torch:cpu").exits(0);
     }
     let skipped = exported(&desk, "unit-repro.py").replace("self.fail(", "self.skipTest(");
     assert_eq!(alone(&skipped).0, 3);
