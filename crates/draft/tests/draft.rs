@@ -202,7 +202,7 @@ fn each_error_names_its_cause_and_the_way_out() {
 
 #[test]
 fn a_title_cannot_name_the_scripts_encoding() {
-    let mut issue = Issue::from_saved("```python\nprint(1)\n```\n");
+    let mut issue = Issue::from_saved("```python\nimport torch\n```\n");
     issue.title = Some("Positional encoding: utf-7".into());
     let made = draft(&issue);
     assert!(!made.text.lines().take(2).any(|line| line.contains("coding:")), "{}", made.text);
