@@ -30,7 +30,10 @@ fn assert_in_order(text: &str, parts: &[&str]) {
 #[test]
 fn a_whole_run_fits_a_screen_however_many_backends_and_news_it_has() {
     let real = committed();
-    let on_cpu = || real.rows.iter().filter(|row| row.cell.backend == Backend::TorchCpu);
+    // One run is of one machine, however many have results in the repository.
+    let on_any_cpu = || real.rows.iter().filter(|row| row.cell.backend == Backend::TorchCpu);
+    let machine = &on_any_cpu().max_by_key(|row| row.run.started).unwrap().run.machine;
+    let on_cpu = || on_any_cpu().filter(|row| row.run.machine == *machine);
     for (count, with_news) in [(1, false), (6, false), (6, true), (12, true)] {
         let mut rows = Vec::new();
         for (&backend, row) in
