@@ -7,8 +7,8 @@ use faultline_record::Backend;
 use faultline_scenario::{Case, Claim, Script};
 
 fn main() {
-    let ((mut lab, target), mark) =
-        (support::lab(Backend::TorchCpu), tempfile::NamedTempFile::new().unwrap());
+    let ((mut runner, target), mark) =
+        (support::runner(Backend::TorchCpu), tempfile::NamedTempFile::new().unwrap());
     let source = std::fs::read_to_string(support::script("spike.py")).unwrap();
     // With torch loaded, as a case has it.
     let claim = Claim::new(
@@ -17,7 +17,7 @@ fn main() {
         Case::new("spike", Script::new(&source).warm()).env("MARK", &mark.path().to_string_lossy()),
     );
     let ratio = |_| {
-        let recorded = support::trigger(&mut lab, &target, &claim).peak_bytes.unwrap();
+        let recorded = support::trigger(&mut runner, &target, &claim).peak_bytes.unwrap();
         recorded.as_f64() / std::fs::read_to_string(mark.path()).unwrap().parse::<f64>().unwrap()
     };
     let ratios: Vec<f64> = (0..20).map(ratio).collect();

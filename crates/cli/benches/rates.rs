@@ -58,14 +58,14 @@ fn main() {
         (Backend::TorchCpu, duct::cmd!(&python.executable, support::script("timer.py"))),
         (Backend::CandleCpu, candle),
     ] {
-        let ((mut lab, target), mut other) = (support::lab(backend), Child::spawn(&other).unwrap());
+        let ((mut runner, target), mut other) = (support::runner(backend), Child::spawn(&other).unwrap());
         for (size, rarer) in SIZES {
             if std::env::args().any(|word| word.contains('@') && word != format!("{backend}@{size}")) {
                 continue;
             }
             let (claim, mut rate) = (claim(size), 0.0);
             let ours = || {
-                rate = support::trigger(&mut lab, &target, &claim).its_per_sec.unwrap();
+                rate = support::trigger(&mut runner, &target, &claim).its_per_sec.unwrap();
                 rate
             };
             let theirs = || {

@@ -55,7 +55,7 @@ fn test_file(trials: &[Trial]) -> String {
 }
 
 fn main() {
-    let ((mut lab, target), python) = (support::lab(Backend::TorchCpu), support::torch());
+    let ((mut runner, target), python) = (support::runner(Backend::TorchCpu), support::torch());
     // torch's tril and triu write out of bounds for some `out=`, which would end pytest.
     let ops: Vec<_> =
         faultline_sweep::ops().into_iter().filter(|op| !["tril", "triu"].contains(&op.name())).collect();
@@ -64,7 +64,7 @@ fn main() {
         .filter_map(|index| generator.trial(index))
         .filter(|trial| trial.threads() == Some(1) && trial.is_fair(&target.device));
     let drawn: Vec<Trial> = drawn.take(support::argument().unwrap_or(12_000)).collect();
-    let trials = sweep(&mut Court::new(&mut lab, &target), &drawn).1;
+    let trials = sweep(&mut Court::new(&mut runner, &target), &drawn).1;
     let (folder, pytest) =
         (tempfile::tempdir().unwrap(), support::envs().overlay(&python, &["pytest".into()]).unwrap());
     std::fs::write(folder.path().join("test_ops.py"), test_file(&trials)).unwrap();
@@ -77,7 +77,7 @@ fn main() {
     let arguments = ["-m", "pytest", "-q", "--tb=no", "-p", "no:cacheprovider"];
     run(&[&arguments[..], &["--collect-only"]].concat());
     let theirs = run(&arguments) - run(&["-c", "import pytest, torch"]);
-    let (ours, count) = (sweep(&mut Court::new(&mut lab, &target), &trials).0, trials.len() as f64);
+    let (ours, count) = (sweep(&mut Court::new(&mut runner, &target), &trials).0, trials.len() as f64);
     println!(
         "{count} cases: the sweep checks {:.0} a second and pytest {:.0}, a ratio of {:.1}",
         count / ours,

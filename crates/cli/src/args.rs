@@ -9,7 +9,7 @@ use faultline_envs::Pin;
 use faultline_program::DType;
 pub use faultline_record::dtype_named as dtype;
 use faultline_record::{Backend, Bytes, Framework};
-use faultline_runner::{Lab, Options, Progress};
+use faultline_runner::{Options, Progress, Runner};
 
 #[derive(Debug, clap::Args)]
 pub struct Backends {
@@ -129,18 +129,22 @@ pub struct Stack {
 }
 
 impl Stack {
-    pub fn open(self, progress: Rc<dyn Progress>, adjust: impl FnOnce(&mut Options)) -> anyhow::Result<Lab> {
+    pub fn open(
+        self,
+        progress: Rc<dyn Progress>,
+        adjust: impl FnOnce(&mut Options),
+    ) -> anyhow::Result<Runner> {
         faultline_process::clean_up_on_interrupt();
         let mut options = Options::new(std::env::current_exe()?);
         (options.pins, options.python, options.adapter) = (self.pins, self.python, self.adapter);
         (options.max_memory, options.timeout) = (self.max_memory, self.timeout);
         adjust(&mut options);
-        Ok(Lab::open(options, progress)?)
+        Ok(Runner::open(options, progress)?)
     }
 }
 
-pub fn warn_of_idle_pins(lab: &Lab, mut ran: impl Iterator<Item = Backend>) {
-    if !lab.options.pins.is_empty() && ran.all(|backend| backend.framework() != Framework::Torch) {
+pub fn warn_of_idle_pins(runner: &Runner, mut ran: impl Iterator<Item = Backend>) {
+    if !runner.options.pins.is_empty() && ran.all(|backend| backend.framework() != Framework::Torch) {
         say!("warning: --with had no effect, since no torch backend ran");
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use faultline_record::{self as record, Outcome, without_figures};
-use faultline_runner::{Lab, Request, RunError};
+use faultline_runner::{Request, RunError, Runner};
 use faultline_scenario::{Case, Claim, Script, failure_kind};
 
 use crate::{Subject, endings};
@@ -39,23 +39,23 @@ fn agrees(claim: &Claim, trigger: &record::Case, alone: &record::Case) -> bool {
 
 /// `files` start with the script.
 pub fn disagreement(
-    lab: &mut Lab,
+    runner: &mut Runner,
     subject: &Subject<'_>,
     files: &[(String, Vec<u8>)],
 ) -> Result<Option<String>, RunError> {
-    let scratch = lab.folder()?;
+    let scratch = runner.folder()?;
     let (out, mut script) = (scratch.path().join("out"), Script::new(include_str!("alone.py")));
     script.path = Some(scratch.path().join("alone.py"));
     fs::create_dir(&out)
         .and_then(|()| files.iter().try_for_each(|(name, bytes)| fs::write(out.join(name), bytes)))
-        .map_err(lab.scratch_error())?;
+        .map_err(runner.scratch_error())?;
     let case = Case::new("script", script).env("EXPORTED", &files[0].0);
     let mut trial = subject.scenario.clone().with_claims(vec![Claim::new("export", "", case)]);
     (trial.dtypes, trial.guessed_dtypes, trial.guessed_backends) = (Vec::new(), false, false);
     trial.runs_on = faultline_scenario::Stack::default();
     let mut request = Request::new(vec![trial.into()], scratch.path().into());
     request.backends = vec![subject.backend];
-    let summary = faultline_runner::run(lab, &request)?;
+    let summary = faultline_runner::run(runner, &request)?;
     let Some(alone) = summary.cases().next() else {
         return Ok(Some(format!("{} could not be tried alone", files[0].0)));
     };

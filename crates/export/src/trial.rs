@@ -6,7 +6,7 @@ use std::path::Path;
 use faultline_record::{Backend, Cell, Framework, Outcome, Role, Verdict};
 use faultline_report::formats::markdown;
 use faultline_report::{Matrix, Row};
-use faultline_runner::{Lab, Missing, Request, RunError, Selection, candidates};
+use faultline_runner::{Missing, Request, RunError, Runner, Selection, candidates};
 use faultline_scenario::{Claim, Scenario, Script, Setting, Work};
 
 use crate::{Standalone, Subject, alone, report};
@@ -36,16 +36,16 @@ pub fn usual_backend(scenario: &Scenario) -> Backend {
 }
 
 /// The claims of a cell that have its verdict, and are not `done`, in groups of which each makes one file.
-fn subjects<'a>(lab: &Lab, selection: &'a Selection, row: &Row, done: &[String]) -> Vec<Subject<'a>> {
+fn subjects<'a>(runner: &Runner, selection: &'a Selection, row: &Row, done: &[String]) -> Vec<Subject<'a>> {
     let (cell, dtype) = (&row.cell, row.cell.dtype.dtype());
-    let mut claims = selection.scenario.claims(Setting::new(dtype, lab.options.profile, cell.kinship));
+    let mut claims = selection.scenario.claims(Setting::new(dtype, runner.options.profile, cell.kinship));
     claims.retain(|claim| {
         selection.has(&claim.name)
             && !done.contains(&claim.name)
             && cell.claims.iter().any(|judged| judged.claim == claim.name && judged.verdict == cell.verdict)
     });
     let subject = |claims: Vec<Claim>| {
-        let mut subject = Subject::new(&selection.scenario, claims, cell.backend, dtype, lab.options.seed);
+        let mut subject = Subject::new(&selection.scenario, claims, cell.backend, dtype, runner.options.seed);
         let triggers = row.cases.iter().filter(|case| case.role == Role::Trigger && case.outcome.ran());
         subject.triggers = triggers.map(|case| (case.claim.clone(), case.clone())).collect();
         let damage =
@@ -74,22 +74,24 @@ fn quoted(word: &str) -> String {
 }
 
 /// Of the request's first selection. `named` is how the report's command is to name it.
-pub fn export(lab: &mut Lab, request: &Request, named: &str) -> Result<Export, RunError> {
+pub fn export(runner: &mut Runner, request: &Request, named: &str) -> Result<Export, RunError> {
     let refuse = |why: &str| RunError::Usage(why.into());
     let selection = request.selections.first().ok_or(refuse("name a scenario"))?;
-    let (scenario, summary) = (&selection.scenario, faultline_runner::run(lab, request)?);
+    let (scenario, summary) = (&selection.scenario, faultline_runner::run(runner, request)?);
     let matrix = Matrix::from_lines(summary.lines);
     let first = matrix.rows.iter().min_by_key(|row| row.cell.verdict).ok_or(refuse("no cell was run"))?;
     // Every claim that shows the bug, in the first cell where it does; or where none does, some that ran.
     let (mut all, mut done) = (Vec::new(), Vec::new());
     for row in matrix.rows.iter().filter(|row| row.cell.verdict == Verdict::Reproduced) {
-        for subject in subjects(lab, selection, row, &done) {
+        for subject in subjects(runner, selection, row, &done) {
             done.extend(subject.claims.iter().map(|claim| claim.name.clone()));
             all.push((subject, row));
         }
     }
     if all.is_empty() {
-        all.extend(subjects(lab, selection, first, &[]).into_iter().take(1).map(|subject| (subject, first)));
+        all.extend(
+            subjects(runner, selection, first, &[]).into_iter().take(1).map(|subject| (subject, first)),
+        );
     }
     if all.is_empty() {
         return Err(refuse("that claim exists only in the full profile, or in another dtype"));
@@ -106,12 +108,12 @@ pub fn export(lab: &mut Lab, request: &Request, named: &str) -> Result<Export, R
             let own = program_files(subject, name, file);
             let judged = matches!(cell.verdict, Verdict::Reproduced | Verdict::NotReproduced);
             if judged && cell.backend.framework() == Framework::Torch {
-                doubts.extend(alone::disagreement(lab, subject, &own)?);
+                doubts.extend(alone::disagreement(runner, subject, &own)?);
             }
             files.extend(own);
         }
         lacking.extend(standalone.as_ref().err().filter(|why| !lacking.contains(*why)).cloned());
-        let pins: String = lab.options.pins.iter().map(|pin| format!(" --with {pin}")).collect();
+        let pins: String = runner.options.pins.iter().map(|pin| format!(" --with {pin}")).collect();
         let in_dtype = subject.dtype.map(|dtype| format!(" --dtype {dtype}")).unwrap_or_default();
         let command = format!(
             "faultline run {} --backend {}{in_dtype}{pins} --seed {}",

@@ -1,4 +1,4 @@
-//! Many short programs in one worker. Only running them needs the lab, so another thread can
+//! Many short programs in one worker. Only running them needs the runner, so another thread can
 //! prepare the next batch and judge the last meanwhile.
 
 use std::collections::BTreeMap;
@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use crate::limits::Limits;
 use crate::observed::Ending;
-use crate::{Lab, RunError, Target, assess};
+use crate::{RunError, Runner, Target, assess};
 
 /// For one short program, unless the user has set a limit.
 const SILENCE: Duration = Duration::from_secs(20);
@@ -39,7 +39,7 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// Of checked and lowered programs that only compute and read. `folder` is from [`Lab::folder`].
+    /// Of checked and lowered programs that only compute and read. `folder` is from [`Runner::folder`].
     pub fn new(
         framework: Framework,
         programs: &[Program],
@@ -101,7 +101,7 @@ impl Answered {
     }
 }
 
-impl Lab {
+impl Runner {
     /// The longest that one program of a batch may take.
     pub fn batch_timeout(&self) -> Duration {
         self.options.timeout.unwrap_or(SILENCE)

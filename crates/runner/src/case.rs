@@ -11,7 +11,7 @@ use crate::assess::{self, Values};
 use crate::limits::Limits;
 use crate::marginal::Tried;
 use crate::observed::{Ending, Observed};
-use crate::{Lab, RunError, Target, script};
+use crate::{RunError, Runner, Target, script};
 
 /// From so many bytes of tensors, a program's error varies little with its seed.
 const LARGE: u64 = 1 << 20;
@@ -57,7 +57,7 @@ fn shortened(text: &str, most: usize) -> String {
     )
 }
 
-impl Lab {
+impl Runner {
     /// Runs `case`, and fills in what `line` says of the work.
     pub(crate) fn measure(
         &mut self,
@@ -125,8 +125,8 @@ impl Lab {
             .flatten()
             .filter_map(|step| if let Step::Read { name } = step { Some(name) } else { None })
             .collect();
-        let attempt = |lab: &mut Self, work: &Program, allowance| {
-            let (folder, seed) = (lab.folder()?, lab.options.seed);
+        let attempt = |runner: &mut Self, work: &Program, allowance| {
+            let (folder, seed) = (runner.folder()?, runner.options.seed);
             let (saved, mut limits) = (folder.path().join("streams.safetensors"), limits);
             let streams = saved.clone();
             let task = match target.python.as_ref().map(|_| faultline_worker_torch::translate(work)) {
@@ -134,14 +134,14 @@ impl Lab {
                 Some(Err(lacking)) => return Ok(Err(lacking)),
                 None => Task::Program { program: work.clone(), streams },
             };
-            tensors::save(&saved, &program.streams(seed)).map_err(lab.scratch_error())?;
+            tensors::save(&saved, &program.streams(seed)).map_err(runner.scratch_error())?;
             let mut job = Job::new(device.backend, task, folder.path().into());
             job.threads = case.threads;
             *(if device.host_memory { &mut limits.allowance } else { &mut job.cap }) = allowance;
-            let seen = lab.attempt(target, job, &case.env, true, limits)?;
+            let seen = runner.attempt(target, job, &case.env, true, limits)?;
             // Only now, so that the reference never competes with the worker for the cores.
             let streams = || tensors::load(&saved).unwrap_or_else(|_| program.streams(seed));
-            let expected = (!seen.tensors.is_empty()).then(|| lab.references.of(&program, seed, streams));
+            let expected = (!seen.tensors.is_empty()).then(|| runner.references.of(&program, seed, streams));
             let mut values =
                 Values::of_program(&seen, folder.path(), expected.as_deref().unwrap_or_default(), &results);
             values.repeats = values.repeats.filter(|_| repeats_a_read(work));
@@ -153,8 +153,8 @@ impl Lab {
         };
         if seen.ending == Ending::Finished && program.is_seeded() {
             let plain = lowered.values_only();
-            let again = |lab: &mut Self| {
-                Ok(attempt(lab, &plain, None)?
+            let again = |runner: &mut Self| {
+                Ok(attempt(runner, &plain, None)?
                     .ok()
                     .filter(|(_, seen)| seen.ending == Ending::Finished)
                     .map(|own| own.0))
@@ -186,26 +186,26 @@ impl Lab {
         if !script.modules.is_empty() && (!script.takes_models || !self.options.models.is_empty()) {
             limits.silence = self.options.timeout.unwrap_or(Limits::LONG_SILENCE);
         }
-        let attempt = |lab: &mut Self| {
-            let (folder, mut limits) = (lab.folder()?, limits);
-            let path = script::write(script, folder.path()).map_err(lab.scratch_error())?;
+        let attempt = |runner: &mut Self| {
+            let (folder, mut limits) = (runner.folder()?, limits);
+            let path = script::write(script, folder.path()).map_err(runner.scratch_error())?;
             let mut job = Job::new(
                 target.device.backend,
                 Task::Script { path, dtype: terms.dtype },
                 folder.path().into(),
             );
             (job.threads, job.source, job.models) =
-                (case.threads, Some(script.source.clone()), lab.options.models.clone());
+                (case.threads, Some(script.source.clone()), runner.options.models.clone());
             *(if target.device.host_memory { &mut limits.allowance } else { &mut job.cap }) = terms.allowance;
-            let seen = lab.attempt(target, job, &case.env, script.warm || lab.options.warm, limits)?;
+            let seen = runner.attempt(target, job, &case.env, script.warm || runner.options.warm, limits)?;
             let values = Values::of_script(&seen, folder.path());
-            Ok::<_, RunError>(Tried { seed: lab.options.seed, values, kept: (seen, folder) })
+            Ok::<_, RunError>(Tried { seed: runner.options.seed, values, kept: (seen, folder) })
         };
         let mut tried = attempt(self)?;
         let ended = |tried: &Tried<(Observed, _)>| tried.kept.0.ending == Ending::Finished;
         if ended(&tried) {
             let large = tried.values.whole_model || tried.kept.0.traced_ops.is_some();
-            tried = self.settle(tried, large, |lab| Ok(Some(attempt(lab)?).filter(ended)))?;
+            tried = self.settle(tried, large, |runner| Ok(Some(attempt(runner)?).filter(ended)))?;
         }
         let Tried { seed, values, kept: (seen, folder) } = tried;
         line.seed = seed;

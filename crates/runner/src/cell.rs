@@ -5,14 +5,14 @@ use faultline_record::{self as record, Bytes, Cell, Counter, Line, Outcome, Role
 use faultline_scenario::{Case, Claim, Measure, Setting, Work, cell_verdict, claim_verdict};
 
 use crate::case::Terms;
-use crate::{Lab, RunError, Selection, Target, workaround};
+use crate::{RunError, Runner, Selection, Target, workaround};
 
 /// A budget is the start-up memory plus this many times the control's growth.
 const BUDGET: f64 = 1.5;
 /// A case is slow only if it is so in this many tries, each beside a new run of its control.
 const TRIES: usize = 3;
 
-impl Lab {
+impl Runner {
     /// Runs a scenario on a target in one dtype. Each line goes to `record` as soon as it is known.
     pub fn cell(
         &mut self,

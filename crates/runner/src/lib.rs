@@ -6,7 +6,6 @@ mod batch;
 mod case;
 mod cell;
 mod error;
-mod lab;
 mod limits;
 mod marginal;
 mod observed;
@@ -15,6 +14,7 @@ mod packages;
 mod plan;
 mod reach;
 mod run;
+mod runner;
 mod script;
 mod source;
 mod supervise;
@@ -24,9 +24,12 @@ mod workers;
 
 pub use batch::{Answer, Answered, Batch};
 pub use error::RunError;
-pub use lab::Lab;
 pub use options::{Options, Progress, Silent, fresh_seed};
 pub use plan::{Request, Selection, Shard, matching_names};
 pub use run::{Summary, run};
+pub use runner::Runner;
 pub use source::{imported_files, input_files};
 pub use targets::{Missing, Target, candidates, impossible};
+
+#[deprecated = "renamed to `Runner`"]
+pub type Lab = Runner;

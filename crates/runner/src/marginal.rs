@@ -3,7 +3,7 @@
 use faultline_oracle::tolerance::MARGIN;
 
 use crate::assess::Values;
-use crate::{Lab, RunError};
+use crate::{RunError, Runner};
 
 const SEEDS: [u64; 4] = [1, 2, 3, 4];
 /// A right result is about as far off as the honest one, which is a quarter of the limit. In a whole model, and in
@@ -33,9 +33,9 @@ impl Values {
     }
 }
 
-impl Lab {
+impl Runner {
     /// It is wrong if it is wrong with any of the fixed seeds. The error of `large` work varies little, so that gets
-    /// one. `again` does the work with the lab's seed, and gives `None` if it did not end.
+    /// one. `again` does the work with the runner's seed, and gives `None` if it did not end.
     pub(crate) fn settle<T>(
         &mut self,
         mut own: Tried<T>,

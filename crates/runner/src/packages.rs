@@ -7,12 +7,12 @@ use faultline_protocol::{Job, Task};
 
 use crate::limits::Limits;
 use crate::observed::Ending;
-use crate::{Lab, RunError, Target};
+use crate::{RunError, Runner, Target};
 
 /// Imports the first top-level module of the package that `PACKAGE` names.
 const IMPORT: &str = include_str!("import_package.py");
 
-impl Lab {
+impl Runner {
     /// Gives a torch target the pinned packages, and the newest of `more` that suits its torch.
     pub(crate) fn lay_over(
         &mut self,

@@ -8,9 +8,9 @@ use faultline_record::{self as record, Backend, Framework, Outcome};
 use faultline_scenario::{Scenario, Setting, Stack, Work};
 
 use crate::case::Terms;
-use crate::{Lab, Request, RunError, Selection, Target};
+use crate::{Request, RunError, Runner, Selection, Target};
 
-impl Lab {
+impl Runner {
     /// The request, with the backends and dtypes settled of each scenario that leaves them to its scripts.
     pub(crate) fn with_reach(&mut self, request: &Request) -> Result<Request, RunError> {
         let mut settled = request.clone();

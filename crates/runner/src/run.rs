@@ -8,7 +8,7 @@ use faultline_record::{Backend, Cell, ClaimVerdict, Device, Kinship, Line, Run, 
 use faultline_scenario::{Scenario, Setting, cell_verdict};
 use jiff::{Timestamp, Unit};
 
-use crate::{Lab, Missing, Request, RunError, Target, fresh_seed};
+use crate::{Missing, Request, RunError, Runner, Target, fresh_seed};
 
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -32,14 +32,14 @@ impl Summary {
     }
 }
 
-pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
-    lab.attachments = None;
-    let request = &lab.with_reach(request)?;
+pub fn run(runner: &mut Runner, request: &Request) -> Result<Summary, RunError> {
+    runner.attachments = None;
+    let request = &runner.with_reach(request)?;
     let mut cells = request.cells();
     if cells.is_empty() {
         return Err(RunError::Usage(nothing_to_run(request)));
     }
-    check_claims(request, &cells, lab.options.profile)?;
+    check_claims(request, &cells, runner.options.profile)?;
     let everywhere = cells.clone();
     cells.retain(|&(selection, dtype, backend)| {
         request.shard.is_none_or(|shard| shard.has_cell(&selection.scenario.name, backend, dtype.into()))
@@ -59,8 +59,8 @@ pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
         .iter()
         .filter(|backend| idle(backend) || cells.iter().any(|cell| cell.2 == **backend))
     {
-        lab.progress.case(&format!("starting {backend}"));
-        let targets = lab.targets(backend)?;
+        runner.progress.case(&format!("starting {backend}"));
+        let targets = runner.targets(backend)?;
         summary
             .missing
             .extend(targets.as_ref().err().filter(|_| request.required.contains(&backend)).cloned());
@@ -68,11 +68,11 @@ pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
         found.insert(backend, targets);
     }
 
-    let run = lab
+    let run = runner
         .describe(request, found.values().flatten().flatten().map(|target| target.device.clone()).collect());
     let mut writer = Writer::create(&request.results, &run)?;
-    (summary.file, lab.attachments) = (Some(writer.path().into()), Some(writer.path().with_extension("")));
-    let (id, progress) = (run.id.clone(), lab.progress.clone());
+    (summary.file, runner.attachments) = (Some(writer.path().into()), Some(writer.path().with_extension("")));
+    let (id, progress) = (run.id.clone(), runner.progress.clone());
     let mut record = |mut line: Line| {
         line.set_run(&id);
         writer.append(&line)?;
@@ -83,7 +83,7 @@ pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
     record(Line::Run(Box::new(run)))?;
     for (done, &(selection, dtype, backend)) in cells.iter().enumerate() {
         let scenario = &selection.scenario;
-        lab.progress.cell(
+        runner.progress.cell(
             done,
             cells.len(),
             &format!("{} {backend} {}", scenario.name, faultline_record::Precision::from(dtype)),
@@ -91,7 +91,7 @@ pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
         let targets = match &found[&backend] {
             Ok(targets) => &targets[..],
             Err(missing) => {
-                record(not_run(lab, scenario, &Device::new(backend, String::new()), dtype, &missing.why))?;
+                record(not_run(runner, scenario, &Device::new(backend, String::new()), dtype, &missing.why))?;
                 continue;
             }
         };
@@ -100,12 +100,12 @@ pub fn run(lab: &mut Lab, request: &Request) -> Result<Summary, RunError> {
                 Some(dtype) => Err(format!("it has no {dtype} on this device")),
                 None => match &selection.held_back {
                     Some(why) => Err(why.clone()),
-                    None => lab.with_packages(target, &scenario.packages)?,
+                    None => runner.with_packages(target, &scenario.packages)?,
                 },
             };
             match equipped {
-                Ok(target) => drop(lab.cell(selection, &target, dtype, &mut record)?),
-                Err(why) => record(not_run(lab, scenario, &target.device, dtype, &why))?,
+                Ok(target) => drop(runner.cell(selection, &target, dtype, &mut record)?),
+                Err(why) => record(not_run(runner, scenario, &target.device, dtype, &why))?,
             }
         }
     }
@@ -153,7 +153,7 @@ fn nothing_to_run(request: &Request) -> String {
     format!("no cell has that backend and dtype: {}", offers.join("; "))
 }
 
-impl Lab {
+impl Runner {
     /// The first line of a new results file.
     pub fn describe(&self, request: &Request, devices: Vec<Device>) -> Run {
         let mut run = request.describe();
@@ -181,8 +181,8 @@ impl Request {
     }
 }
 
-fn not_run(lab: &Lab, scenario: &Scenario, device: &Device, dtype: Option<DType>, why: &str) -> Line {
-    let claims = scenario.claims(Setting::new(dtype, lab.options.profile, scenario.kinship(device)));
+fn not_run(runner: &Runner, scenario: &Scenario, device: &Device, dtype: Option<DType>, why: &str) -> Line {
+    let claims = scenario.claims(Setting::new(dtype, runner.options.profile, scenario.kinship(device)));
     let verdicts =
         claims.iter().map(|claim| ClaimVerdict::new(&claim.name, Verdict::NotRun, why.into())).collect();
     Line::Verdict(Box::new(cell_verdict(scenario, device, dtype.into(), verdicts, &[])))

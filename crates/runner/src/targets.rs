@@ -9,7 +9,7 @@ use faultline_record::{Backend, Counter, Device, Framework};
 
 use crate::limits::Limits;
 use crate::observed::{Ending, Observed};
-use crate::{Lab, RunError};
+use crate::{RunError, Runner};
 
 /// A backend that starts, on one device.
 #[derive(Debug, Clone)]
@@ -87,7 +87,7 @@ pub fn candidates() -> Vec<Backend> {
     Backend::ALL.iter().copied().filter(|&backend| impossible_with(backend, &gpus).is_none()).collect()
 }
 
-impl Lab {
+impl Runner {
     /// Starts a backend once, to learn of its devices.
     pub fn targets(&mut self, backend: Backend) -> Result<Result<Vec<Target>, Missing>, RunError> {
         let found = match self.blank(backend) {

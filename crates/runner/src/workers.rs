@@ -13,7 +13,7 @@ use faultline_record::Backend;
 use crate::limits::Limits;
 use crate::observed::{Ending, Observed};
 use crate::supervise::{Link, supervise};
-use crate::{Lab, RunError, Target};
+use crate::{RunError, Runner, Target};
 
 const SIGKILL: i32 = 9;
 /// An idle server holds a few hundred megabytes.
@@ -47,7 +47,7 @@ pub struct Server {
     child: Child,
 }
 
-impl Lab {
+impl Runner {
     /// Runs `job` to its end. With `warm`, its process may be a fork of one that has imported torch.
     pub(crate) fn attempt(
         &mut self,

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use faultline_program::{HostTensor, Program};
 use faultline_record::Framework;
-use faultline_runner::{Answered, Batch, Lab, RunError, Target};
+use faultline_runner::{Answered, Batch, RunError, Runner, Target};
 use rayon::prelude::*;
 use tempfile::TempDir;
 
@@ -54,7 +54,7 @@ impl Docket {
 }
 
 pub struct Court<'a> {
-    pub lab: &'a mut Lab,
+    pub lab: &'a mut Runner,
     pub target: &'a Target,
     inputs: Inputs,
     waiting: Option<(Docket, Batch)>,
@@ -62,9 +62,9 @@ pub struct Court<'a> {
 }
 
 impl<'a> Court<'a> {
-    pub fn new(lab: &'a mut Lab, target: &'a Target) -> Self {
+    pub fn new(runner: &'a mut Runner, target: &'a Target) -> Self {
         faultline_process::keep_freed_memory();
-        Self { lab, target, inputs: Inputs::default(), waiting: None, answered: None }
+        Self { lab: runner, target, inputs: Inputs::default(), waiting: None, answered: None }
     }
 
     /// One turn of a pipeline. While the worker runs one batch, the one before it is judged and

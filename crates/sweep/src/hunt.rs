@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use faultline_program::{DType, Op};
 use faultline_record::{Finding, Line, Outcome, Role, Sweep, Verdict, WriteError};
-use faultline_runner::{Lab, Progress, RunError, Selection, Shard, Target};
+use faultline_runner::{Progress, RunError, Runner, Selection, Shard, Target};
 
 use crate::feed::Feed;
 use crate::inquiry::{Fault, Inquiry};
@@ -55,18 +55,18 @@ struct Hunt<'a, 'b> {
 
 /// Each finding goes to `record` as soon as its file is written, and the coverage at the end.
 pub fn sweep(
-    lab: &mut Lab,
+    runner: &mut Runner,
     target: &Target,
     plan: &Plan,
     progress: &dyn Progress,
     record: &mut Record<'_>,
 ) -> Result<(), RunError> {
     let start = Instant::now();
-    let generator = Generator::new(lab.options.seed, &plan.ops, &plan.dtypes);
+    let generator = Generator::new(runner.options.seed, &plan.ops, &plan.dtypes);
     let mut feed = Feed::new(&generator, &target.device, plan.shard).up_to(plan.programs.unwrap_or(u64::MAX));
     let mut swept = Sweep::new(&target.device);
     let mut hunt = Hunt {
-        court: Court::new(lab, target),
+        court: Court::new(runner, target),
         plan,
         tally: Tally::default(),
         record,
@@ -162,14 +162,14 @@ impl Hunt<'_, '_> {
                 fault.dtypes.len()
             ]);
         }
-        let (lab, target) = (&mut *self.court.lab, self.court.target);
+        let (runner, target) = (&mut *self.court.lab, self.court.target);
         let scenario =
-            faultline_casefile::parse("finding.toml", &fault.source(&target.device, lab.options.seed));
+            faultline_casefile::parse("finding.toml", &fault.source(&target.device, runner.options.seed));
         let selection = Selection::from(scenario.map_err(|error| RunError::Stopped(error.to_string()))?);
         let (mut details, mut dtypes) = (Vec::new(), Vec::new());
         for &dtype in &fault.dtypes {
             let mut trigger = None;
-            let cell = lab.cell(&selection, target, Some(dtype), &mut |line| {
+            let cell = runner.cell(&selection, target, Some(dtype), &mut |line| {
                 trigger = if let Line::Case(case) = line { Some(case) } else { trigger.take() };
                 Ok(())
             })?;

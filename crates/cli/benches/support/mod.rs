@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use faultline_envs::{Envs, Python, Wheels};
 use faultline_record::{Backend, Bytes, Case, Line};
-use faultline_runner::{Lab, Options, Selection, Silent, Target};
+use faultline_runner::{Options, Runner, Selection, Silent, Target};
 use faultline_scenario::{Claim, Scenario};
 
 pub const FAULTLINE: &str = env!("CARGO_BIN_EXE_faultline");
@@ -31,16 +31,16 @@ pub fn argument() -> Option<usize> {
     std::env::args().find_map(|word| word.parse().ok())
 }
 
-pub fn lab(backend: Backend) -> (Lab, Target) {
-    let mut lab = Lab::open(Options::new(FAULTLINE.into()), Rc::new(Silent)).unwrap();
-    let target = lab.targets(backend).unwrap().unwrap().remove(0);
-    (lab, target)
+pub fn runner(backend: Backend) -> (Runner, Target) {
+    let mut runner = Runner::open(Options::new(FAULTLINE.into()), Rc::new(Silent)).unwrap();
+    let target = runner.targets(backend).unwrap().unwrap().remove(0);
+    (runner, target)
 }
 
 /// The line of a claim's trigger, measured anew.
-pub fn trigger(lab: &mut Lab, target: &Target, claim: &Claim) -> Case {
+pub fn trigger(runner: &mut Runner, target: &Target, claim: &Claim) -> Case {
     let (claim, mut last) = (claim.clone(), None);
-    lab.options.seed += 1;
+    runner.options.seed += 1;
     let selection = Selection::from(Scenario::new("bench", "", "", move |_| vec![claim.clone()]));
     let mut record = |line| {
         if let Line::Case(case) = line {
@@ -48,7 +48,7 @@ pub fn trigger(lab: &mut Lab, target: &Target, claim: &Claim) -> Case {
         }
         Ok(())
     };
-    lab.cell(&selection, target, None, &mut record).unwrap();
+    runner.cell(&selection, target, None, &mut record).unwrap();
     last.unwrap()
 }
 

@@ -72,9 +72,9 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let request = args.results.map(|results| Request::new(Vec::new(), results));
     request.iter().try_for_each(|request| Writer::prepare(&request.results, &request.machine).map(drop))?;
     let display = Rc::new(Display::new(false));
-    let mut lab = args.stack.open(display.clone(), |_| {})?;
-    let run = request.as_ref().map(|request| (request, lab.describe(request, Vec::new())));
-    let found = search(&mut lab, &question, &*display)?;
+    let mut runner = args.stack.open(display.clone(), |_| {})?;
+    let run = request.as_ref().map(|request| (request, runner.describe(request, Vec::new())));
+    let found = search(&mut runner, &question, &*display)?;
     display.finish();
     let Ok(mut found) = found.map_err(|why| say!("error: {backend} cannot run: {why}")) else {
         return Ok(Status::CannotRun);

@@ -23,11 +23,11 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
     let display = Rc::new(Display::new(false));
-    let mut lab =
+    let mut runner =
         args.stack.open(display.clone(), |options| _ = options.adapter.get_or_insert("all".into()))?;
     let (mut text, mut any, mut missing) = (String::new(), false, false);
     for backend in args.backends.chosen(Backend::ALL) {
-        let found = lab.targets(backend)?;
+        let found = runner.targets(backend)?;
         any |= found.is_ok();
         missing |= found.is_err() && args.backends.required().contains(&backend);
         text += &match (found, args.format) {

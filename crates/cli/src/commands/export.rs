@@ -41,8 +41,8 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let inputs = faultline_runner::input_files(&selection.scenario);
     args::make_folder(&args.out)?;
     let display = Rc::new(Display::new(false));
-    let mut lab = args.stack.open(display.clone(), |_| {})?;
-    let (scratch, usual) = (lab.folder()?, faultline_export::usual_backend(&selection.scenario));
+    let mut runner = args.stack.open(display.clone(), |_| {})?;
+    let (scratch, usual) = (runner.folder()?, faultline_export::usual_backend(&selection.scenario));
     let mut request = Request::new(vec![selection], args.results.unwrap_or(scratch.path().into()));
     (request.required, request.dtypes) = (args.backends.required(), args.dtypes);
     request.backends =
@@ -51,7 +51,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         .file_name()
         .filter(|_| faultline_casefile::is_case_file(args.subject.as_ref()));
     let named = file.map_or(args.subject.clone().into(), |name| name.to_string_lossy());
-    let export = faultline_export::export(&mut lab, &request, &named)?;
+    let export = faultline_export::export(&mut runner, &request, &named)?;
     display.finish();
     let (folder, force) = (&args.out, args.force);
     OutFolder { folder, list: ".faultline-export", force, prune: false, inputs: &inputs, vouched: &[] }

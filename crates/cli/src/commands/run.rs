@@ -70,17 +70,17 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     }
     request.machine = args.recording.machine.unwrap_or(request.machine);
     let display = Rc::new(Display::new(args.format == Format::Json));
-    let mut lab = args.stack.open(display.clone(), |options| {
+    let mut runner = args.stack.open(display.clone(), |options| {
         options.profile = if args.profile == "full" { Profile::Full } else { Profile::Quick };
         (options.seed, options.models) = (args.seed.unwrap_or(options.seed), args.models);
     })?;
-    if args.filters.is_empty() && lab.options.profile == Profile::Quick {
+    if args.filters.is_empty() && runner.options.profile == Profile::Quick {
         crate::catalogue::spare_installs(
             &mut request.selections,
-            &lab.options.pins.iter().map(|pin| pin.package.clone()).collect::<Vec<_>>(),
+            &runner.options.pins.iter().map(|pin| pin.package.clone()).collect::<Vec<_>>(),
         );
     }
-    let summary = faultline_runner::run(&mut lab, &request)?;
+    let summary = faultline_runner::run(&mut runner, &request)?;
     display.finish();
     let Some(file) = &summary.file else {
         say!("no cell falls to this shard");
@@ -101,7 +101,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     } else {
         whole
     });
-    say!("\nseed {}; results are in {}", lab.options.seed, file.display());
+    say!("\nseed {}; results are in {}", runner.options.seed, file.display());
     let saved: Vec<_> = summary
         .cases()
         .filter_map(|case| {
@@ -116,10 +116,10 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
             say!("the op that diverges in {}/{} is saved as {}", case.scenario, case.claim, saved.display());
         }
     }
-    if !lab.options.models.is_empty() && summary.cases().all(|case| case.models.is_empty()) {
+    if !runner.options.models.is_empty() && summary.cases().all(|case| case.models.is_empty()) {
         say!("warning: --model had no effect, since no pipeline ran; a quick run has them in f16 alone");
     }
-    args::warn_of_idle_pins(&lab, summary.cells().map(|cell| cell.backend));
+    args::warn_of_idle_pins(&runner, summary.cells().map(|cell| cell.backend));
     for missing in &summary.missing {
         say!("error: {} cannot run: {}", missing.backend, missing.why);
     }

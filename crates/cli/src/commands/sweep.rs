@@ -59,11 +59,11 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     Writer::prepare(&request.results, &request.machine)?;
     args.out.iter().try_for_each(|out| args::make_folder(out))?;
     let display = Rc::new(Display::new(args.format == Readable::Json));
-    let mut lab =
+    let mut runner =
         args.stack.open(display.clone(), |options| options.seed = args.seed.unwrap_or(options.seed))?;
     let (mut targets, mut missing) = (Vec::new(), false);
     for backend in args.backends.chosen(&request.backends) {
-        match lab.targets(backend)? {
+        match runner.targets(backend)? {
             Ok(found) => targets.extend(found),
             Err(absent) => {
                 let required = args.backends.required().contains(&backend);
@@ -77,7 +77,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         }
     }
     let (mut findings, mut sweeps) = (Vec::new(), Vec::new());
-    let run = lab.describe(&request, targets.iter().map(|target| target.device.clone()).collect());
+    let run = runner.describe(&request, targets.iter().map(|target| target.device.clone()).collect());
     if !targets.is_empty() {
         let end = Instant::now() + args.budget;
         let mut plan =
@@ -102,7 +102,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         for (done, target) in targets.iter().enumerate() {
             display.cell(done, targets.len(), &target.device.backend.to_string());
             plan.budget = end.saturating_duration_since(Instant::now()) / (targets.len() - done) as u32;
-            faultline_sweep::sweep(&mut lab, target, &plan, &*display, &mut record)?;
+            faultline_sweep::sweep(&mut runner, target, &plan, &*display, &mut record)?;
         }
         display.finish();
         match args.format {
@@ -112,7 +112,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         }
         say!("\nseed {}; results are in {}", run.seed, writer.path().display());
     }
-    args::warn_of_idle_pins(&lab, sweeps.iter().map(|sweep| sweep.backend));
+    args::warn_of_idle_pins(&runner, sweeps.iter().map(|sweep| sweep.backend));
     let idle = sweeps.iter().all(|sweep| sweep.total(|cell| cell.checked) == 0);
     if idle && !missing {
         let lacking = sweeps.iter().any(|sweep| sweep.total(|cell| cell.refused) > 0);

@@ -28,8 +28,8 @@ fn mib(p: &mut Builder, name: &str, size: usize) {
 
 fn contract(vendor: &str, backend: Backend, has: Has) {
     let desk = Desk::new();
-    let mut lab = patched_lab(&desk, "vendors", &format!("VENDOR={vendor}"));
-    let target = lab.targets(backend).unwrap().unwrap().remove(0);
+    let mut runner = patched_lab(&desk, "vendors", &format!("VENDOR={vendor}"));
+    let target = runner.targets(backend).unwrap().unwrap().remove(0);
     let device = &target.device;
     assert_eq!((&*device.name, device.host_memory, device.can_cap), ("Stand-in GPU", false, has.cap));
     assert_eq!(device.dtypes, DType::FLOATS[..2 + usize::from(has.bf16)]);
@@ -38,7 +38,7 @@ fn contract(vendor: &str, backend: Backend, has: Has) {
         has.total.then_some("1.00 GiB")
     );
     assert!(device.counters.contains(&Counter::FrameworkAllocated));
-    let mut run = |claim| try_claim(&mut lab, &target, claim);
+    let mut run = |claim| try_claim(&mut runner, &target, claim);
     let claim = |trigger| Claim::new("claim", "", trigger);
 
     // The stand-in queues 20 ms for a matmul, which only a wait for the device can see.
@@ -149,11 +149,11 @@ fn a_vendors_own_words_give_the_outcome() {
         ("mps", Backend::TorchMps, &format!("{metal} Caused GPU Hang Error"), Outcome::Crash),
     ] {
         let desk = Desk::new();
-        let mut lab = patched_lab(&desk, "vendors", &format!("VENDOR={vendor} TROUBLE='{words}'"));
-        let target = lab.targets(backend).unwrap().unwrap().remove(0);
+        let mut runner = patched_lab(&desk, "vendors", &format!("VENDOR={vendor} TROUBLE='{words}'"));
+        let target = runner.targets(backend).unwrap().unwrap().remove(0);
         let negate =
             case(DType::F32, |p| _ = p.input("x", &[4], Fill::ONES).op("y", Op::Neg, &["x"]).read("y"));
-        let seen = try_claim(&mut lab, &target, Claim::new("claim", "", negate)).cases.remove(0);
+        let seen = try_claim(&mut runner, &target, Claim::new("claim", "", negate)).cases.remove(0);
         assert_eq!(seen.outcome, outcome, "{words}: {}", seen.detail);
     }
 }
@@ -161,13 +161,13 @@ fn a_vendors_own_words_give_the_outcome() {
 #[test]
 fn growth_on_cuda_is_measured_with_a_plan_cache_that_fills() {
     let desk = Desk::new();
-    let mut lab = patched_lab(&desk, "vendors", "VENDOR=cuda");
-    let target = lab.targets(Backend::TorchCuda).unwrap().unwrap().remove(0);
+    let mut runner = patched_lab(&desk, "vendors", "VENDOR=cuda");
+    let target = runner.targets(Backend::TorchCuda).unwrap().unwrap().remove(0);
     let script =
         Script::new("import os\nraise SystemExit(os.getenv('TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT', 'unset'))");
     for (measure, limit) in [(Measure::Growth, "SystemExit: 64"), (Measure::Values, "SystemExit: unset")] {
         let claim = Claim::new("claim", "", Case::new("work", script.clone())).measure(measure);
-        assert_eq!(try_claim(&mut lab, &target, claim).cases[0].detail, limit);
+        assert_eq!(try_claim(&mut runner, &target, claim).cases[0].detail, limit);
     }
 }
 

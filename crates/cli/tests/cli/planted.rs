@@ -29,9 +29,9 @@ fn attention(fault: &str) -> Lines {
         }
     }
     let desk = Desk::new();
-    let mut lab = patched_lab(&desk, "planted", &format!("PLANTED={fault} PLANTED_TOKENS=512"));
-    let target = lab.targets(Backend::TorchCpu).unwrap().unwrap().remove(0);
-    try_claim(&mut lab, &target, claim)
+    let mut runner = patched_lab(&desk, "planted", &format!("PLANTED={fault} PLANTED_TOKENS=512"));
+    let target = runner.targets(Backend::TorchCpu).unwrap().unwrap().remove(0);
+    try_claim(&mut runner, &target, claim)
 }
 
 #[test]

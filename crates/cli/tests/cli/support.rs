@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use faultline_envs::{Envs, Wheels};
 use faultline_record::{Case, Cell, Line, Profile, Verdict};
-use faultline_runner::{Lab, Options, Selection, Silent, Target};
+use faultline_runner::{Options, Runner, Selection, Silent, Target};
 use faultline_scenario::{Claim, Scenario};
 
 pub const FAULTLINE: &str = env!("CARGO_BIN_EXE_faultline");
@@ -171,9 +171,9 @@ impl Lines {
     }
 }
 
-/// A lab whose torch is the real one under the `sitecustomize.py` of a test folder.
+/// A runner whose torch is the real one under the `sitecustomize.py` of a test folder.
 #[cfg(unix)]
-pub fn patched_lab(desk: &Desk, folder: &str, variables: &str) -> Lab {
+pub fn patched_lab(desk: &Desk, folder: &str, variables: &str) -> Runner {
     use std::os::unix::fs::PermissionsExt;
     let wrapper = desk.path("python");
     let script = format!(
@@ -186,18 +186,18 @@ pub fn patched_lab(desk: &Desk, folder: &str, variables: &str) -> Lab {
     std::fs::set_permissions(&wrapper, std::fs::Permissions::from_mode(0o755)).unwrap();
     let mut options = Options::new(FAULTLINE.into());
     (options.python, options.seed, options.profile) = (Some(wrapper), 7, Profile::Quick);
-    Lab::open(options, Rc::new(Silent)).unwrap()
+    Runner::open(options, Rc::new(Silent)).unwrap()
 }
 
 /// Runs one claim as a cell of its own.
-pub fn try_claim(lab: &mut Lab, target: &Target, claim: Claim) -> Lines {
+pub fn try_claim(runner: &mut Runner, target: &Target, claim: Claim) -> Lines {
     let selection = Selection::from(Scenario::new("test", "", "", move |_| vec![claim.clone()]));
     let mut lines = Lines::default();
     let mut record = |line| {
         lines.push(line);
         Ok(())
     };
-    lab.cell(&selection, target, None, &mut record).unwrap();
+    runner.cell(&selection, target, None, &mut record).unwrap();
     lines
 }
 

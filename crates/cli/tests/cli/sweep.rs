@@ -27,16 +27,16 @@ fn the_oracle_agrees_with_every_backend_on_every_op() {
     let all = faultline_sweep::ops().len();
     for (backend, least) in [(Backend::TorchCpu, all), (Backend::CandleCpu, 64)] {
         let options = faultline_runner::Options::new(crate::support::FAULTLINE.into());
-        let mut lab =
-            faultline_runner::Lab::open(options, std::rc::Rc::new(faultline_runner::Silent)).unwrap();
-        lab.options.seed = 7;
-        let target = lab.targets(backend).unwrap().unwrap().remove(0);
+        let mut runner =
+            faultline_runner::Runner::open(options, std::rc::Rc::new(faultline_runner::Silent)).unwrap();
+        runner.options.seed = 7;
+        let target = runner.targets(backend).unwrap().unwrap().remove(0);
         let own = |trial: &Trial| {
             trial.threads() == Some(1) && trial.is_fair(&target.device) && trial.work() < Some(20_000)
         };
         let mut trials: Vec<Trial> =
             (0..generator.systematic()).filter_map(|index| generator.trial(index)).filter(own).collect();
-        let (mut court, mut heard) = (Court::new(&mut lab, &target), Vec::new());
+        let (mut court, mut heard) = (Court::new(&mut runner, &target), Vec::new());
         for _ in 0..3 {
             heard.extend(
                 court

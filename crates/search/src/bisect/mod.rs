@@ -6,7 +6,7 @@ mod search;
 use faultline_envs::{Envs, Pin, Release, Version};
 use faultline_program::DType;
 use faultline_record::{Backend, Bisect, Expect, Framework, Span, Transition, Turn};
-use faultline_runner::{Lab, Progress, RunError, Selection};
+use faultline_runner::{Progress, RunError, Runner, Selection};
 
 use probe::Prober;
 use search::{Search, State};
@@ -59,7 +59,7 @@ impl Question {
             .collect()
     }
 
-    fn refusal(&self, lab: &Lab) -> Option<String> {
+    fn refusal(&self, runner: &Runner) -> Option<String> {
         let (name, package) = (&self.selection.scenario.name, &self.package);
         Some(match () {
             () if package.starts_with("candle") || package == "wgpu" => {
@@ -72,10 +72,10 @@ impl Question {
                 format!("{name} does not run on {}", self.backend)
             }
             () if self.cells().is_empty() => format!("{name} does not run in that dtype"),
-            () if lab.options.pins.iter().any(|pin| pin.package == *package) => {
+            () if runner.options.pins.iter().any(|pin| pin.package == *package) => {
                 format!("--with pins {package}, which is what the search varies; use --from and --to")
             }
-            () if self.is_base() && lab.options.python.is_some() => {
+            () if self.is_base() && runner.options.python.is_some() => {
                 "--python brings its own torch, and is never changed; leave it out".into()
             }
             () if self.from.as_ref().zip(self.to.as_ref()).is_some_and(|(from, to)| from > to) => {
@@ -85,10 +85,10 @@ impl Question {
         })
     }
 
-    fn releases(&self, lab: &Lab) -> Result<Vec<Release>, RunError> {
-        let mut releases = lab.envs.releases(&self.package)?;
+    fn releases(&self, runner: &Runner) -> Result<Vec<Release>, RunError> {
+        let mut releases = runner.envs.releases(&self.package)?;
         for bound in [&self.from, &self.to].into_iter().flatten() {
-            lab.envs.check(&Pin { package: self.package.clone(), version: bound.clone() })?;
+            runner.envs.check(&Pin { package: self.package.clone(), version: bound.clone() })?;
         }
         let from = self
             .from
@@ -110,19 +110,20 @@ impl Question {
 
 /// The answer, or why the backend cannot be had.
 pub fn bisect(
-    lab: &mut Lab,
+    runner: &mut Runner,
     question: &Question,
     progress: &dyn Progress,
 ) -> Result<Result<Bisect, String>, RunError> {
-    if let Some(why) = question.refusal(lab) {
+    if let Some(why) = question.refusal(runner) {
         return Err(RunError::Usage(why));
     }
-    let releases = question.releases(lab)?;
-    if let Some(why) = faultline_runner::impossible(question.backend).filter(|_| lab.options.python.is_none())
+    let releases = question.releases(runner)?;
+    if let Some(why) =
+        faultline_runner::impossible(question.backend).filter(|_| runner.options.python.is_none())
     {
         return Ok(Err(why.into()));
     }
-    let (mut start, mut prober) = (0, Prober::new(lab, question));
+    let (mut start, mut prober) = (0, Prober::new(runner, question));
     let minor =
         |release: &Release| release.version.release().iter().copied().chain([0]).take(2).collect::<Vec<_>>();
     let range = |same: &[Release]| {
@@ -140,7 +141,7 @@ pub fn bisect(
             package: question.package.clone(),
             version: releases[minor.start].version.clone(),
         };
-        prober.lab.prefetch(&base, minors.iter().rev().map(pin).collect());
+        prober.runner.prefetch(&base, minors.iter().rev().map(pin).collect());
     }
     let mut told = std::collections::HashSet::new();
     let mut probe = |index: usize, care| {

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use faultline_envs::{Envs, Pin, Release};
 use faultline_program::mix;
 use faultline_record::{Line, Precision, Role, Verdict};
-use faultline_runner::{Lab, RunError, Target};
+use faultline_runner::{RunError, Runner, Target};
 use faultline_scenario::{failure_kind, is_import_error};
 
 use super::search::{Answer, Care, State};
 use super::{Question, oldest_torch};
 
 pub struct Prober<'a> {
-    pub lab: &'a mut Lab,
+    pub runner: &'a mut Runner,
     question: Question,
     /// The user's own pins.
     pins: Vec<Pin>,
@@ -23,11 +23,11 @@ pub struct Prober<'a> {
 }
 
 impl<'a> Prober<'a> {
-    pub fn new(lab: &'a mut Lab, question: &Question) -> Self {
-        lab.options.searched = Some(question.package.clone());
+    pub fn new(runner: &'a mut Runner, question: &Question) -> Self {
+        runner.options.searched = Some(question.package.clone());
         Self {
-            pins: lab.options.pins.clone(),
-            lab,
+            pins: runner.options.pins.clone(),
+            runner,
             question: question.clone(),
             base: None,
             examples: BTreeMap::new(),
@@ -41,8 +41,8 @@ impl<'a> Prober<'a> {
         }
         // Lets go of the last environment, so that it can make room for this one.
         self.base = None;
-        self.lab.rest();
-        self.lab.options.pins = self
+        self.runner.rest();
+        self.runner.options.pins = self
             .pins
             .iter()
             .filter(|pin| torch.is_none() || !Envs::is_base(pin))
@@ -50,11 +50,11 @@ impl<'a> Prober<'a> {
             .chain(torch.clone())
             .collect();
         let question = &self.question;
-        let target = match self.lab.targets(question.backend)? {
+        let target = match self.runner.targets(question.backend)? {
             Ok(mut targets) => {
                 let first = targets.swap_remove(0);
                 let first = if question.is_base() { first.with_newest_packages() } else { first };
-                self.lab.with_packages(&first, &question.selection.scenario.packages)?
+                self.runner.with_packages(&first, &question.selection.scenario.packages)?
             }
             Err(missing) => Err(missing.why),
         };
@@ -63,7 +63,7 @@ impl<'a> Prober<'a> {
             [&question.selection.scenario.packages[..], std::slice::from_ref(&question.package)].concat();
         let target = match target {
             Ok(target) if !question.is_base() => {
-                Ok(self.lab.with_packages(&target, &wanted)?.unwrap_or(target))
+                Ok(self.runner.with_packages(&target, &wanted)?.unwrap_or(target))
             }
             target => target,
         };
@@ -73,18 +73,18 @@ impl<'a> Prober<'a> {
 
     pub fn probe(&mut self, release: &Release, care: Care) -> Result<Answer, RunError> {
         let pin = Pin { package: self.question.package.clone(), version: release.version.clone() };
-        self.lab.options.warm = care == Care::Quick;
+        self.runner.options.warm = care == Care::Quick;
         if self.question.is_base() {
             return self.base(Some(pin))?.map_or_else(|why| Ok(Err(why)), |target| self.judge(&target));
         }
-        let plain = match self.base(None)?.and_then(|base| self.lab.with_release(&base, &pin)) {
+        let plain = match self.base(None)?.and_then(|base| self.runner.with_release(&base, &pin)) {
             Ok(plain) => plain,
             Err(why) => return Ok(Err(why)),
         };
         let mut answer = self.judge(&plain)?;
         for compiled in [false, true].into_iter().filter(|&compiled| !compiled || care == Care::Careful) {
             if self.lacks_a_companion(&answer)
-                && let Ok(older) = self.lab.with_companions(&plain, &pin, compiled)
+                && let Ok(older) = self.runner.with_companions(&plain, &pin, compiled)
             {
                 answer = self.judge(&older)?;
             }
@@ -96,8 +96,8 @@ impl<'a> Prober<'a> {
         {
             let older = self
                 .base(Some(torch))?
-                .and_then(|base| self.lab.with_release(&base, &pin))
-                .and_then(|target| self.lab.with_companions(&target, &pin, true));
+                .and_then(|base| self.runner.with_release(&base, &pin))
+                .and_then(|target| self.runner.with_companions(&target, &pin, true));
             answer = older.map_or(Ok(answer), |older| self.judge(&older))?;
         }
         Ok(answer)
@@ -119,8 +119,8 @@ impl<'a> Prober<'a> {
     }
 
     fn torch_of_the_day(&self, release: &Release) -> Option<Pin> {
-        let chosen = self.lab.options.python.is_some() || self.pins.iter().any(Envs::is_base);
-        let releases = self.lab.envs.releases("torch").ok().filter(|_| !chosen)?;
+        let chosen = self.runner.options.python.is_some() || self.pins.iter().any(Envs::is_base);
+        let releases = self.runner.envs.releases("torch").ok().filter(|_| !chosen)?;
         let then = releases
             .into_iter()
             .filter(|torch| torch.uploaded <= release.uploaded && torch.version.is_stable())
@@ -130,10 +130,10 @@ impl<'a> Prober<'a> {
     }
 
     fn judge(&mut self, target: &Target) -> Result<Answer, RunError> {
-        // A new seed each time, which also makes the lab do the work again.
-        self.lab.options.seed = mix(self.lab.options.seed, 0) >> 32;
+        // A new seed each time, which also makes the runner do the work again.
+        self.runner.options.seed = mix(self.runner.options.seed, 0) >> 32;
         self.question.selection.scenario =
-            self.lab.reach(&self.question.selection, target, &self.question.dtypes)?;
+            self.runner.reach(&self.question.selection, target, &self.question.dtypes)?;
         let (question, mut states) = (&self.question, BTreeMap::new());
         let declared: Vec<String> = question
             .selection
@@ -145,7 +145,7 @@ impl<'a> Prober<'a> {
             .collect();
         for dtype in question.cells() {
             let mut triggers = Vec::new();
-            let cell = self.lab.cell(&question.selection, target, dtype, &mut |line| {
+            let cell = self.runner.cell(&question.selection, target, dtype, &mut |line| {
                 if let Line::Case(case) = line
                     && case.role == Role::Trigger
                 {

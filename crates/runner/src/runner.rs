@@ -12,7 +12,7 @@ use crate::workers::{Launch, Server};
 use crate::{Options, Progress, RunError, Target};
 
 /// Everything that cases share: environments, fork servers, references and scratch space.
-pub struct Lab {
+pub struct Runner {
     pub options: Options,
     pub envs: Envs,
     pub(crate) progress: Rc<dyn Progress>,
@@ -31,7 +31,7 @@ pub struct Lab {
     scratch: Scratch,
 }
 
-impl Lab {
+impl Runner {
     pub fn open(options: Options, progress: Rc<dyn Progress>) -> Result<Self, RunError> {
         let failed = |cause| RunError::Scratch { path: options.cache.clone(), cause };
         faultline_envs::cache_cap().map_err(RunError::Usage)?;
@@ -40,7 +40,7 @@ impl Lab {
         let listener = progress.clone();
         let envs = Envs::new(options.cache.clone(), move |text| listener.note(text));
         let (scrubber, references) = (Scrubber::of_this_process(), Cache::default());
-        let lab = Self {
+        let runner = Self {
             options,
             envs,
             progress,
@@ -54,7 +54,7 @@ impl Lab {
             torch_worker,
             scratch,
         };
-        lab.check_python().and_then(|()| lab.check_pins()).map(|()| lab)
+        runner.check_python().and_then(|()| runner.check_pins()).map(|()| runner)
     }
 
     fn check_python(&self) -> Result<(), RunError> {
