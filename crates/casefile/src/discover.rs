@@ -3,29 +3,31 @@
 use std::path::{Path, PathBuf};
 
 use faultline_scenario::{Scenario, Work};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::{CaseError, has_extension, load};
 
-const DEEPEST: usize = 4;
+/// Of a file: it may lie four folders down.
+const DEEPEST: usize = 5;
 
-fn find(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) {
-    for path in std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        if path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['.', '_'])) {
-            continue;
-        }
-        if path.is_dir() && depth < DEEPEST && !path.join("Cargo.toml").exists() {
-            find(&path, depth + 1, files);
-        } else if has_extension(&path, "toml") || has_extension(&path, "py") {
-            files.push(path);
-        }
-    }
+fn find(folder: &Path) -> Vec<PathBuf> {
+    let is_hidden =
+        |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['.', '_']));
+    let is_wanted = |entry: &DirEntry| !is_hidden(entry.path()) && !entry.path().join("Cargo.toml").exists();
+    let walk = WalkDir::new(folder).min_depth(1).max_depth(DEEPEST).follow_links(true).into_iter();
+    // A link that leads nowhere is kept, so that loading it says so.
+    let paths = walk.filter_entry(is_wanted).filter_map(|entry| match entry {
+        Ok(entry) => Some(entry.into_path()),
+        Err(broken) => broken.path().map(Path::to_owned),
+    });
+    let is_case = |path: &PathBuf| has_extension(path, "toml") || has_extension(path, "py");
+    paths.filter(|path| is_case(path) && !is_hidden(path) && !path.is_dir()).collect()
 }
 
 /// Each file under `folder`, loaded. It leaves out crates, names that start with `_` or a dot, and
 /// the scripts that a TOML file there runs.
 pub fn discover(folder: &Path) -> Vec<(PathBuf, Result<Scenario, CaseError>)> {
-    let mut files = Vec::new();
-    find(folder, 0, &mut files);
+    let mut files = find(folder);
     files.sort();
     let mut loaded: Vec<_> = files.into_iter().map(|path| (path.clone(), load(&path))).collect();
     let claims = loaded

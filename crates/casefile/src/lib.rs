@@ -13,6 +13,7 @@ mod write;
 use std::io::Read;
 use std::path::Path;
 
+use encoding_rs::WINDOWS_1252;
 use faultline_scenario::Scenario;
 
 pub use discover::discover;
@@ -37,13 +38,8 @@ pub fn read_text(path: &Path) -> Result<String, CaseError> {
     }
     // What is not UTF-8 is most likely from a Windows editor.
     let text = String::from_utf8(decoded)
-        .unwrap_or_else(|error| error.as_bytes().iter().map(|&byte| windows_1252(byte)).collect());
+        .unwrap_or_else(|error| WINDOWS_1252.decode_without_bom_handling(error.as_bytes()).0.into());
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-fn windows_1252(byte: u8) -> char {
-    const HIGH: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
-    byte.checked_sub(0x80).and_then(|index| HIGH.chars().nth(index.into())).unwrap_or(byte.into())
 }
 
 fn has_extension(path: &Path, wanted: &str) -> bool {

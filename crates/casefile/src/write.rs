@@ -2,6 +2,7 @@
 
 use faultline_program::{Call, DType, Fill, Form, Input, Program, Step, View};
 use serde_json::json;
+use toml_writer::{ToTomlValue, TomlStringBuilder};
 
 /// A TOML array that reads back as `program`, in a case whose dtype is `cell`.
 pub fn write_steps(program: &Program, cell: DType) -> String {
@@ -15,12 +16,13 @@ fn block(steps: &[Step], cell: DType, depth: usize) -> String {
     format!("[\n{lines}{indent}]")
 }
 
-/// JSON's numbers, strings and arrays are TOML's too.
+/// JSON's numbers are TOML's too.
 fn value(value: impl Into<serde_json::Value>) -> String {
     match value.into() {
         serde_json::Value::Array(items) => {
             format!("[{}]", items.into_iter().map(self::value).collect::<Vec<_>>().join(", "))
         }
+        serde_json::Value::String(text) => TomlStringBuilder::new(&text).as_basic().to_toml_value(),
         other => other.to_string(),
     }
 }

@@ -2,11 +2,14 @@
 
 use std::sync::LazyLock;
 
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use regex_lite::Regex;
 
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^\s*(import [\w.]+( as \w+)?(, ?[\w.]+)*\s*$|from [\w.]+ import )").expect("a valid pattern")
 });
+static FENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^[ \t]*(```|~~~)").expect("a valid pattern"));
 /// An assignment, a call, a keyword, a comment, or the end of a bracket.
 static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"^\s*(#|[)\]}]|@\w|[\w.,\[\]"' ()]+ ?[-+*/]?= ?\S|[\w.\[\]]+\(|(if|elif|for|while|with|def|class|except) .*:$|(else|try|finally):|(return|del|assert|raise|pass|import|from)\b)"#;
@@ -40,19 +43,26 @@ fn tidy(block: &str) -> String {
     textwrap::dedent(&lines.join("\n")).trim().to_owned() + "\n"
 }
 
-/// The first piece that imports something, or else the first that uses torch.
-pub fn find(text: &str) -> Option<Code> {
-    let (mut blocks, mut open) = (Vec::<String>::new(), false);
-    for line in text.lines() {
-        if line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~") {
-            open = !open;
-            blocks.extend(open.then(String::new));
-        } else if let Some(block) = blocks.last_mut().filter(|_| open) {
-            block.extend([line, "\n"]);
+/// What stands in each fenced block.
+fn fenced(text: &str) -> Vec<String> {
+    // Reports put fences straight after `<details>` or under a deep indent, where Markdown sees none.
+    let text = FENCE.replace_all(text, "\n$1");
+    let (mut blocks, mut open) = (Vec::new(), None);
+    for event in Parser::new(&text) {
+        match event {
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => open = Some(String::new()),
+            Event::Text(part) if let Some(block) = &mut open => block.push_str(&part),
+            Event::End(TagEnd::CodeBlock) => blocks.extend(open.take()),
+            _ => {}
         }
     }
+    blocks
+}
+
+/// The first piece that imports something, or else the first that uses torch.
+pub fn find(text: &str) -> Option<Code> {
     let blocks: Vec<String> =
-        blocks.iter().filter(|block| is_python(block)).map(|block| tidy(block)).collect();
+        fenced(text).iter().filter(|block| is_python(block)).map(|block| tidy(block)).collect();
     if let Some(block) =
         blocks.iter().find(|block| block.lines().any(|line| IMPORT.is_match(line))).or(blocks.first())
     {

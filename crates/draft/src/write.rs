@@ -1,6 +1,7 @@
 //! The draft itself. All that could not be worked out is a TODO.
 
 use faultline_record::{Backend, Outcome, rate};
+use toml_writer::{ToTomlValue, TomlStringBuilder};
 
 use crate::facts::Facts;
 use crate::{Issue, code};
@@ -16,8 +17,7 @@ pub struct Draft {
 
 /// A TOML string on one line, whatever `text` holds.
 fn quoted(text: &str) -> String {
-    serde_json::Value::from(text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect::<String>())
-        .to_string()
+    TomlStringBuilder::new(&text.replace(char::is_control, " ")).as_basic().to_toml_value()
 }
 
 fn list(items: impl IntoIterator<Item = impl ToString>) -> String {

@@ -36,8 +36,8 @@ pub fn cache_cap() -> Result<Bytes, String> {
 
 /// uv links one copy of a file into every environment that has it.
 fn size(folder: &Path, counted: &mut HashSet<(u64, u64)>) -> u64 {
-    let of_entry = |entry: fs::DirEntry| match entry.metadata() {
-        Ok(file) if file.is_dir() => size(&entry.path(), counted),
+    let of_entry = |entry: walkdir::DirEntry| match entry.metadata() {
+        Ok(file) if file.is_dir() => 0,
         #[cfg(unix)]
         Ok(file)
             if !counted.insert((
@@ -49,7 +49,7 @@ fn size(folder: &Path, counted: &mut HashSet<(u64, u64)>) -> u64 {
         }
         file => file.map_or(0, |file| file.len()),
     };
-    fs::read_dir(folder).into_iter().flatten().flatten().map(of_entry).sum()
+    walkdir::WalkDir::new(folder).min_depth(1).into_iter().flatten().map(of_entry).sum()
 }
 
 impl Envs {

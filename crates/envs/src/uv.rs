@@ -63,10 +63,7 @@ impl Envs {
         let help = run(&duct::cmd!("uv", "pip", "install", "--help"), "");
         if help.is_ok_and(|help| help.lines.iter().any(|line| line.contains("--torch-backend"))) {
             // As a path, duct would look for it in the working folder only.
-            let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-                .map(|folder| folder.join(format!("uv{}", std::env::consts::EXE_SUFFIX)))
-                .find(|uv| uv.is_file());
-            if let Some(uv) = on_path.and_then(|uv| std::path::absolute(uv).ok()) {
+            if let Some(uv) = which::which("uv").ok().and_then(|uv| std::path::absolute(uv).ok()) {
                 return Ok(uv);
             }
         }

@@ -2,28 +2,10 @@
 
 use crate::real::Real;
 
-/// Calls `work`, compiled for the widest vectors there are. Only what is inlined into it gains.
+/// Calls `work`, compiled for the widest vectors that pulp finds. Only what is inlined into it gains.
 #[inline(always)]
 pub fn widest(work: impl FnOnce()) {
-    #[cfg(target_arch = "x86_64")]
-    {
-        #[target_feature(enable = "avx512f")]
-        fn avx512(work: impl FnOnce()) {
-            work();
-        }
-        #[target_feature(enable = "avx2,fma")]
-        fn avx2(work: impl FnOnce()) {
-            work();
-        }
-        if is_x86_feature_detected!("avx512f") {
-            // SAFETY: the CPU has the feature.
-            return unsafe { avx512(work) };
-        } else if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-            // SAFETY: the CPU has the features.
-            return unsafe { avx2(work) };
-        }
-    }
-    work();
+    pulp::Arch::new().dispatch(work);
 }
 
 /// `exp(x)` for `x <= 0` and NaN, to two roundings of a `T`. The C library's has branches, and is

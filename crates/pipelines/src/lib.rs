@@ -3,24 +3,9 @@
 
 use faultline_scenario::program::DType;
 use faultline_scenario::{Profile, Script, Setting};
+use include_dir::{Dir, include_dir};
 
-macro_rules! embed {
-    ($($name:literal,)*) => {
-        &[$((concat!("pipelines/", $name, ".py"), include_str!(concat!("../python/pipelines/", $name, ".py")))),*]
-    };
-}
-
-const MODULES: &[(&str, &str)] = embed![
-    "__init__",
-    "checks",
-    "kandinsky",
-    "patched",
-    "pictures",
-    "pretrained",
-    "repeated",
-    "sdxl",
-    "weights",
-];
+static PACKAGE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/python/pipelines");
 
 /// What takes seconds to import.
 const SLOW_IMPORTS: [&str; 3] = [
@@ -58,7 +43,12 @@ pub fn are_in(setting: Setting) -> bool {
 fn script(module: &str, settings: &str, packages: &[&str]) -> Script {
     let mut script =
         Script::new(&format!("import pipelines\n\npipelines.run(\"{module}\", {settings})\n")).warm();
-    script.modules = MODULES.iter().map(|&(path, text)| (path.into(), text.into())).collect();
+    let sources = PACKAGE.files().filter(|file| file.path().extension() == Some("py".as_ref()));
+    script.modules = sources
+        .map(|file| {
+            (format!("pipelines/{}", file.path().display()), String::from_utf8_lossy(file.contents()).into())
+        })
+        .collect();
     script.packages = packages.iter().map(|&package| package.into()).collect();
     script
 }

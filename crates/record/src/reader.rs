@@ -1,9 +1,10 @@
 //! Results files as they come back from editors, shells and crashes.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -47,20 +48,10 @@ impl Problem {
 }
 
 /// UTF-8 with or without its mark, or the UTF-16 that Windows PowerShell and Notepad write.
-pub fn decoded(mut bytes: impl BufRead + 'static) -> io::Result<Box<dyn BufRead>> {
-    let unit = match *bytes.fill_buf()? {
-        [0xef, 0xbb, 0xbf, ..] => {
-            bytes.consume(3);
-            return Ok(Box::new(bytes));
-        }
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return Ok(Box::new(bytes)),
-    };
-    let mut all = Vec::new();
-    bytes.read_to_end(&mut all)?;
-    let units: Vec<u16> = all[2..].chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
-    Ok(Box::new(Cursor::new(String::from_utf16_lossy(&units).into_bytes())))
+pub fn decoded(bytes: impl BufRead + 'static) -> io::Result<Box<dyn BufRead>> {
+    // What has no mark of UTF-16 passes as it is, so that the caller can tell what is wrong with it.
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    Ok(Box::new(BufReader::with_capacity(1 << 18, text)))
 }
 
 /// The path of a plain file under `folder`. Results come from other people, so no link is followed
@@ -93,7 +84,7 @@ pub fn read_lines(path: &Path, mut each: impl FnMut(usize, &[u8])) -> io::Result
             LARGEST_FILE >> 30
         )));
     }
-    let mut file = decoded(BufReader::with_capacity(1 << 18, File::open(path)?.take(LARGEST_FILE)))?;
+    let mut file = decoded(BufReader::new(File::open(path)?.take(LARGEST_FILE)))?;
     let (mut line, mut too_long) = (Vec::new(), Vec::new());
     for number in 1.. {
         line.clear();

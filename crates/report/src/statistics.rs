@@ -1,3 +1,5 @@
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+
 pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
@@ -11,9 +13,8 @@ pub fn variance(values: &[f64]) -> Option<f64> {
 
 /// The quantile of Student's t that is as rare as the normal one `z`.
 pub fn student(z: f64, freedom: f64) -> f64 {
-    // The inverse of Wallace's approximation (1959), which errs on the wide side below 3 degrees.
-    let normal = z * (8.0 * freedom + 3.0) / (8.0 * freedom + 1.0);
-    (freedom * (normal * normal / freedom).exp_m1()).sqrt()
+    // From the lower tail, where a small chance keeps its digits.
+    StudentsT::new(0.0, 1.0, freedom).map_or(f64::NAN, |t| -t.inverse_cdf(Normal::standard().cdf(-z)))
 }
 
 #[cfg(test)]
@@ -28,7 +29,18 @@ mod tests {
             (3.2905, 10.0, 4.587),
         ] {
             let ratio = super::student(z, freedom) / table;
-            assert!((0.99..if freedom < 3.0 { 1.4 } else { 1.02 }).contains(&ratio), "{freedom}: {ratio}");
+            assert!((ratio - 1.0).abs() < 1e-3, "{freedom}: {ratio}");
+        }
+    }
+
+    #[test]
+    fn a_rarer_quantile_is_never_nearer() {
+        for freedom in [1.0, 2.5, 6.0, 7.0, 15.0, 29.0, 200.0] {
+            let all: Vec<f64> =
+                (20..500).map(|tenths| super::student(f64::from(tenths) / 10.0, freedom)).collect();
+            // Past this, no shift of a logarithm is large enough anyway.
+            let in_order = |pair: &[f64]| pair[1] >= pair[0].min(1e4);
+            assert!(all.windows(2).all(in_order), "{freedom}: {all:?}");
         }
     }
 }

@@ -1,3 +1,6 @@
-//! Searches that run many cases to answer one question.
+//! The former name of `faultline-bisect`.
+#![deprecated = "renamed to `faultline-bisect`"]
 
-pub mod bisect;
+pub mod bisect {
+    pub use faultline_bisect::{Question, bisect};
+}

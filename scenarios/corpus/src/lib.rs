@@ -1,15 +1,20 @@
 #![doc = include_str!("../README.md")]
 
 use faultline_scenario::Scenario;
+use include_dir::{Dir, File, include_dir};
 
-const CASES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/cases.rs"));
-const SWEPT: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/swept.rs"));
+static CASES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/cases");
+static SWEPT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/swept");
 
-fn load(files: &[(&str, &str)]) -> Vec<Scenario> {
-    files
-        .iter()
-        .map(|(name, text)| faultline_casefile::parse(name, text).unwrap_or_else(|error| panic!("{error}")))
-        .collect()
+fn load(folder: &Dir<'_>) -> Vec<Scenario> {
+    let parse = |file: &File<'_>| {
+        let name = file.path().to_string_lossy();
+        (!name.starts_with('.') && (name.ends_with(".toml") || name.ends_with(".py"))).then(|| {
+            let text = file.contents_utf8().unwrap_or_else(|| panic!("{name} is not UTF-8"));
+            faultline_casefile::parse(&name, text).unwrap_or_else(|error| panic!("{error}"))
+        })
+    };
+    folder.files().filter_map(parse).collect()
 }
 
 /// The bugs that have a public report.
@@ -17,7 +22,7 @@ fn load(files: &[(&str, &str)]) -> Vec<Scenario> {
 /// # Panics
 /// If a file in `cases/` does not load.
 pub fn scenarios() -> Vec<Scenario> {
-    load(CASES)
+    load(&CASES)
 }
 
 /// The faults that the sweep found.
@@ -25,7 +30,7 @@ pub fn scenarios() -> Vec<Scenario> {
 /// # Panics
 /// If a file in `swept/` does not load.
 pub fn swept() -> Vec<Scenario> {
-    load(SWEPT)
+    load(&SWEPT)
 }
 
 #[cfg(test)]

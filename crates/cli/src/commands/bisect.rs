@@ -2,13 +2,13 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::bail;
+use faultline_bisect::{Question, bisect as search};
 use faultline_envs::Version;
 use faultline_program::DType;
 use faultline_record::{Backend, Line, Writer};
 use faultline_report::formats::bisect;
 use faultline_runner::{Request, Selection};
 use faultline_scenario::Symptom;
-use faultline_search::bisect::{Question, bisect as search};
 
 use crate::args::{self, Backends, Readable, Stack};
 use crate::progress::Display;

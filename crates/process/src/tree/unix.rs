@@ -4,8 +4,12 @@ use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 
+use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
+
 pub struct Tree {
-    group: libc::pid_t,
+    group: Pid,
     /// A member that ends the group when its standard input closes, as it does however this process ends.
     guard: Option<std::process::Child>,
 }
@@ -13,14 +17,10 @@ pub struct Tree {
 pub fn prepare(command: &mut Command) {
     command.process_group(0);
     let before_exec = || {
-        let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        // SAFETY: both calls are async-signal-safe, and `none` outlives the first.
-        unsafe {
-            // Crashes are an everyday result here, and a core file of torch takes gigabytes.
-            libc::setrlimit(libc::RLIMIT_CORE, &none);
-            #[cfg(target_os = "linux")]
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        }
+        // Crashes are an everyday result here, and a core file of torch takes gigabytes.
+        _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
+        #[cfg(target_os = "linux")]
+        let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGKILL);
         Ok(())
     };
     // SAFETY: the closure neither allocates nor takes a lock.
@@ -38,12 +38,11 @@ impl Tree {
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        Ok(Self { group: pid as libc::pid_t, guard: guard.process_group(pid as libc::pid_t).spawn().ok() })
+        Ok(Self { group: Pid::from_raw(pid as i32), guard: guard.process_group(pid as i32).spawn().ok() })
     }
 
     pub fn kill(&self) {
-        // SAFETY: takes no pointer.
-        unsafe { libc::killpg(self.group, libc::SIGKILL) };
+        _ = killpg(self.group, Signal::SIGKILL);
     }
 }
 
@@ -55,9 +54,8 @@ impl Drop for Tree {
 
 /// Ends one process of a tree.
 pub fn kill_process(pid: u32) {
-    if let Ok(pid @ 2..) = libc::pid_t::try_from(pid) {
-        // SAFETY: takes no pointer.
-        unsafe { libc::kill(pid, libc::SIGKILL) };
+    if let Ok(pid @ 2..) = i32::try_from(pid) {
+        _ = kill(Pid::from_raw(pid), Signal::SIGKILL);
     }
 }
 
@@ -66,18 +64,10 @@ pub fn signal(status: ExitStatus) -> Option<i32> {
 }
 
 pub fn signal_name(signal: i32) -> Option<&'static str> {
-    Some(match signal {
-        libc::SIGABRT => "SIGABRT",
-        libc::SIGBUS => "SIGBUS",
-        libc::SIGFPE => "SIGFPE",
-        libc::SIGILL => "SIGILL",
-        libc::SIGINT => "SIGINT",
-        libc::SIGKILL => "SIGKILL",
-        libc::SIGSEGV => "SIGSEGV",
-        libc::SIGTERM => "SIGTERM",
-        libc::SIGTRAP => "SIGTRAP",
-        _ => return None,
-    })
+    use Signal::*;
+    // The others stay numbers: stored crashes are grouped by these words.
+    let named = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGINT, SIGKILL, SIGSEGV, SIGTERM, SIGTRAP];
+    Signal::try_from(signal).ok().filter(|signal| named.contains(signal)).map(Signal::as_str)
 }
 
 /// Where libraries lie moves a small process's resident size by 2% from run to run. On Linux this
@@ -86,11 +76,9 @@ pub fn with_fixed_addresses(command: &duct::Expression) -> duct::Expression {
     command.before_spawn(|command| {
         let before_exec = || {
             #[cfg(target_os = "linux")]
-            // SAFETY: takes no pointer, and is async-signal-safe. The first call only reads.
-            unsafe {
-                libc::personality(
-                    (libc::personality(0xffff_ffff).max(0) | libc::ADDR_NO_RANDOMIZE) as libc::c_ulong,
-                );
+            {
+                use nix::sys::personality::{Persona, get, set};
+                _ = get().and_then(|own| set(own | Persona::ADDR_NO_RANDOMIZE));
             }
             Ok(())
         };

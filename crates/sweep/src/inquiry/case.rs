@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use faultline_program::DType;
 use faultline_record::{Backend, Device, Outcome};
+use toml_writer::{ToTomlValue, TomlStringBuilder};
 
 use super::Fault;
 use crate::Trial;
@@ -64,7 +65,7 @@ impl Fault {
     pub fn source(&self, device: &Device, seed: u64) -> String {
         let packages = device.packages.iter().filter(|(name, _)| *name != "python");
         let stack: Vec<String> = packages.map(|(name, version)| format!("{name} {version}")).collect();
-        let quoted = |text: String| serde_json::Value::from(text).to_string();
+        let quoted = |text: String| TomlStringBuilder::new(&text).as_basic().to_toml_value();
         let mut text = String::new();
         if self.cut_short {
             text +=

@@ -12,6 +12,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 
 use faultline_record::Bytes;
+use nix::libc;
 
 use crate::output::Output;
 use relay::Relays;
@@ -30,10 +31,7 @@ impl Child {
         signals::pass_on(command);
         // What the command leaves behind becomes this process's child, and so stays in sight.
         #[cfg(target_os = "linux")]
-        // SAFETY: takes no pointer.
-        unsafe {
-            libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
-        }
+        let _ = nix::sys::prctl::set_child_subreaper(true);
         let spawned = command.stdout(out).stderr(error).spawn();
         // Or the command would keep the streams open after the child has gone.
         command.stdout(Stdio::null()).stderr(Stdio::null());
@@ -50,6 +48,7 @@ impl Child {
     /// `ended` is called as soon as it has. The peak is the kernel's, of the largest process that was waited for.
     pub fn wait<T>(self, ended: impl FnOnce() -> T) -> io::Result<(ExitStatus, Option<Bytes>, T)> {
         let (mut status, mut usage) = (0, MaybeUninit::<libc::rusage>::zeroed());
+        // nix has no wait that gives the usage too.
         let waited = loop {
             // SAFETY: both pointers are to memory of the right type, which outlives the call.
             let child = unsafe { libc::wait4(-1, &mut status, 0, usage.as_mut_ptr()) };

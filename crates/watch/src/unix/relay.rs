@@ -2,12 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
+
+use nix::poll::{PollFd, PollFlags, poll};
 
 use super::terminal::Terminal;
 use crate::output::Output;
@@ -15,19 +17,17 @@ use crate::output::Output;
 const CHUNK: usize = 1 << 16;
 /// More than a pipe or a terminal holds. What comes after it is not from a command that has ended.
 const BACKLOG: usize = 1 << 20;
-const PATIENCE_MS: i32 = 50;
+const PATIENCE_MS: u16 = 50;
 /// A pipe has no settings to mirror, and each waking takes a core from the command.
-const PIPE_PATIENCE_MS: i32 = 500;
+const PIPE_PATIENCE_MS: u16 = 500;
 
 pub struct Relays {
     threads: Vec<JoinHandle<()>>,
     ended: Arc<AtomicBool>,
 }
 
-fn ready(file: &File, events: i16, millis: i32) -> bool {
-    let mut asked = libc::pollfd { fd: file.as_raw_fd(), events, revents: 0 };
-    // SAFETY: the pointer is to one valid `pollfd`.
-    unsafe { libc::poll(&mut asked, 1, millis) > 0 }
+fn ready(file: &File, events: PollFlags, millis: u16) -> bool {
+    poll(&mut [PollFd::new(file.as_fd(), events)], millis).is_ok_and(|ready| ready > 0)
 }
 
 /// Also to a stream that another program has made non-blocking.
@@ -36,7 +36,7 @@ fn write_all(mut to: &File, mut bytes: &[u8]) -> io::Result<()> {
         match to.write(bytes) {
             Ok(written) => bytes = &bytes[written..],
             Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {
-                ready(to, libc::POLLOUT, PATIENCE_MS);
+                ready(to, PollFlags::POLLOUT, PATIENCE_MS);
             }
             Err(error) => return Err(error),
         }
@@ -61,7 +61,7 @@ impl Relays {
 
     fn add(&mut self, to: File, stream: usize, output: &Arc<Mutex<Output>>) -> io::Result<OwnedFd> {
         let (mut terminal, mut from, far) = if to.is_terminal() {
-            Terminal::open(stream).map(|(terminal, near, far)| (Some(terminal), near, far))?
+            Terminal::open(stream, &to).map(|(terminal, near, far)| (Some(terminal), near, far))?
         } else {
             io::pipe().map(|(near, far)| (None, File::from(OwnedFd::from(near)), far.into()))?
         };
@@ -71,7 +71,7 @@ impl Relays {
             loop {
                 let was_over = ended.load(Ordering::SeqCst);
                 let patience = if was_over || terminal.is_some() { PATIENCE_MS } else { PIPE_PATIENCE_MS };
-                let waiting = ready(&from, libc::POLLIN, patience);
+                let waiting = ready(&from, PollFlags::POLLIN, patience);
                 terminal.iter_mut().for_each(Terminal::mirror);
                 if was_over && (!waiting || late > BACKLOG) {
                     // Something that the command started is still running, and must not lose its output with us.

@@ -3,25 +3,19 @@
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
-use std::ptr::null_mut;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::libc;
+use nix::pty::{OpenptyResult, openpty};
+use nix::sys::signal::Signal;
+use nix::sys::termios::{OutputFlags, SetArg, Termios, tcgetattr, tcsetattr};
 
 use super::signals;
 
 /// The near ends of those for standard output and standard error, or -1.
 static OPEN: [AtomicI32; 2] = [const { AtomicI32::new(-1) }; 2];
-
-fn modes(terminal: RawFd) -> Option<libc::termios> {
-    let mut modes = MaybeUninit::zeroed();
-    // SAFETY: the pointer is to a `termios`, of which all zeros is a valid value.
-    unsafe { (libc::tcgetattr(terminal, modes.as_mut_ptr()) == 0).then(|| modes.assume_init()) }
-}
-
-fn set_modes(terminal: RawFd, modes: &libc::termios) {
-    // SAFETY: the pointer is to a valid `termios`.
-    unsafe { libc::tcsetattr(terminal, libc::TCSANOW, modes) };
-}
 
 fn copy_sizes() {
     for (real, own) in (libc::STDOUT_FILENO..).zip(&OPEN) {
@@ -43,42 +37,38 @@ extern "C" fn resized(signal: libc::c_int, _: *mut libc::siginfo_t, _: *mut libc
 
 pub struct Terminal {
     stream: usize,
+    real: File,
+    near: File,
     /// As the command last left them.
-    known: Option<libc::termios>,
+    known: Option<Termios>,
 }
 
 impl Terminal {
     /// With the end to read, and the end for the command. `stream` is 0 for standard output.
-    pub fn open(stream: usize) -> io::Result<(Self, File, OwnedFd)> {
-        let (mut near, mut far) = (-1, -1);
-        // SAFETY: the first two pointers are valid, the others may be null, and the descriptors are new.
-        let (near, far) = unsafe {
-            if libc::openpty(&mut near, &mut far, null_mut(), null_mut(), null_mut()) != 0 {
-                return Err(io::Error::last_os_error());
-            }
-            [near, far].into_iter().for_each(|end| _ = libc::fcntl(end, libc::F_SETFD, libc::FD_CLOEXEC));
-            (File::from_raw_fd(near), OwnedFd::from_raw_fd(far))
-        };
-        if let Some(mut like) = modes(libc::STDOUT_FILENO + stream as RawFd) {
-            // The real terminal turns line breaks into its own, and has to get them unchanged.
-            like.c_oflag &= !libc::OPOST;
-            set_modes(far.as_raw_fd(), &like);
+    pub fn open(stream: usize, real: &File) -> io::Result<(Self, File, OwnedFd)> {
+        let mut like = tcgetattr(real).ok();
+        // The real terminal turns line breaks into its own, and has to get them unchanged.
+        like.iter_mut().for_each(|like| like.output_flags.remove(OutputFlags::OPOST));
+        let OpenptyResult { master: near, slave: far } = openpty(None, like.as_ref())?;
+        for end in [&near, &far] {
+            fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
         }
-        OPEN[stream].store(near.as_raw_fd(), SeqCst);
+        let (near, known) = (File::from(near), tcgetattr(&far).ok());
+        let terminal = Self { stream, real: real.try_clone()?, near: near.try_clone()?, known };
+        OPEN[stream].store(terminal.near.as_raw_fd(), SeqCst);
         copy_sizes();
-        signals::handle(libc::SIGWINCH, resized);
-        Ok((Self { stream, known: modes(near.as_raw_fd()) }, near, far))
+        signals::handle(Signal::SIGWINCH, resized);
+        Ok((terminal, near, far))
     }
 
     /// curses sets the keyboard's modes through its output. They are meant for the real terminal.
     pub fn mirror(&mut self) {
-        let (real, now) = (libc::STDOUT_FILENO + self.stream as RawFd, modes(OPEN[self.stream].load(SeqCst)));
-        let keyboard = |modes: &libc::termios| (modes.c_iflag, modes.c_lflag, modes.c_cc);
-        if let Some((now, mut wanted)) = now.zip(modes(real))
-            && self.known.is_some_and(|known| keyboard(&known) != keyboard(&now))
+        let keyboard = |modes: &Termios| (modes.input_flags, modes.local_flags, modes.control_chars);
+        if let (Ok(now), Ok(mut wanted)) = (tcgetattr(&self.near), tcgetattr(&self.real))
+            && self.known.as_ref().is_some_and(|known| keyboard(known) != keyboard(&now))
         {
-            (wanted.c_iflag, wanted.c_lflag, wanted.c_cc) = keyboard(&now);
-            set_modes(real, &wanted);
+            (wanted.input_flags, wanted.local_flags, wanted.control_chars) = keyboard(&now);
+            _ = tcsetattr(&self.real, SetArg::TCSANOW, &wanted);
             self.known = Some(now);
         }
     }
