@@ -4,25 +4,25 @@
 mod builder;
 mod call;
 mod check;
+mod dice;
 mod dtype;
-mod facts;
 mod float;
 mod input;
 mod layout;
 mod lower;
 mod op;
 mod random;
-mod shapes;
 mod step;
 mod tensor;
 
 pub use builder::Builder;
 pub use call::{Call, Form};
 pub use check::{Estimate, ProgramError};
+pub use dice::Dice;
 pub use dtype::DType;
 pub use input::{Fill, Input, Special};
 pub use layout::{Layout, View, broadcast};
-pub use op::{Op, Sliding};
+pub use op::{Op, Sliding, python_number};
 pub use random::{Draws, mix};
 pub use step::{Mark, Program, Step, digest};
 pub use tensor::HostTensor;

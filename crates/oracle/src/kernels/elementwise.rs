@@ -2,10 +2,17 @@
 
 use faultline_program::Op;
 
+use super::Dense;
 use crate::real::Real;
 
+pub fn apply<T: Real>(op: &Op, args: &[Dense<T>], shape: &[usize]) -> Vec<T> {
+    let all: Vec<_> = args.iter().map(|arg| arg.expanded(shape)).collect();
+    let elements = |at: usize| [0, 1, 2].map(|index| all.get(index).map_or(T::zero(), |arg| arg[at]));
+    (0..all[0].len()).map(|at| element(op, elements(at))).collect()
+}
+
 /// `x`, `y` and `z` are the elements of the arguments that the op has.
-pub fn apply<T: Real>(op: &Op, [x, y, z]: [T; 3]) -> T {
+fn element<T: Real>(op: &Op, [x, y, z]: [T; 3]) -> T {
     let (zero, one) = (T::zero(), T::one());
     match *op {
         Op::Add => x + y,

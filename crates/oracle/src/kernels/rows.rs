@@ -10,7 +10,43 @@ use crate::vectors::{exp_of_negative, widest};
 
 const ELEMENTS_PER_TASK: usize = 1 << 14;
 
-pub fn map<T: Real>(x: &Dense<T>, width: usize, change: impl Fn(&mut [T]) + Send + Sync) -> Vec<T> {
+/// `None` for an op of another family.
+pub fn apply<T: Real>(op: &Op, args: &[Dense<T>], shape: &[usize]) -> Option<Vec<T>> {
+    let x = &args[0];
+    Some(match *op {
+        Op::Softmax => map(x, x.back(1), softmax),
+        Op::LogSoftmax => map(x, x.back(1), log_softmax),
+        Op::Cumsum => scan(x, |before, x| before + x),
+        Op::Cumprod => scan(x, |before, x| before * x),
+        Op::Cummax => scan(x, maximum),
+        Op::Sort => map(x, x.back(1), sort),
+        Op::Topk { k } => map(x, x.back(1), sort)
+            .chunks(x.back(1))
+            .flat_map(|row| row.iter().rev().take(k).copied())
+            .collect(),
+        Op::RmsNorm { eps } => map(x, x.back(1), |row| rms_norm(row, T::of(eps), &args[1].data)),
+        Op::LayerNorm { eps, weight, bias } => {
+            let (weight, bias) =
+                (weight.then(|| &args[1].data[..]), bias.then(|| &args[args.len() - 1].data[..]));
+            map(x, x.back(1), |row| layer_norm(row, T::of(eps), weight, bias))
+        }
+        Op::GroupNorm { groups, eps } => {
+            map(x, x.data.len() / shape[0] / groups, |group| layer_norm(group, T::of(eps), None, None))
+        }
+        Op::BatchNorm { eps } => {
+            let plane: usize = shape[2..].iter().product();
+            let normalised = |(at, &x): (usize, &T)| {
+                let channel = at / plane % shape[1];
+                let (mean, deviation) = (args[1].data[channel], (args[2].data[channel] + T::of(eps)).sqrt());
+                (x - centre(mean, &[mean], deviation)) / deviation
+            };
+            x.data.iter().enumerate().map(normalised).collect()
+        }
+        _ => return None,
+    })
+}
+
+fn map<T: Real>(x: &Dense<T>, width: usize, change: impl Fn(&mut [T]) + Send + Sync) -> Vec<T> {
     let mut out = x.data.clone();
     out.par_chunks_mut(width).with_min_len(ELEMENTS_PER_TASK / width + 1).for_each(change);
     out
@@ -46,7 +82,7 @@ pub fn reduce<T: Real>(op: &Op, x: &Dense<T>, results: usize) -> Vec<T> {
     (0..results).map(one).collect()
 }
 
-pub fn log_softmax<T: Real>(row: &mut [T]) {
+fn log_softmax<T: Real>(row: &mut [T]) {
     let largest = row.iter().copied().fold(T::neg_infinity(), T::max);
     let total = row.iter().map(|&x| (x - largest).exp()).sum::<T>().ln();
     row.iter_mut().for_each(|x| *x = *x - largest - total);
@@ -90,7 +126,7 @@ pub fn softmax<T: Real>(row: &mut [T]) {
 
 /// The `mean` of `row` that is to be taken from its values. Kernels round it, or scale it apart from them, so the
 /// honest one is off by a few roundings even where its sum is exact: but by no more than a small part of `deviation`.
-pub fn centre<T: Real>(mean: T, row: &[T], deviation: T) -> T {
+fn centre<T: Real>(mean: T, row: &[T], deviation: T) -> T {
     const ROUNDINGS: f64 = 4.0;
     if T::TRUTH || !mean.is_finite() {
         return mean;
@@ -100,7 +136,7 @@ pub fn centre<T: Real>(mean: T, row: &[T], deviation: T) -> T {
     if (mean.wide() - exact).abs() < least { T::of(exact - least.copysign(exact)) } else { mean }
 }
 
-pub fn layer_norm<T: Real>(row: &mut [T], eps: T, weight: Option<&[T]>, bias: Option<&[T]>) {
+fn layer_norm<T: Real>(row: &mut [T], eps: T, weight: Option<&[T]>, bias: Option<&[T]>) {
     let count = T::of(row.len() as f64);
     let mean = row.iter().copied().sum::<T>() / count;
     let deviation = (row.iter().map(|&x| (x - mean) * (x - mean)).sum::<T>() / count + eps).sqrt();
@@ -111,16 +147,16 @@ pub fn layer_norm<T: Real>(row: &mut [T], eps: T, weight: Option<&[T]>, bias: Op
     }
 }
 
-pub fn rms_norm<T: Real>(row: &mut [T], eps: T, weight: &[T]) {
+fn rms_norm<T: Real>(row: &mut [T], eps: T, weight: &[T]) {
     let size = (row.iter().map(|&x| x * x).sum::<T>() / T::of(row.len() as f64) + eps).sqrt();
     row.iter_mut().zip(weight).for_each(|(x, &weight)| *x = *x / size * weight);
 }
 
-pub fn scan<T: Real>(x: &Dense<T>, join: fn(T, T) -> T) -> Vec<T> {
+fn scan<T: Real>(x: &Dense<T>, join: fn(T, T) -> T) -> Vec<T> {
     map(x, x.back(1), |row| (1..row.len()).for_each(|at| row[at] = join(row[at - 1], row[at])))
 }
 
 /// NaN comes last, as in PyTorch.
-pub fn sort<T: Real>(row: &mut [T]) {
+fn sort<T: Real>(row: &mut [T]) {
     row.sort_unstable_by(|a, b| a.partial_cmp(b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan())));
 }

@@ -8,6 +8,20 @@ use super::Dense;
 use super::elementwise::maximum;
 use crate::real::Real;
 
+/// `None` for an op of another family.
+pub fn apply<T: Real>(op: &Op, x: &Dense<T>, shape: &[usize]) -> Option<Vec<T>> {
+    Some(match op {
+        Op::AvgPool2d { .. }
+        | Op::AvgPool3d { .. }
+        | Op::AdaptiveAvgPool2d { .. }
+        | Op::AdaptiveAvgPool3d { .. }
+        | Op::MaxPool2d { .. }
+        | Op::Interpolate { .. } => pool(op, x, shape),
+        Op::Bilinear { .. } => bilinear(x, shape),
+        _ => return None,
+    })
+}
+
 /// The stretch of a dimension of `from` elements that the `at`th of `to` covers.
 fn stretch(op: &Op, at: usize, from: usize, to: usize) -> Range<usize> {
     match *op {
@@ -23,7 +37,7 @@ fn stretch(op: &Op, at: usize, from: usize, to: usize) -> Range<usize> {
     }
 }
 
-pub fn pool<T: Real>(op: &Op, x: &Dense<T>, shape: &[usize]) -> Vec<T> {
+fn pool<T: Real>(op: &Op, x: &Dense<T>, shape: &[usize]) -> Vec<T> {
     let (input, output) = (Layout::contiguous(&x.shape), Layout::contiguous(shape));
     let mut part = input.clone();
     let pooled = |index: usize| {
@@ -45,7 +59,7 @@ pub fn pool<T: Real>(op: &Op, x: &Dense<T>, shape: &[usize]) -> Vec<T> {
 }
 
 /// The coordinates are in `T` too: kernels keep them in f32, which is an error of its own in a wide picture.
-pub fn bilinear<T: Real>(x: &Dense<T>, shape: &[usize]) -> Vec<T> {
+fn bilinear<T: Real>(x: &Dense<T>, shape: &[usize]) -> Vec<T> {
     let (height, width, half) = (x.back(2), x.back(1), T::of(0.5));
     let between = |from: usize, to: usize| -> Vec<(usize, usize, T)> {
         let scale = T::of(from as f64) / T::of(to as f64);

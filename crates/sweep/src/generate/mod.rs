@@ -1,18 +1,15 @@
 //! Seeded trials: first those in which every pair of factors meets, for each op, and then random ones.
 
 mod pairs;
-mod parameters;
-mod random;
 mod sizes;
 mod values;
 
-use faultline_program::{Call, DType, Fill, Form, Op, digest};
+use faultline_program::{Call, DType, Dice, Fill, Form, Op, digest};
 use faultline_record::UnknownName;
 use rayon::prelude::*;
 use strum::VariantArray;
 
 use crate::trial::{Arrangement, Operand, Relation, Style, Trial};
-use random::Random;
 use sizes::{Size, Sizes};
 use values::Values;
 
@@ -77,15 +74,15 @@ impl Generator {
     pub fn trial(&self, index: u64) -> Option<Trial> {
         let count = self.subjects.len() as u64;
         let (subject, turn) = (self.subjects.get(index.checked_rem(count)? as usize)?, index / count);
-        let mut random = Random::at(subject.seed, &[turn]);
+        let mut dice = Dice::at(subject.seed, &[turn]);
         let row = subject.rows.get(turn as usize).cloned().unwrap_or_else(|| {
             // The first level of each factor is the plain one. Real programs have few oddities at once.
-            let mut row = subject.levels.map(|levels| random.below(levels));
-            row[3..].iter_mut().filter(|_| random.one_in(3)).for_each(|level| *level = 0);
+            let mut row = subject.levels.map(|levels| dice.below(levels));
+            row[3..].iter_mut().filter(|_| dice.one_in(3)).for_each(|level| *level = 0);
             row.into()
         });
         (0..TRIES).find_map(|_| {
-            subject.draw(&row, &self.dtypes, &mut random).filter(|trial| trial.program().is_some())
+            subject.draw(&row, &self.dtypes, &mut dice).filter(|trial| trial.program().is_some())
         })
     }
 }
@@ -95,7 +92,7 @@ impl Subject {
         let has = |form| {
             let args = vec!["x".to_owned(); *op.arity().end()];
             let call = Call::new("x".into(), op.clone(), args.clone(), form);
-            faultline_worker_torch::spelling::expression(&call, "x", &args).is_ok()
+            call.in_torch("x", &args).is_ok()
         };
         let alike = op.is_elementwise() || matches!(op, Op::Dot | Op::Cat { .. } | Op::Sdpa | Op::CausalSdpa);
         let suits = |style: &Style| match style {
@@ -121,15 +118,16 @@ impl Subject {
         ];
         let name = u64::from_str_radix(&digest(op.name().as_bytes()), 16).expect("16 hex digits");
         let seed = faultline_program::mix(seed, name);
-        Self { rows: pairs::cover(&levels, &mut Random::at(seed, &[])), op, seed, styles, values, levels }
+        Self { rows: pairs::cover(&levels, &mut Dice::at(seed, &[])), op, seed, styles, values, levels }
     }
 
-    fn draw(&self, row: &[usize], dtypes: &[DType], random: &mut Random) -> Option<Trial> {
+    fn draw(&self, row: &[usize], dtypes: &[DType], dice: &mut Dice) -> Option<Trial> {
         let &[dtype, size, threads, first, others, style, values, stale, relation] = row else { return None };
         let (dtype, others, values) = (dtypes[dtype], Arrangement::VARIANTS[others], self.values[values]);
-        let mut sizes = Sizes::draw(&self.op, Size::VARIANTS[size], random);
+        let mut sizes = Sizes::draw(&self.op, Size::VARIANTS[size], dice);
         let mut trial = loop {
-            let (op, count) = parameters::draw(&self.op, &sizes.sizes, dtype, random);
+            let op = self.op.drawn(&sizes.sizes, dtype, dice);
+            let count = dice.between(*op.arity().start(), *op.arity().end());
             let trial = Trial::plain(op, dtype, sizes.sizes.clone(), count);
             if trial.work()? <= sizes.allowance || sizes.sizes.iter().all(|&size| size <= 1) {
                 break trial;
@@ -140,19 +138,19 @@ impl Subject {
         let (shapes, subject) =
             (trial.shapes()?, usize::from(matches!(self.op, Op::Baddbmm { .. } | Op::Addmm { .. })));
         for (index, shape) in shapes.iter().enumerate() {
-            let shared = matches!(values, Values::Positive | Values::Constant) && !random.one_in(4);
+            let shared = matches!(values, Values::Positive | Values::Constant) && !dice.one_in(4);
             let fill = match (&self.op, index) {
-                (Op::MaskedSdpa, 3) => values::mask(shape[0], shape[1], random),
+                (Op::MaskedSdpa, 3) => values::mask(shape[0], shape[1], dice),
                 (Op::BatchNorm { .. }, 2) => Fill::Uniform { low: 0.5, high: 2.0 },
-                _ if index == subject || shared || (self.op.is_elementwise() && random.one_in(2)) => {
-                    values.draw(&self.op, dtype, shape.iter().product(), random)
+                _ if index == subject || shared || (self.op.is_elementwise() && dice.one_in(2)) => {
+                    values.draw(&self.op, dtype, shape.iter().product(), dice)
                 }
                 _ => Fill::normal(1.0),
             };
             let arrangement = match index {
                 _ if matches!(fill, Fill::Window { .. }) => Arrangement::Plain,
                 0 => Arrangement::VARIANTS[first],
-                _ if shapes.len() > 2 && random.one_in(3) => Arrangement::Plain,
+                _ if shapes.len() > 2 && dice.one_in(3) => Arrangement::Plain,
                 _ => others,
             };
             trial.operands[index] = Operand { arrangement, fill };

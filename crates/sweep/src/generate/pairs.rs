@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::random::Random;
+use faultline_program::Dice;
 
 /// Each row has a level for each factor. `levels` are their counts.
-pub fn cover(levels: &[usize], random: &mut Random) -> Vec<Vec<usize>> {
+pub fn cover(levels: &[usize], dice: &mut Dice) -> Vec<Vec<usize>> {
     let mut missing = BTreeSet::new();
     for second in 0..levels.len() {
         for first in 0..second {
@@ -16,10 +16,10 @@ pub fn cover(levels: &[usize], random: &mut Random) -> Vec<Vec<usize>> {
     }
     let mut rows = Vec::new();
     // Greedy: a row starts from a missing pair, and each other factor takes the level that adds most.
-    while let Some(&(a, b)) = missing.iter().nth(random.below(missing.len())) {
+    while let Some(&(a, b)) = missing.iter().nth(dice.below(missing.len())) {
         let mut row = vec![a, b];
         for factor in (0..levels.len()).filter(|&factor| factor != a.0 && factor != b.0) {
-            let turn = random.below(levels[factor]);
+            let turn = dice.below(levels[factor]);
             let gain = |own: &(usize, usize)| {
                 row.iter().filter(|&other| missing.contains(&(*own.min(other), *own.max(other)))).count()
             };
@@ -43,7 +43,7 @@ mod tests {
     #[test]
     fn every_pair_is_met_in_few_rows() {
         let levels = [3, 9, 8, 1, 5, 11, 2];
-        let rows = cover(&levels, &mut Random::at(1, &[]));
+        let rows = cover(&levels, &mut Dice::at(1, &[]));
         for (first, second) in
             (0..levels.len()).flat_map(|second| (0..second).map(move |first| (first, second)))
         {

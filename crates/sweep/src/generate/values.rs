@@ -1,9 +1,7 @@
 //! What the tensors hold. Every magnitude follows from the dtype's own range.
 
-use faultline_program::{DType, Fill, Op, Special};
+use faultline_program::{DType, Dice, Fill, Op, Special};
 use strum::VariantArray;
-
-use super::random::Random;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray)]
 pub enum Values {
@@ -33,10 +31,8 @@ impl Values {
     pub fn suit(self, op: &Op) -> bool {
         use Op::*;
         let single = op.is_elementwise() && !matches!(op, Lerp { .. } | Addcmul { .. });
-        let selects =
-            matches!(op, Amax { .. } | Amin { .. } | MaxPool2d { .. } | Sort | Topk { .. } | Cummax);
         match self {
-            Self::Huge => single || selects || op.is_indexing(),
+            Self::Huge => single || op.compares() || op.is_indexing(),
             Self::Infinite => {
                 Self::Huge.suit(op)
                     || matches!(op, Sum { .. } | Cumsum | Softmax | LogSoftmax | Logsumexp { .. })
@@ -45,20 +41,20 @@ impl Values {
         }
     }
 
-    pub fn draw(self, op: &Op, dtype: DType, elements: usize, random: &mut Random) -> Fill {
+    pub fn draw(self, op: &Op, dtype: DType, elements: usize, dice: &mut Dice) -> Fill {
         let (smallest, largest) = dtype.normal_range().into_inner();
         let mut spread = |scales: &[f64]| {
-            let scale = plain(random.pick(scales));
-            random.pick(&[Fill::normal(scale), Fill::Uniform { low: 0.0, high: scale }])
+            let scale = plain(dice.pick(scales));
+            dice.pick(&[Fill::normal(scale), Fill::Uniform { low: 0.0, high: scale }])
         };
         match self {
             Self::Normal => Fill::normal(1.0),
             Self::Positive => Fill::Uniform { low: 0.0, high: 1.0 },
-            Self::Constant => Fill::Constant { value: random.pick(&[1.0, 1.0, 0.0, -0.25]) },
+            Self::Constant => Fill::Constant { value: dice.pick(&[1.0, 1.0, 0.0, -0.25]) },
             Self::Ramp => Fill::Ramp { start: -8.0, step: if elements > 1024 { 0.001 } else { 0.25 } },
             Self::Offset => {
                 let mean =
-                    plain(random.pick(&[-1.0, 1.0]) * dtype.unit_roundoff().powf(random.pick(&[-0.4, -0.6])));
+                    plain(dice.pick(&[-1.0, 1.0]) * dtype.unit_roundoff().powf(dice.pick(&[-0.4, -0.6])));
                 Fill::Normal { mean, std: 1.0 }
             }
             Self::Large => spread(&[10.0, 100.0, largest.powf(0.25), largest.powf(0.5), largest.powf(0.75)]),
@@ -67,24 +63,24 @@ impl Values {
             Self::Tiny => spread(&[dtype.unit_roundoff().sqrt(), smallest.sqrt()]),
             Self::Huge => {
                 let high = plain(largest * 0.9);
-                Fill::Uniform { low: random.pick(&[0.0, -high]), high }
+                Fill::Uniform { low: dice.pick(&[0.0, -high]), high }
             }
-            Self::Nan if random.one_in(3) => Fill::Nan,
-            Self::Infinite if random.one_in(3) => Fill::Infinite { negative: random.one_in(2) },
+            Self::Nan if dice.one_in(3) => Fill::Nan,
+            Self::Infinite if dice.one_in(3) => Fill::Infinite { negative: dice.one_in(2) },
             Self::Nan | Self::Infinite => {
-                let infinity = random.pick(&[Special::Infinity, Special::MinusInfinity]);
+                let infinity = dice.pick(&[Special::Infinity, Special::MinusInfinity]);
                 let with = if self == Self::Nan { Special::Nan } else { infinity };
-                Fill::Spiked { every: random.pick(&[2, 7, 61]).min(elements.max(1)), with }
+                Fill::Spiked { every: dice.pick(&[2, 7, 61]).min(elements.max(1)), with }
             }
         }
     }
 }
 
 /// An additive mask: a bias, a causal one, or a band about the diagonal.
-pub fn mask(queries: usize, keys: usize, random: &mut Random) -> Fill {
+pub fn mask(queries: usize, keys: usize, dice: &mut Dice) -> Fill {
     // No query is left without a key, for which frameworks have different conventions.
     let least = queries.saturating_sub(keys);
-    let (before, after) = (least + random.pick(&[0, 1, 4, 32, keys / 2]), random.pick(&[0, 0, 3, keys]));
+    let (before, after) = (least + dice.pick(&[0, 1, 4, 32, keys / 2]), dice.pick(&[0, 0, 3, keys]));
     let band = Fill::Window { before, after };
-    random.pick(&[Fill::normal(1.0), Fill::Window { before: queries, after: 0 }, band, band])
+    dice.pick(&[Fill::normal(1.0), Fill::Window { before: queries, after: 0 }, band, band])
 }

@@ -27,12 +27,9 @@ impl Trial {
             Framework::Wgpu => !holds(&[Trait::Nan, Trait::Infinite]) && self.magnitude() < 1e9,
             // IEEE 754 has a maximum that drops NaN, and candle does not say which it takes.
             Framework::Candle => {
-                let compares =
-                    matches!(self.op, Relu | LeakyRelu { .. } | Clamp { .. } | Maximum | Minimum | Sort)
-                        || matches!(self.op, Amax { .. } | Amin { .. } | MaxPool2d { .. });
                 // Its cumsum is a product with a square matrix, which would take all the time.
                 let quadratic = self.op == Cumsum && self.sizes.last() > Some(&1100);
-                !(quadratic || (compares && holds(&[Trait::Nan])))
+                !(quadratic || (self.op.compares() && holds(&[Trait::Nan])))
             }
             _ => true,
         };

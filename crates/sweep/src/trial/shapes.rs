@@ -7,48 +7,7 @@ use super::Trial;
 impl Trial {
     /// Of its arguments, before any is broadcast. `None` if they do not fit the op.
     pub fn shapes(&self) -> Option<Vec<Vec<usize>>> {
-        use Op::*;
-        let times = |by: usize, sizes: &[usize]| [&[sizes[0], sizes[1] * by], &sizes[2..]].concat();
-        let mut shapes = match (&self.op, &self.sizes[..]) {
-            (op, &[batch, inputs, outputs, ref rest @ ..]) if let Some((by, rank)) = op.sliding() => {
-                let (size, kernel) = rest.split_at_checked(rank)?;
-                let (all_inputs, all_outputs) = (inputs * by.groups, outputs * by.groups);
-                let filters = if matches!(op, ConvTranspose2d(_)) {
-                    [all_inputs, outputs]
-                } else {
-                    [all_outputs, inputs]
-                };
-                vec![[&[batch, all_inputs], size].concat(), [&filters, kernel].concat(), vec![all_outputs]]
-            }
-            (Matmul, &[ref batch @ .., m, k, n]) => {
-                vec![[batch, &[m, k]].concat(), [batch, &[k, n]].concat()]
-            }
-            (Addmm { .. } | Baddbmm { .. }, &[ref batch @ .., m, k, n]) => {
-                [[m, n], [m, k], [k, n]].map(|matrix| [batch, &matrix].concat()).into()
-            }
-            (Mv, &[m, k]) => vec![vec![m, k], vec![k]],
-            (Linear, &[ref batch @ .., k, n]) => vec![[batch, &[k]].concat(), vec![n, k], vec![n]],
-            (Sdpa | MaskedSdpa | CausalSdpa, &[batch, heads, queries, keys, dim]) => {
-                let mut all = [queries, keys, keys].map(|tokens| vec![batch, heads, tokens, dim]).to_vec();
-                all.push(vec![queries, keys]);
-                all
-            }
-            (LayerNorm { .. } | RmsNorm { .. }, x @ &[.., width]) => vec![x.into(), vec![width], vec![width]],
-            (BatchNorm { .. }, x @ &[_, channels, ..]) => vec![x.into(), vec![channels], vec![channels]],
-            (&GroupNorm { groups, .. }, x @ [_, _, ..]) => vec![times(groups, x)],
-            (&PixelShuffle { upscale_factor: by }, x @ [_, _, ..]) => vec![times(by * by, x)],
-            (&Cat { dim }, &[ref first @ .., more]) => {
-                let mut second = first.to_vec();
-                *second.get_mut(dim)? = more;
-                vec![first.into(), second]
-            }
-            (Matmul | Addmm { .. } | Baddbmm { .. } | Mv | Linear | Sdpa | MaskedSdpa | CausalSdpa, _) => {
-                return None;
-            }
-            (op, _) if op.sliding().is_some() => return None,
-            (_, x) => vec![x.into(); self.operands.len()],
-        };
-        shapes.truncate(self.operands.len());
+        let shapes = self.op.shapes_from(&self.sizes, self.operands.len())?;
         self.result_shape(&shapes).map(|_| shapes)
     }
 

@@ -7,19 +7,12 @@ use std::sync::LazyLock;
 
 use faultline_program::{DType, Fill, View};
 
+pub use faultline_program::python_number as number;
 pub use ops::expression;
 
 /// A string literal.
 pub fn text(value: &str) -> String {
     serde_json::Value::from(value).to_string()
-}
-
-pub fn number(value: f64) -> String {
-    if value.is_finite() {
-        format!("{value:?}")
-    } else {
-        format!("float(\"{}\")", value.to_string().to_lowercase())
-    }
 }
 
 pub fn dtype(dtype: DType) -> &'static str {

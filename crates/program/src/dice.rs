@@ -1,13 +1,13 @@
-use faultline_program::mix;
+use crate::mix;
 
 /// Gives the same draws for a seed on every machine.
-pub struct Random {
+pub struct Dice {
     seed: u64,
     drawn: u64,
 }
 
-impl Random {
-    /// The generator that these numbers lead to from `seed`.
+impl Dice {
+    /// The dice that these numbers lead to from `seed`.
     pub fn at(seed: u64, path: &[u64]) -> Self {
         Self { seed: path.iter().fold(seed, |seed, &turn| mix(seed, turn)), drawn: 0 }
     }
