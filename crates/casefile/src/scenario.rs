@@ -46,10 +46,12 @@ fn named(node: &Node) -> Result<String> {
         .ok_or((node.line, "a name takes 1 to 100 letters, digits and hyphens".into()))
 }
 
-fn backends(node: &Node, key: &str) -> Result<Vec<Backend>> {
-    Ok(node
-        .each(key, |backend| Backend::matching(&backend.text()?).or_else(|unknown| backend.fail(unknown)))?
-        .concat())
+fn backends(node: &Node, key: &str) -> Result<Stack> {
+    let named = node.each(key, |backend| {
+        faultline_adapters::named(&backend.text()?).or_else(|unknown| backend.fail(unknown))
+    })?;
+    let listed: Vec<Backend> = named.iter().flat_map(|own| &own.backends).copied().collect();
+    Ok(Stack::on(&listed).or_any_of(named.iter().filter_map(|own| own.framework)))
 }
 
 fn package(node: &Node, name: &str) -> Result<String> {
@@ -63,7 +65,7 @@ fn package(node: &Node, name: &str) -> Result<String> {
 }
 
 fn stack(node: &Node) -> Result<Stack> {
-    let mut stack = Stack::on(&backends(node, "backend")?);
+    let mut stack = backends(node, "backend")?;
     if let Some(device) = node.get("device") {
         stack = stack.try_device(&device.text()?).or_else(|why| device.fail(why))?;
     }
@@ -199,15 +201,16 @@ fn scenario(path: &Path, top: &Node, own: Option<&Script>) -> Result<Scenario> {
             .unwrap_or_default()
     };
     let mut scenario = Scenario::new(&own_name, &summary, &text("url")?, claims);
-    scenario.runs_on = match &backends(top, "backends")?[..] {
+    let named = backends(top, "backends")?;
+    scenario.runs_on = match named.backends() {
         [] if scripts.is_empty() => Stack::default(),
         // A script that does not ask for the device would do the same work under every backend's name.
-        [] if !mentions("device") => Stack::on(&[Backend::TorchCpu]),
+        [] if !mentions("device") => Stack::on(&[faultline_adapters::USUAL]),
         [] => Stack::torch(),
-        named => Stack::on(named),
+        _ => named.clone(),
     };
     scenario.guessed_dtypes = guessed_dtypes;
-    scenario.guessed_backends = backends(top, "backends")?.is_empty() && !scripts.is_empty();
+    scenario.guessed_backends = named.backends().is_empty() && !scripts.is_empty();
     scenario.original =
         top.maybe("original", |original| stack(original.only(&STACK_KEYS)?))?.unwrap_or(Stack::nothing());
     scenario.packages = top.each("packages", |name| package(name, &name.text()?))?;

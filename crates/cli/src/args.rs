@@ -1,21 +1,23 @@
 //! The flags that mean the same in every command.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Context;
+use faultline_adapters::Named;
 use faultline_envs::Pin;
 use faultline_program::DType;
 pub use faultline_record::dtype_named as dtype;
-use faultline_record::{Backend, Bytes, Framework};
+use faultline_record::{Backend, Bytes};
 use faultline_runner::{Options, Progress, Runner};
 
 #[derive(Debug, clap::Args)]
 pub struct Backends {
-    /// A backend such as torch:cpu, or a framework for all of its backends [default: all that there are]
-    #[arg(long = "backend", value_name = "B", value_delimiter = ',', value_parser = Backend::matching)]
-    backends: Vec<Vec<Backend>>,
+    /// A backend such as torch:cpu, torch:DEVICE for a plug-in's device, or a framework for all of its backends [default: all that there are]
+    #[arg(long = "backend", value_name = "B", value_delimiter = ',', value_parser = faultline_adapters::named)]
+    backends: Vec<Named>,
 }
 
 impl Backends {
@@ -25,21 +27,17 @@ impl Backends {
 
     /// Those that were named one by one.
     pub fn required(&self) -> Vec<Backend> {
-        self.backends.iter().filter(|named| named.len() == 1).flatten().copied().collect()
+        let single = self.backends.iter().filter(|named| named.framework.is_none());
+        single.flat_map(|named| &named.backends).copied().collect()
     }
 
     /// Those that were named, and of a whole framework or of everything, those among `usual`.
     pub fn chosen(&self, usual: &[Backend]) -> Vec<Backend> {
         let wanted = |backend: &Backend| {
-            self.backends.is_empty() || self.backends.iter().any(|named| named.contains(backend))
+            self.backends.is_empty() || self.backends.iter().any(|named| named.backends.contains(backend))
         };
-        Backend::ALL
-            .iter()
-            .copied()
-            .filter(|backend| {
-                self.required().contains(backend) || (usual.contains(backend) && wanted(backend))
-            })
-            .collect()
+        let chosen: BTreeSet<Backend> = usual.iter().copied().filter(wanted).chain(self.required()).collect();
+        chosen.into_iter().collect()
     }
 }
 
@@ -144,8 +142,8 @@ impl Stack {
 }
 
 pub fn warn_of_idle_pins(runner: &Runner, mut ran: impl Iterator<Item = Backend>) {
-    if !runner.options.pins.is_empty() && ran.all(|backend| backend.framework() != Framework::Torch) {
-        say!("warning: --with had no effect, since no torch backend ran");
+    if !runner.options.pins.is_empty() && !ran.any(faultline_adapters::has_packages) {
+        say!("warning: --with had no effect, since no backend with Python packages ran");
     }
 }
 

@@ -83,23 +83,7 @@ impl Facts {
 }
 
 fn backend(said: &str, all: &str) -> Option<Backend> {
-    let devices = [
-        (Backend::TorchCuda, r"\bcuda\b"),
-        (Backend::TorchRocm, r"\brocm|\bhip\b"),
-        (Backend::TorchXpu, r"\bxpu\b|\bipex\b"),
-        (Backend::TorchMps, r"\bmps\b"),
-        (Backend::TorchDirectMl, r"directml|\bdml\b"),
-    ];
-    let counts =
-        devices.map(|(backend, words)| (pattern(&format!("(?i){words}")).find_iter(said).count(), backend));
-    match counts.into_iter().max_by_key(|(count, _)| *count).filter(|(count, _)| *count > 0) {
-        // A ROCm build calls its device `cuda`.
-        Some((_, Backend::TorchCuda)) if pattern(r"ROCM used to build PyTorch: \d").is_match(all) => {
-            Some(Backend::TorchRocm)
-        }
-        Some((_, backend)) => Some(backend),
-        None => pattern(r"(?i)\bcpu\b[^:]").is_match(said).then_some(Backend::TorchCpu),
-    }
+    faultline_adapters::ALL.iter().find_map(|adapter| adapter.reported(said, all))
 }
 
 /// The surest form of each comes first, and counts.

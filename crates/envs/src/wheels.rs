@@ -20,6 +20,7 @@ const LAST_NAMED_ROCM: &str = "rocm7.2";
 
 impl Wheels {
     /// `None` for a backend that no build of torch is known to serve.
+    #[deprecated = "torch's adapter chooses the wheels, for plug-ins too"]
     pub fn serving(backend: Backend) -> Option<Self> {
         match backend {
             // A Mac's one build has MPS too.
@@ -33,6 +34,8 @@ impl Wheels {
     }
 
     /// [`Self::serving`], with the CPU's wheels for a backend that is not torch's.
+    #[deprecated = "it answers with the CPU's wheels for a backend that it does not know"]
+    #[expect(deprecated)]
     pub fn of(backend: Backend) -> Self {
         Self::serving(backend).unwrap_or(Self::Cpu)
     }

@@ -13,8 +13,9 @@ mod trial;
 
 use std::collections::BTreeMap;
 
+use faultline_adapters::Standalone as Form;
 use faultline_program::DType;
-use faultline_record::{self as record, Backend, Damage, Framework};
+use faultline_record::{self as record, Backend, Damage, Device};
 use faultline_scenario::{Claim, Scenario, Work};
 
 pub use report::report;
@@ -35,6 +36,8 @@ pub struct Subject<'a> {
     pub damage: BTreeMap<String, Damage>,
     /// How each claim's trigger ran, by the claim's name.
     triggers: BTreeMap<String, record::Case>,
+    /// As its worker described it, if one ran.
+    device: Option<Device>,
 }
 
 /// A program that exits with 0 unless the bug is there.
@@ -69,7 +72,16 @@ impl<'a> Subject<'a> {
         } else {
             claims.truncate(1);
         }
-        Self { scenario, claims, backend, dtype, seed, damage: BTreeMap::new(), triggers: BTreeMap::new() }
+        Self {
+            scenario,
+            claims,
+            backend,
+            dtype,
+            seed,
+            damage: BTreeMap::new(),
+            triggers: BTreeMap::new(),
+            device: None,
+        }
     }
 
     /// The seed that decided the claim.
@@ -82,28 +94,39 @@ impl<'a> Subject<'a> {
         endings::context(claim, self.triggers.get(&claim.name))
     }
 
+    /// The language of its file, and how that opens the device.
+    fn form(&self) -> Option<Form> {
+        let device = self.device.clone().unwrap_or(Device::new(self.backend, String::new()));
+        faultline_adapters::of(self.backend.framework())?.standalone(&device)
+    }
+
     /// The file, or why there can be none.
     pub fn standalone(&self) -> Result<Standalone, String> {
-        match (self.backend.framework(), &self.claims[0].trigger.work) {
-            (Framework::Torch, Work::Script(script)) => {
-                script::source(self, script).map(|source| Standalone { extension: "py", source })
+        match (self.form(), &self.claims[0].trigger.work) {
+            (Some(Form::Torch { set_up, device }), Work::Script(script)) => {
+                script::source(self, script, (&set_up, &device))
+                    .map(|source| Standalone { extension: "py", source })
             }
-            (Framework::Torch, _) => {
-                python::source(self).map(|source| Standalone { extension: "py", source })
+            (Some(Form::Torch { set_up, device }), _) => {
+                python::source(self, (&set_up, &device)).map(|source| Standalone { extension: "py", source })
             }
-            (Framework::Candle, Work::Program(_)) => {
+            (Some(Form::Candle { .. }), Work::Program(_)) => {
                 rust::source(self).map(|source| Standalone { extension: "rs", source })
             }
             _ => Err(format!(
-                "{} runs faultline's own kernels, so there is no standalone form; the report has the command that reproduces it",
+                "on {} this work needs faultline's own code, so there is no standalone form; the report has the command that reproduces it",
                 self.backend
             )),
         }
     }
 
-    /// Whether candle's program can spell its steps. One claim that it cannot must not take the others with it.
+    fn is_rust(&self) -> bool {
+        matches!(self.form(), Some(Form::Candle { .. }))
+    }
+
+    /// Whether a Rust program can spell its steps. One claim that it cannot must not take the others with it.
     fn is_writable(&self) -> bool {
-        self.backend.framework() != Framework::Candle || self.standalone().is_ok()
+        !self.is_rust() || self.standalone().is_ok()
     }
 
     /// What a file says of itself, as comments that start with `mark`.

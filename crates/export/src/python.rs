@@ -3,7 +3,6 @@
 
 use faultline_oracle::tolerance::Limits;
 use faultline_program::{Call, DType, Fill, Form, Input, Mark, Op, Program, Step};
-use faultline_record::Backend;
 use faultline_scenario::{Case, Claim, Measure, Work};
 use faultline_worker_torch::spelling::{constant, dtype, expression, number, text, view};
 use serde_json::{Value, json};
@@ -23,26 +22,6 @@ struct Writer {
     /// The reference may take zeros for NaN, since no result depends on it.
     finite: bool,
     samples: bool,
-}
-
-/// The import that a device needs, and the expression for it.
-pub fn device(backend: Backend) -> Result<(&'static str, &'static str), String> {
-    Ok(match backend {
-        Backend::TorchMps => ("import torch.mps\n", "torch.device(\"mps\")"),
-        Backend::TorchXpu => (
-            "\nif __import__(\"importlib.util\").util.find_spec(\"intel_extension_for_pytorch\"):\n    import intel_extension_for_pytorch\n",
-            "torch.device(\"xpu\")",
-        ),
-        Backend::TorchCuda | Backend::TorchRocm => (
-            "\ntorch.backends.cudnn.allow_tf32 = False\n\
-            torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False\n\
-            torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False\n",
-            "torch.device(\"cuda\")",
-        ),
-        Backend::TorchDirectMl => ("import torch_directml\n", "torch_directml.device()"),
-        Backend::TorchCpu => ("", "torch.device(\"cpu\")"),
-        _ => return Err(format!("an exported script cannot open {backend}")),
-    })
 }
 
 /// What has to come before torch is imported.
@@ -235,8 +214,8 @@ fn checked(claim: &Claim, subject: &Subject<'_>, names: &mut Names) -> Result<Va
     }))
 }
 
-pub fn source(subject: &Subject<'_>) -> Result<String, String> {
-    let (first, (import, device)) = (&subject.claims[0], device(subject.backend)?);
+pub fn source(subject: &Subject<'_>, (import, device): (&str, &str)) -> Result<String, String> {
+    let first = &subject.claims[0];
     let mut context = subject.endings(first);
     (context["heading"], context["settings"]) =
         (subject.heading("#").into(), settings(&first.trigger).into());

@@ -34,7 +34,11 @@ fn roundings() -> String {
     )
 }
 
-pub fn source(subject: &Subject<'_>, script: &Script) -> Result<String, String> {
+pub fn source(
+    subject: &Subject<'_>,
+    script: &Script,
+    (import, device): (&str, &str),
+) -> Result<String, String> {
     let (claim, modules) = (&subject.claims[0], script.path.as_deref().map_or(Ok(Vec::new()), modules)?);
     let mut in_header = false;
     let code = script.source.lines().filter(|line| {
@@ -65,7 +69,6 @@ pub fn source(subject: &Subject<'_>, script: &Script) -> Result<String, String> 
         .extract_if(.., |line| line.starts_with("from __future__"))
         .flat_map(|line| [line, "\n"])
         .collect();
-    let (import, device) = python::device(subject.backend)?;
     let module = |(name, source): &(String, String)| json!({"name": text(name), "lines": source.lines().map(text).collect::<Vec<_>>()});
     let mut context = subject.endings(claim);
     let endings = context["endings"].as_str().unwrap_or_default().to_owned();

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use faultline_record::{Backend, Cell, Framework, Outcome, Role, Verdict};
+use faultline_record::{Backend, Cell, Outcome, Role, Verdict};
 use faultline_report::formats::markdown;
 use faultline_report::{Matrix, Row};
 use faultline_runner::{Missing, Request, RunError, Runner, Selection, candidates};
@@ -30,9 +30,10 @@ pub struct Export {
 
 /// The report's own backend if the host has it, and else the first that it has.
 pub fn usual_backend(scenario: &Scenario) -> Backend {
-    let (here, mut all) = (candidates(), scenario.original.backends().iter().chain(Backend::ALL).copied());
+    let here = candidates();
+    let mut all = scenario.original.backends().iter().chain(&here).copied();
     let usable = all.find(|&backend| here.contains(&backend) && scenario.runs_on.has_backend(backend));
-    usable.or(scenario.runs_on.backends().first().copied()).unwrap_or(Backend::TorchCpu)
+    usable.or(scenario.runs_on.backends().first().copied()).unwrap_or(faultline_adapters::USUAL)
 }
 
 /// The claims of a cell that have its verdict, and are not `done`, in groups of which each makes one file.
@@ -51,6 +52,7 @@ fn subjects<'a>(runner: &Runner, selection: &'a Selection, row: &Row, done: &[St
         let damage =
             subject.triggers.iter().filter_map(|(claim, case)| Some((claim.clone(), case.damage.clone()?)));
         subject.damage = damage.collect();
+        subject.device = row.device().cloned();
         subject
     };
     // In Python, a claim that ends its process would keep the others from running.
@@ -58,7 +60,7 @@ fn subjects<'a>(runner: &Runner, selection: &'a Selection, row: &Row, done: &[St
         let ends = |own: &faultline_record::Case| {
             own.outcome.failed() && !matches!(own.outcome, Outcome::Wrong | Outcome::NonFinite)
         };
-        cell.backend.framework() == Framework::Candle || !row.trigger(&claim.name).is_some_and(ends)
+        subject(vec![claim.clone()]).is_rust() || !row.trigger(&claim.name).is_some_and(ends)
     };
     let (together, apart): (Vec<_>, Vec<_>) = claims.into_iter().partition(|claim| {
         crate::joins(claim) && goes_on(claim) && subject(vec![claim.clone()]).is_writable()
@@ -107,7 +109,7 @@ pub fn export(runner: &mut Runner, request: &Request, named: &str) -> Result<Exp
         if let Some((name, file)) = &program {
             let own = program_files(subject, name, file);
             let judged = matches!(cell.verdict, Verdict::Reproduced | Verdict::NotReproduced);
-            if judged && cell.backend.framework() == Framework::Torch {
+            if judged && !subject.is_rust() {
                 doubts.extend(alone::disagreement(runner, subject, &own)?);
             }
             files.extend(own);

@@ -19,7 +19,7 @@ mod sweep;
 mod watch;
 mod writer;
 
-pub use backend::{Backend, Framework};
+pub use backend::{Backend, Framework, Interned};
 pub use bisect::{Bisect, Span, Transition, Turn};
 pub use bytes::Bytes;
 pub use case::{Attachment, Case, Expect, Outcome, Repeats, Role, Timing, Workaround};

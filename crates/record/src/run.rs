@@ -138,6 +138,9 @@ pub struct Device {
     pub can_cap: bool,
     #[serde(default)]
     pub threads: Option<u32>,
+    /// The Python module whose import registers the device with its framework.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plug_in: Option<String>,
 }
 
 impl Device {
@@ -155,6 +158,7 @@ impl Device {
             capacity_bytes: None,
             can_cap: false,
             threads: None,
+            plug_in: None,
         }
     }
 

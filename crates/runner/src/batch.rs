@@ -49,15 +49,9 @@ impl Batch {
     ) -> io::Result<Self> {
         let path = folder.path().join("streams.safetensors");
         tensors::save(&path, streams)?;
-        let source = |program| {
-            faultline_worker_torch::translate_quietly(program).unwrap_or("raise NotImplementedError".into())
-        };
-        let task = match framework {
-            Framework::Torch => {
-                Task::Sources { sources: programs.iter().map(source).collect(), streams: path }
-            }
-            _ => Task::Programs { programs: programs.to_vec(), streams: path },
-        };
+        let adapter = faultline_adapters::of(framework)
+            .ok_or_else(|| io::Error::other(format!("this build has no adapter for {framework}")))?;
+        let task = adapter.batch(programs, path);
         Ok(Self { task, threads, folder })
     }
 

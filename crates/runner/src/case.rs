@@ -18,9 +18,6 @@ const LARGE: u64 = 1 << 20;
 /// The characters of a failure, and of a tensor's name, that are stored.
 const LONGEST_DETAIL: usize = 700;
 const LONGEST_NAME: usize = 200;
-/// torch keeps up to 10,000 cuDNN plans of about 200 KiB on the host, and a cache that cannot fill within
-/// a run reads as a leak: <https://github.com/pytorch/pytorch/issues/98688>.
-const SMALL_PLAN_CACHE: (&str, &str) = ("TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT", "64");
 
 /// How a case is to be run, besides its work.
 #[derive(Debug, Clone, Copy)]
@@ -68,14 +65,16 @@ impl Runner {
     ) -> Result<Asked, RunError> {
         (line.seed, line.program_hash, line.load) = (self.options.seed, case.hash(), faultline_meter::load());
         let mut case = case.clone();
-        if terms.measure == Measure::Growth && target.device.backend == record::Backend::TorchCuda {
-            case.env.entry(SMALL_PLAN_CACHE.0.into()).or_insert(SMALL_PLAN_CACHE.1.into());
+        if terms.measure == Measure::Growth {
+            for &(name, value) in target.adapter.growth_variables(target.device.backend) {
+                case.env.entry(name.into()).or_insert(value.into());
+            }
         }
         let asked = match &case.work {
             Work::Program(program) => {
                 self.program(target, &case, program, terms, line).map(|()| Asked::default())?
             }
-            Work::Script(script) if target.python.is_some() => {
+            Work::Script(script) if target.adapter.runs_torch() => {
                 self.script(target, &case, script, terms, line)?
             }
             _ => stop(line, Outcome::Unsupported, "a script runs on torch backends only".into())?,
@@ -128,11 +127,9 @@ impl Runner {
         let attempt = |runner: &mut Self, work: &Program, allowance| {
             let (folder, seed) = (runner.folder()?, runner.options.seed);
             let (saved, mut limits) = (folder.path().join("streams.safetensors"), limits);
-            let streams = saved.clone();
-            let task = match target.python.as_ref().map(|_| faultline_worker_torch::translate(work)) {
-                Some(Ok(source)) => Task::Source { source, streams },
-                Some(Err(lacking)) => return Ok(Err(lacking)),
-                None => Task::Program { program: work.clone(), streams },
+            let task = match target.adapter.task(work, saved.clone()) {
+                Ok(task) => task,
+                Err(lacking) => return Ok(Err(lacking)),
             };
             tensors::save(&saved, &program.streams(seed)).map_err(runner.scratch_error())?;
             let mut job = Job::new(device.backend, task, folder.path().into());
@@ -149,7 +146,7 @@ impl Runner {
         };
         let (mut tried, seen) = match attempt(self, &lowered, terms.allowance)? {
             Ok(first) => first,
-            Err(lacking) => return stop(line, Outcome::Unsupported, lacking.to_string()),
+            Err(lacking) => return stop(line, Outcome::Unsupported, lacking),
         };
         if seen.ending == Ending::Finished && program.is_seeded() {
             let plain = lowered.values_only();

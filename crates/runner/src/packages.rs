@@ -1,4 +1,4 @@
-//! Giving a torch target its Python packages.
+//! Giving a target its Python packages.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use crate::{RunError, Runner, Target};
 const IMPORT: &str = include_str!("import_package.py");
 
 impl Runner {
-    /// Gives a torch target the pinned packages, and the newest of `more` that suits its torch.
+    /// Gives a target the pinned packages, and the newest of `more` that suits its torch.
     pub(crate) fn lay_over(
         &mut self,
         target: &mut Target,
@@ -21,7 +21,12 @@ impl Runner {
     ) -> Result<Result<(), String>, RunError> {
         let Some(python) = target.python.clone() else { return Ok(Ok(())) };
         let pins: Vec<Pin> = self.options.pins.iter().filter(|pin| !Envs::is_base(pin)).cloned().collect();
-        let unpinned = more.iter().filter(|&package| pins.iter().all(|pin| pin.package != *package));
+        // The package whose releases are searched may be the one that brings the device.
+        let searched = self.searched_overlay().filter(|package| {
+            faultline_adapters::is_plug_in(target.device.backend) && !more.contains(package)
+        });
+        let unpinned =
+            more.iter().chain(&searched).filter(|&package| pins.iter().all(|pin| pin.package != *package));
         target.packages =
             pins.iter().map(|pin| pin.package.clone()).chain(unpinned.clone().cloned()).collect();
         // The user's own environment is tried as it is, apart from what --with names.
@@ -103,7 +108,7 @@ impl Runner {
 
     /// The same target with one release laid over all that it has.
     pub fn with_release(&self, target: &Target, pin: &Pin) -> Result<Target, String> {
-        let python = target.python.as_ref().ok_or("only a torch backend has Python packages")?;
+        let python = target.python.as_ref().ok_or("this backend has no Python packages")?;
         let mut target = target.clone();
         target.overlays.insert(
             0,
@@ -116,7 +121,7 @@ impl Runner {
 
     /// The same target with the dependencies that `pin` had on its own day. `compiled` includes NumPy.
     pub fn with_companions(&self, target: &Target, pin: &Pin, compiled: bool) -> Result<Target, String> {
-        let python = target.python.as_ref().ok_or("only a torch backend has Python packages")?;
+        let python = target.python.as_ref().ok_or("this backend has no Python packages")?;
         let releases = self.envs.releases(&pin.package).map_err(|error| error.to_string())?;
         let uploaded = releases
             .iter()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use faultline_program::DType;
 use faultline_protocol::Wish;
-use faultline_record::{self as record, Backend, Framework, Outcome};
+use faultline_record::{self as record, Backend, Outcome};
 use faultline_scenario::{Scenario, Setting, Stack, Work};
 
 use crate::case::Terms;
@@ -14,12 +14,16 @@ impl Runner {
     /// The request, with the backends and dtypes settled of each scenario that leaves them to its scripts.
     pub(crate) fn with_reach(&mut self, request: &Request) -> Result<Request, RunError> {
         let mut settled = request.clone();
-        let torch = request.backends.iter().find(|backend| backend.framework() == Framework::Torch);
+        let runs_scripts = |backend: &&Backend| {
+            faultline_adapters::of(backend.framework()).is_some_and(|adapter| adapter.runs_torch())
+                && self.lacks_plug_in(**backend).is_none()
+        };
+        let first = request.backends.iter().find(runs_scripts);
         let is_open = |own: &&mut Selection| {
             own.held_back.is_none() && (own.scenario.guessed_backends || own.scenario.guessed_dtypes)
         };
         let open: Vec<&mut Selection> = settled.selections.iter_mut().filter(is_open).collect();
-        if let Some(&backend) = torch.filter(|_| !open.is_empty())
+        if let Some(&backend) = first.filter(|_| !open.is_empty())
             && let Ok(targets) = self.targets(backend)?
         {
             for selection in open {
@@ -81,8 +85,11 @@ impl Runner {
             scenario.dtypes = if wishes.contains(&Wish::Dtype) { DType::FLOATS.into() } else { Vec::new() };
         }
         if scenario.guessed_backends && (all_ended || wishes.contains(&Wish::Device)) {
-            scenario.runs_on =
-                if wishes.contains(&Wish::Device) { Stack::torch() } else { Stack::on(&[Backend::TorchCpu]) };
+            scenario.runs_on = if wishes.contains(&Wish::Device) {
+                Stack::torch()
+            } else {
+                Stack::on(&[faultline_adapters::USUAL])
+            };
         }
         (scenario.guessed_backends, scenario.guessed_dtypes) = (false, false);
         Ok(scenario)

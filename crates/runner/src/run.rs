@@ -34,6 +34,9 @@ impl Summary {
 
 pub fn run(runner: &mut Runner, request: &Request) -> Result<Summary, RunError> {
     runner.attachments = None;
+    if let Some(why) = request.required.iter().find_map(|&backend| runner.lacks_plug_in(backend)) {
+        return Err(RunError::Usage(why));
+    }
     let request = &runner.with_reach(request)?;
     let mut cells = request.cells();
     if cells.is_empty() {
@@ -60,7 +63,10 @@ pub fn run(runner: &mut Runner, request: &Request) -> Result<Summary, RunError> 
         .filter(|backend| idle(backend) || cells.iter().any(|cell| cell.2 == **backend))
     {
         runner.progress.case(&format!("starting {backend}"));
-        let targets = runner.targets(backend)?;
+        let targets = match runner.lacks_plug_in(backend) {
+            Some(why) => Err(Missing { backend, why }),
+            None => runner.targets(backend)?,
+        };
         summary
             .missing
             .extend(targets.as_ref().err().filter(|_| request.required.contains(&backend)).cloned());

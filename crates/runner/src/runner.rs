@@ -5,7 +5,7 @@ use std::rc::Rc;
 use faultline_envs::{EnvError, Envs, Python};
 use faultline_oracle::Cache;
 use faultline_process::Scratch;
-use faultline_record::{Case, Scrubber};
+use faultline_record::{Case, Framework, Scrubber};
 use tempfile::TempDir;
 
 use crate::workers::{Launch, Server};
@@ -27,7 +27,8 @@ pub struct Runner {
     pub(crate) references: Cache,
     /// Work that has been done in this run, by its target and hash. Cells share their f32 controls.
     pub(crate) done: HashMap<String, Case>,
-    pub(crate) torch_worker: PathBuf,
+    /// The program of each framework whose worker is Python's.
+    pub(crate) python_workers: HashMap<Framework, PathBuf>,
     scratch: Scratch,
 }
 
@@ -36,7 +37,13 @@ impl Runner {
         let failed = |cause| RunError::Scratch { path: options.cache.clone(), cause };
         faultline_envs::cache_cap().map_err(RunError::Usage)?;
         let scratch = Scratch::new_in(&options.cache.join("scratch")).map_err(failed)?;
-        let torch_worker = faultline_worker_torch::install(&options.cache.join("workers")).map_err(failed)?;
+        let mut python_workers = HashMap::new();
+        for adapter in faultline_adapters::ALL {
+            if let Some(worker) = adapter.python() {
+                let program = worker.install(&options.cache.join("workers")).map_err(failed)?;
+                python_workers.insert(adapter.backends()[0].framework(), program);
+            }
+        }
         let listener = progress.clone();
         let envs = Envs::new(options.cache.clone(), move |text| listener.note(text));
         let (scrubber, references) = (Scrubber::of_this_process(), Cache::default());
@@ -51,7 +58,7 @@ impl Runner {
             attachments: None,
             references,
             done: HashMap::new(),
-            torch_worker,
+            python_workers,
             scratch,
         };
         runner.check_python().and_then(|()| runner.check_pins()).map(|()| runner)
@@ -76,8 +83,11 @@ impl Runner {
             {
                 return refuse(format!("{other} is asked for too; run once for each"));
             }
-            if pin.package.starts_with("candle") || pin.package == "wgpu" {
-                return refuse("--with takes Python packages. candle and wgpu are linked in: change their versions in Cargo.toml".into());
+            if faultline_adapters::is_linked(&pin.package) {
+                return refuse(format!(
+                    "--with takes Python packages. {} is linked in: change its version in Cargo.toml",
+                    pin.package
+                ));
             }
             if self.options.python.is_some() && Envs::is_base(pin) {
                 return refuse(

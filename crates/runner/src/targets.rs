@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use faultline_envs::{Overlay, Python, Wheels};
-use faultline_meter::{Gpu, Vendor};
+use faultline_adapters::{Adapter, Host};
+use faultline_envs::{Envs, Overlay, Pin, Python, Version};
 use faultline_protocol::{Job, Task};
-use faultline_record::{Backend, Counter, Device, Framework};
+use faultline_record::{Backend, Counter, Device, UnknownName};
 
 use crate::limits::Limits;
 use crate::observed::{Ending, Observed};
@@ -15,7 +15,10 @@ use crate::{RunError, Runner};
 #[derive(Debug, Clone)]
 pub struct Target {
     pub device: Device,
-    pub(crate) adapter: Option<String>,
+    pub(crate) adapter: &'static dyn Adapter,
+    /// Which GPU, where a worker offers several.
+    pub(crate) gpu: Option<String>,
+    /// Where its worker is a Python program.
     pub(crate) python: Option<Python>,
     /// The first hides the later ones.
     pub(crate) overlays: Vec<Overlay>,
@@ -23,7 +26,7 @@ pub struct Target {
     pub(crate) chosen: usize,
     /// The Python packages whose versions go into its results.
     pub(crate) packages: Vec<String>,
-    /// What its fork server imports besides torch.
+    /// What its fork server imports besides the framework.
     pub(crate) preload: Vec<String>,
     /// Its packages are the newest even if its torch is old.
     pub(crate) newest_packages: bool,
@@ -45,51 +48,34 @@ pub struct Missing {
     pub why: String,
 }
 
+const NO_ADAPTER: &str = "this build of faultline has no adapter for it";
+
 /// Why this host cannot have a backend. It is asked first, so that no gigabytes are fetched in vain.
 pub fn impossible(backend: Backend) -> Option<&'static str> {
-    impossible_with(backend, &faultline_meter::gpus())
+    adapter_of(backend).map_or_else(Some, |adapter| adapter.impossible(backend, &Host::this()))
 }
 
-fn impossible_with(backend: Backend, gpus: &[Gpu]) -> Option<&'static str> {
-    let has = |vendor| gpus.iter().any(|gpu| gpu.vendor == vendor);
-    // Under WSL the GPU is behind this one device, whatever its make.
-    let wsl = cfg!(target_os = "linux") && std::path::Path::new("/dev/dxg").exists();
-    let mac = cfg!(target_os = "macos");
-    let (possible, why) = match backend {
-        Backend::TorchMps | Backend::CandleMetal | Backend::WgpuMetal => {
-            (mac, "it needs a Mac, and this is not one")
-        }
-        Backend::TorchCuda | Backend::CandleCuda => (
-            has(Vendor::Nvidia),
-            "no NVIDIA GPU was found; if there is one, install its driver until `nvidia-smi` lists it",
-        ),
-        Backend::TorchRocm => (
-            has(Vendor::Amd) && cfg!(target_os = "linux"),
-            "no AMD GPU with Linux's amdgpu driver was found; on Windows or WSL, install AMD's own torch and pass --python",
-        ),
-        Backend::TorchXpu => (
-            has(Vendor::Intel),
-            "no Intel GPU was found; if there is one, install its driver, and under WSL pass --python",
-        ),
-        Backend::TorchDirectMl => {
-            (wsl || (cfg!(windows) && !gpus.is_empty()), "it needs a DirectX 12 GPU, under Windows or WSL")
-        }
-        Backend::WgpuDx12 => (cfg!(windows), "it needs Windows"),
-        Backend::WgpuVulkan => (!mac, "macOS has no Vulkan; use wgpu:metal"),
-        _ => (true, ""),
-    };
-    (!possible).then_some(why)
+fn adapter_of(backend: Backend) -> Result<&'static dyn Adapter, &'static str> {
+    faultline_adapters::of(backend.framework())
+        .filter(|adapter| adapter.takes_plug_ins() || adapter.backends().contains(&backend))
+        .ok_or(NO_ADAPTER)
 }
 
 /// The backends that this host may have.
 pub fn candidates() -> Vec<Backend> {
-    let gpus = faultline_meter::gpus();
-    Backend::ALL.iter().copied().filter(|&backend| impossible_with(backend, &gpus).is_none()).collect()
+    let host = &Host::this();
+    let possible = |&adapter: &&'static dyn Adapter| {
+        adapter.backends().into_iter().filter(move |&backend| adapter.impossible(backend, host).is_none())
+    };
+    faultline_adapters::ALL.iter().flat_map(possible).collect()
 }
 
 impl Runner {
     /// Starts a backend once, to learn of its devices.
     pub fn targets(&mut self, backend: Backend) -> Result<Result<Vec<Target>, Missing>, RunError> {
+        if let Some(why) = self.lacks_plug_in(backend) {
+            return Err(RunError::Usage(why));
+        }
         let found = match self.blank(backend) {
             Ok(mut target) => match self.lay_over(&mut target, &[])? {
                 Ok(()) => self.probe_all(target)?,
@@ -98,7 +84,9 @@ impl Runner {
             Err(why) => Err(why),
         };
         let is_unread = |target: &Target| {
-            !target.device.host_memory && !target.device.counters.contains(&Counter::DriverDedicated)
+            !target.device.host_memory
+                && !target.device.software
+                && !target.device.counters.contains(&Counter::DriverDedicated)
         };
         if found.iter().flatten().any(is_unread)
             && let Some(why) = faultline_meter::why_no_gpu_figure()
@@ -108,32 +96,51 @@ impl Runner {
         Ok(found.map_err(|why| Missing { backend, why: self.scrubber.clean(&why) }))
     }
 
+    /// The package whose releases are searched, unless it chooses the environment itself.
+    pub(crate) fn searched_overlay(&self) -> Option<String> {
+        let is_base =
+            |package: &String| Envs::is_base(&Pin { package: package.clone(), version: Version::new([0]) });
+        self.options.searched.clone().filter(|package| !is_base(package))
+    }
+
+    /// Why nothing need be installed to see that a device is not there: no package could bring it.
+    pub(crate) fn lacks_plug_in(&self, backend: Backend) -> Option<String> {
+        let may_bring = self.options.python.is_some()
+            || self.searched_overlay().is_some()
+            || !self.options.pins.iter().all(Envs::is_base);
+        (faultline_adapters::is_plug_in(backend) && !may_bring).then(|| {
+            let own = faultline_adapters::listed().into_iter().filter(|own| own.framework() == backend.framework());
+            format!(
+                "{}. If a plug-in brings that device, name it with --with PKG==VER, or pass a --python that has it",
+                UnknownName::new("backend", &backend.to_string(), own)
+            )
+        })
+    }
+
     fn blank(&self, backend: Backend) -> Result<Target, String> {
-        let torch = backend.framework() == Framework::Torch;
-        let own = self.options.python.as_deref().filter(|_| torch).and_then(Python::own);
-        // The user's own torch may know of a device that the OS does not list.
+        let adapter = adapter_of(backend)?;
+        let own = adapter.python().and(self.options.python.as_deref()).and_then(Python::own);
+        // The user's own environment may know of a device that the OS does not list.
         if let Some(why) = impossible(backend).filter(|_| own.is_none()) {
             return Err(why.into());
         }
-        let mut target = Target {
+        let python = adapter.python().map(|worker| {
+            own.map_or_else(|| worker.environment(backend, &self.envs, &self.options.pins), Ok)
+        });
+        Ok(Target {
             device: Device::new(backend, String::new()),
-            adapter: None,
-            python: own,
+            adapter,
+            gpu: None,
+            python: python.transpose().map_err(|error| error.to_string())?,
             overlays: Vec::new(),
             chosen: 0,
             packages: Vec::new(),
             preload: Vec::new(),
             newest_packages: false,
-        };
-        if torch && target.python.is_none() {
-            let wheels = Wheels::serving(backend).ok_or("no wheels are known for it; pass --python")?;
-            target.python =
-                Some(self.envs.torch(wheels, &self.options.pins).map_err(|error| error.to_string())?);
-        }
-        Ok(target)
+        })
     }
 
-    /// wgpu's hardware adapters, or its software ones if there is no other, or those that were named.
+    /// The hardware GPUs that the worker offers, or its software ones if there is no other, or those that were named.
     fn probe_all(&mut self, blank: Target) -> Result<Result<Vec<Target>, String>, RunError> {
         let (first, mut adapters) = self.probe(blank.clone())?;
         if adapters.is_empty() {
@@ -153,7 +160,7 @@ impl Runner {
             format!("no adapter has that in its name; --adapter can be a part of: {}", names.join("; ")),
         );
         for (name, _) in adapters.iter().filter(chosen) {
-            let target = Target { adapter: Some(name.clone()), ..blank.clone() };
+            let target = Target { gpu: Some(name.clone()), ..blank.clone() };
             let known = first.as_ref().ok().filter(|first| first.device.name == *name);
             match known.map_or_else(
                 || self.probe(target.clone()).map(|probed| probed.0),

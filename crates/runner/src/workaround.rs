@@ -11,8 +11,9 @@ const FEWEST: usize = 3;
 
 pub fn weigh(cure: &Case, proof: Option<&Proof>, trigger: &Case) -> Workaround {
     let mut weighed = Workaround::default();
-    weighed.needed = trigger.outcome.ran().then(|| trigger.outcome.failed());
-    if !cure.outcome.ran() {
+    weighed.needed = (trigger.outcome.ran() && trigger.fallback.is_none()).then(|| trigger.outcome.failed());
+    // What the CPU did is no cure for the device.
+    if !cure.outcome.ran() || cure.fallback.is_some() {
         return weighed;
     }
     weighed.took_effect = proof.and_then(|proof| proves(proof, cure, trigger));

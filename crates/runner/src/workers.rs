@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use duct::Expression;
 use faultline_process::{Child, Exit, Received};
 use faultline_protocol::{Event, Failure, Job};
-use faultline_record::Backend;
 
 use crate::limits::Limits;
 use crate::observed::{Ending, Observed};
@@ -41,14 +40,14 @@ impl Launch {
     }
 }
 
-/// A Python that has imported torch, and forks for each job.
+/// A Python that has imported its framework, and forks for each job.
 pub struct Server {
     launch: Launch,
     child: Child,
 }
 
 impl Runner {
-    /// Runs `job` to its end. With `warm`, its process may be a fork of one that has imported torch.
+    /// Runs `job` to its end. With `warm`, its process may be a fork of one that has imported the framework.
     pub(crate) fn attempt(
         &mut self,
         target: &Target,
@@ -80,10 +79,11 @@ impl Runner {
             .map_err(Into::into)
             .and_then(|text| std::fs::write(&path, text))
             .map_err(self.scratch_error())?;
-        let forks =
-            warm && target.python.is_some() && cfg!(target_os = "linux") && !self.unforkable.contains(launch);
+        let may_fork = warm && cfg!(target_os = "linux") && !self.unforkable.contains(launch);
         let mut observed = None;
-        if forks && let Some(mut server) = self.server(launch) {
+        if let Some(worker) = target.adapter.python().filter(|worker| may_fork && worker.forks())
+            && let Some(mut server) = self.server(launch)
+        {
             server.child.take_errors();
             server.child.send(&path.to_string_lossy());
             let seen = supervise(Link::Forked(&mut server.child), job, limits);
@@ -93,7 +93,7 @@ impl Runner {
             });
             // An import that starts a GPU's runtime leaves every forked child without that GPU.
             observed = observed.filter(|seen| {
-                let deviceless = seen.device.is_none() && job.backend != Backend::TorchCpu;
+                let deviceless = seen.device.is_none() && worker.fork_may_lose(job.backend);
                 !(deviceless && matches!(seen.ending, Ending::Failed(Failure::Unavailable(_))))
             });
             self.unforkable.extend(observed.is_none().then(|| launch.clone()));
@@ -116,6 +116,9 @@ impl Runner {
         if let Some(failure) = observed.unraised_failure().filter(|_| observed.ending == Ending::Finished) {
             observed.ending = Ending::Failed(failure);
         }
+        if observed.fallback.is_none() {
+            observed.fallback = target.adapter.fallback(job.backend, &observed.errors).map(Into::into);
+        }
         faultline_process::stop_if_interrupted();
         Ok(observed)
     }
@@ -131,10 +134,13 @@ impl Runner {
     fn launch(&self, target: &Target, job: &mut Job, case_env: &BTreeMap<String, String>) -> Launch {
         let mut env = BTreeMap::new();
         let mut set = |name: &str, value: Option<OsString>| env.insert(name.to_owned(), value);
-        job.adapter.clone_from(&target.adapter);
+        job.adapter.clone_from(&target.gpu);
         job.packages.clone_from(&target.packages);
         job.seed = self.options.seed;
         job.searched.clone_from(&self.options.searched);
+        for (name, value) in target.adapter.variables(job) {
+            set(name, value.map(Into::into));
+        }
         let (program, argument) = match &target.python {
             Some(python) => {
                 // Without bytecode, every import of torch takes seconds longer. The user's own
@@ -151,7 +157,9 @@ impl Runner {
                 // Those modules ask for a GPU as they are imported, after which a fork cannot open one.
                 let preloads = !target.preload.is_empty() && target.device.host_memory;
                 set("FAULTLINE_PRELOAD", preloads.then(|| target.preload.join(" ").into()));
-                if preloads || target.overlays.iter().any(|overlay| overlay.shadows) {
+                // A framework looks for its plug-ins as it is imported.
+                let is_early = preloads || faultline_adapters::is_plug_in(job.backend);
+                if is_early || target.overlays.iter().any(|overlay| overlay.shadows) {
                     let inherited = std::env::var_os("PYTHONPATH").filter(|paths| !paths.is_empty());
                     set(
                         "PYTHONPATH",
@@ -161,16 +169,9 @@ impl Runner {
                         .ok(),
                     );
                 }
-                (python.executable.clone(), self.torch_worker.clone().into())
+                (python.executable.clone(), self.python_workers[&job.backend.framework()].clone().into())
             }
-            None => {
-                // candle captures a backtrace for each error when this is set.
-                set("RUST_BACKTRACE", None);
-                for name in ["RAYON_NUM_THREADS", "CANDLE_NUM_THREADS", "LP_NUM_THREADS"] {
-                    job.threads.map(|threads| set(name, Some(threads.to_string().into())));
-                }
-                (self.options.executable.clone(), "worker".into())
-            }
+            None => (self.options.executable.clone(), "worker".into()),
         };
         env.extend(case_env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
         Launch { program, argument, env }

@@ -6,6 +6,8 @@ use regex_lite::Regex;
 #[derive(Debug, Clone, Default)]
 pub struct Stack {
     backends: Vec<Backend>,
+    /// Those of which it has every device, whoever brings it.
+    frameworks: Vec<Framework>,
     device: Option<Regex>,
     host: Option<String>,
     packages: Vec<(String, VersionSpecifiers)>,
@@ -23,13 +25,15 @@ impl Stack {
     }
 
     pub fn of(framework: Framework) -> Self {
-        Self::on(
-            &Backend::ALL
-                .iter()
-                .copied()
-                .filter(|backend| backend.framework() == framework)
-                .collect::<Vec<_>>(),
-        )
+        let own = Backend::ALL.iter().copied().filter(|backend| backend.framework() == framework);
+        Self::on(&own.collect::<Vec<_>>()).or_any_of([framework])
+    }
+
+    /// With every device of these frameworks too, such as those that plug-ins bring.
+    #[must_use]
+    pub fn or_any_of(mut self, frameworks: impl IntoIterator<Item = Framework>) -> Self {
+        self.frameworks.extend(frameworks);
+        self
     }
 
     /// The set that has no device.
@@ -78,10 +82,12 @@ impl Stack {
     }
 
     pub fn has_backend(&self, backend: Backend) -> bool {
-        self.backends.is_empty() || self.backends.contains(&backend)
+        (self.backends.is_empty() && self.frameworks.is_empty())
+            || self.backends.contains(&backend)
+            || self.frameworks.contains(&backend.framework())
     }
 
-    /// Empty for any.
+    /// Those that it names, or empty for any.
     pub fn backends(&self) -> &[Backend] {
         &self.backends
     }

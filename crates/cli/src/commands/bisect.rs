@@ -5,7 +5,7 @@ use anyhow::bail;
 use faultline_bisect::{Question, bisect as search};
 use faultline_envs::Version;
 use faultline_program::DType;
-use faultline_record::{Backend, Line, Writer};
+use faultline_record::{Line, Writer};
 use faultline_report::formats::bisect;
 use faultline_runner::{Request, Selection};
 use faultline_scenario::Symptom;
@@ -62,7 +62,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         selection.scenario = selection.scenario.with_symptoms(Symptom::any_with(signature));
     }
     let backend = match args.backends.required()[..] {
-        [] => selection.scenario.runs_on.backends().first().copied().unwrap_or(Backend::TorchCpu),
+        [] => selection.scenario.runs_on.backends().first().copied().unwrap_or(faultline_adapters::USUAL),
         [backend] => backend,
         _ => bail!("bisect takes one backend"),
     };

@@ -1,13 +1,12 @@
 use clap::builder::PossibleValuesParser;
 use faultline_program::DType;
-use faultline_record::Backend;
 
 use crate::status::Status;
 
 /// These flags take more spellings than they offer, so their own parsers list none.
 fn with_choices(flag: clap::Arg) -> clap::Arg {
     let choices: Vec<String> = match flag.get_long() {
-        Some("backend") => Backend::ALL.iter().map(ToString::to_string).collect(),
+        Some("backend") => faultline_adapters::listed().iter().map(ToString::to_string).collect(),
         Some("dtype") => DType::FLOATS.iter().map(ToString::to_string).collect(),
         _ => return flag,
     };

@@ -1,6 +1,6 @@
 use std::rc::Rc;
 
-use faultline_record::{Backend, Device};
+use faultline_record::Device;
 use faultline_report::formats::table::paragraph;
 use serde_json::json;
 
@@ -26,7 +26,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let mut runner =
         args.stack.open(display.clone(), |options| _ = options.adapter.get_or_insert("all".into()))?;
     let (mut text, mut any, mut missing) = (String::new(), false, false);
-    for backend in args.backends.chosen(Backend::ALL) {
+    for backend in args.backends.chosen(&faultline_adapters::listed()) {
         let found = runner.targets(backend)?;
         any |= found.is_ok();
         missing |= found.is_err() && args.backends.required().contains(&backend);

@@ -1,8 +1,10 @@
+use std::collections::BTreeSet;
+
 use anyhow::bail;
 use faultline_record::{Backend, Precision, UnknownName};
 use faultline_report::formats::asides;
 
-use crate::args::{Backends, DTypes};
+use crate::args::DTypes;
 use crate::status::Status;
 use crate::stored::{Format, Stored, warn};
 
@@ -16,8 +18,9 @@ pub struct Args {
     filters: Vec<String>,
     #[command(flatten)]
     stored: Stored,
-    #[command(flatten)]
-    backends: Backends,
+    /// Only the results of a backend such as torch:cpu, or of a whole framework [default: all]
+    #[arg(long = "backend", value_name = "B", value_delimiter = ',')]
+    backends: Vec<String>,
     #[command(flatten)]
     dtypes: DTypes,
     /// Only this machine's results [default: all]
@@ -56,7 +59,7 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
         bail!("no cell has finished in {folder}; `faultline run` records them{shown}");
     }
     let all = |name: fn(&faultline_report::Row) -> &str| {
-        matrix.rows.iter().map(|row| name(row).to_owned()).collect::<std::collections::BTreeSet<_>>()
+        matrix.rows.iter().map(|row| name(row).to_owned()).collect::<BTreeSet<_>>()
     };
     let (scenarios, machines) = (all(|row| &row.cell.scenario), all(|row| &row.run.machine));
     let named = args
@@ -73,7 +76,14 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
     if let Some(unknown) = args.machines.iter().find(|machine| !machines.contains(*machine)) {
         return Err(UnknownName::new("machine", unknown, &machines).into());
     }
-    let (backends, recorded) = (args.backends.chosen(Backend::ALL), matrix.rows.len());
+    // Results may be of backends that this build cannot run.
+    let backends: BTreeSet<Backend> =
+        matrix.rows.iter().map(|row| row.cell.backend).chain(faultline_adapters::listed()).collect();
+    if let Some(unknown) = args.backends.iter().find(|name| !backends.iter().any(|own| own.answers_to(name)))
+    {
+        return Err(UnknownName::new("backend", unknown, &backends).into());
+    }
+    let recorded = matrix.rows.len();
     matrix.rows.retain(|row| {
         let cell = &row.cell;
         (named.is_empty() || named.contains(&&*cell.scenario))
@@ -81,7 +91,7 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
             && (args.dtypes.named.is_empty()
                 || cell.dtype == Precision::Any
                 || args.dtypes.named.iter().any(|&dtype| cell.dtype == Some(dtype).into()))
-            && backends.contains(&cell.backend)
+            && (args.backends.is_empty() || args.backends.iter().any(|name| cell.backend.answers_to(name)))
     });
     if matrix.rows.is_empty() {
         bail!(

@@ -38,6 +38,7 @@ for backend, name, expected in [
     ("torch:mps", "mps", MPS),
 ]:
     module = mirror(getattr(torch, name))
+    torch.get_device_module.cache_clear()
     if name != "mps":
         # A build without the device has no real class of properties to compare with.
         real = getattr(torch._C, f"_{name.title()}DeviceProperties", object)

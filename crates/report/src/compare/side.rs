@@ -39,13 +39,13 @@ impl<'a> Side<'a> {
             let mut runs = history.runs.iter().filter(|run| {
                 run.id == term || (term.len() >= 6 && (run.id.starts_with(term) || run.id.ends_with(term)))
             });
-            match (term, term.split_once("=="), Backend::matching(term).as_deref(), runs.next_back()) {
+            match (term, term.split_once("=="), term.to_lowercase().parse::<Backend>(), runs.next_back()) {
                 _ if is_machine(term) => side.machine = Some(term.into()),
                 ("latest" | "previous", ..) => age = Some(usize::from(term == "previous")),
                 (_, Some((package, version)), ..) => side
                     .packages
                     .push((package.trim().to_lowercase().replace('_', "-"), version.trim().into())),
-                (_, _, Ok(&[backend]), _) => side.backend = Some(backend),
+                (_, _, Ok(backend), _) => side.backend = Some(backend),
                 (.., Some(run)) if run.id == term || runs.next().is_none() => side.run = Some(run.id.clone()),
                 _ => {
                     return Err(UnknownName::new(

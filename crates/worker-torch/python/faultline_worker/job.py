@@ -5,32 +5,16 @@ from __future__ import annotations
 import importlib
 import json
 import os
-import re
 import sys
-import warnings
 from typing import Any
 
-from . import devices, script
+from . import devices, fallback, script
 from .failure import Failure, classify
 from .link import Link
 
-FALLBACK = re.compile(r"fall(s|ing)? ?back.{0,40}\bCPU", re.IGNORECASE)
-
-
-def report_fallbacks(link: Link) -> None:
-    show = warnings.showwarning
-
-    def spy(message: Warning | str, *where: Any, **more: Any) -> None:
-        if FALLBACK.search(str(message)):
-            link.send("fallback", message=str(message).split(" (Triggered internally")[0])
-        show(message, *where, **more)
-
-    warnings.showwarning = spy
-    warnings.filterwarnings("default", message=f".*{FALLBACK.pattern}")
-
 
 def run_program(link: Link, job: dict[str, Any]) -> None:
-    device = devices.find(job["backend"])
+    device = devices.find(job)
     from .batch import Batch
     from .runtime import Runtime
 
@@ -55,7 +39,7 @@ def serve(link: Link, path: str) -> None:
         sys.path[:0] = job["paths"]
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*job["paths"], os.getenv("PYTHONPATH")]))
         importlib.invalidate_caches()
-    report_fallbacks(link)
+    fallback.listen(lambda message: link.send("fallback", message=message))
     failure = None
     try:
         if job["task"]["kind"] == "script":

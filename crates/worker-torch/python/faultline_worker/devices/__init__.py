@@ -1,9 +1,9 @@
-"""One small adapter for each kind of device."""
+"""The devices. A vendor's file has what differs from any that torch registers."""
 
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..failure import Failure, signature
 
@@ -18,10 +18,11 @@ ADAPTERS = {
     "torch:xpu": ("xpu", "Xpu"),
     "torch:directml": ("directml", "DirectMl"),
 }
+PLUG_IN = ("plug_in", "PlugIn")
 
 
 def adapter(backend: str) -> type[Device]:
-    module, name = ADAPTERS[backend]
+    module, name = ADAPTERS.get(backend, PLUG_IN)
     try:
         found: type[Device] = getattr(importlib.import_module(f".{module}", __name__), name)
     except Exception as error:
@@ -30,13 +31,19 @@ def adapter(backend: str) -> type[Device]:
     return found
 
 
-def find(backend: str) -> Device:
+def find(job: dict[str, Any]) -> Device:
     """Opens the device, or fails as `unavailable` with the way to get it."""
+    backend = job["backend"]
+    kind: Any = adapter(backend)
     try:
-        return adapter(backend)()
+        if backend in ADAPTERS:
+            device: Device = kind()
+        else:
+            device = kind(backend.split(":")[1], job["packages"], probing=job["task"]["kind"] == "probe")
     except Exception as error:
         message = f"the device does not start ({signature(error)}); check its driver"
         raise Failure("unavailable", message) from error
+    return device
 
 
 def out_of_memory(backend: str) -> tuple[str, ...]:

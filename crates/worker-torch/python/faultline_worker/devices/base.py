@@ -15,6 +15,11 @@ def unavailable(why: str) -> Failure:
     return Failure("unavailable", why)
 
 
+def device_module(kind: str) -> Any:
+    # An old torch has no such function, and keeps the modules in the same place.
+    return torch.get_device_module(kind) if hasattr(torch, "get_device_module") else getattr(torch, kind)
+
+
 class Device:
     """Making one opens the device."""
 
@@ -44,6 +49,9 @@ class Device:
         except (RuntimeError, TypeError):
             return False
         return True
+
+    def floats(self) -> list[str]:
+        return [name for name in FLOATS if self.supports(DTYPES[name])]
 
     def other_dtypes(self) -> list[str]:
         """Trying them loads kernels, so only a job that does no work asks."""
@@ -76,7 +84,7 @@ class Device:
         return {
             "name": self.name(),
             "driver": self.driver(),
-            "dtypes": [name for name in FLOATS if self.supports(DTYPES[name])],
+            "dtypes": self.floats(),
             "host_memory": self.host_memory,
             "capacity_bytes": self.capacity(),
             "can_cap": self.can_cap(),
@@ -84,35 +92,60 @@ class Device:
         }
 
 
-class Caching(Device):
-    """A device with CUDA's kind of module, of which an old release may have only a part."""
+class Registered(Device):
+    """A device whose module torch knows. That has CUDA's functions, or any part of them."""
 
     module: Any
 
-    def name(self) -> str:
-        return str(self.module.get_device_name(0))
+    def open(self, kind: str) -> None:
+        self.module = device_module(kind)
+        self.device = torch.device(kind, 0)
 
-    def capacity(self) -> int:
-        return int(self.module.get_device_properties(0).total_memory)
+    def _ask(self, function: str, *args: Any) -> Any:
+        """`None` where the module lacks the function."""
+        try:
+            return getattr(self.module, function)(*args) if hasattr(self.module, function) else None
+        except NotImplementedError:
+            return None
+
+    def _property(self, name: str) -> Any:
+        return getattr(self._ask("get_device_properties", 0), name, None)
+
+    def name(self) -> str:
+        return str(self._ask("get_device_name", 0) or self.device.type)
+
+    def driver(self) -> str | None:
+        return str(self._property("driver_version") or "") or None
+
+    def capacity(self) -> int | None:
+        return int(self._property("total_memory") or 0) or None
 
     def can_cap(self) -> bool:
-        return hasattr(self.module, "set_per_process_memory_fraction")
+        return hasattr(self.module, "set_per_process_memory_fraction") and self.capacity() is not None
 
     def cap(self, more: int) -> int:
-        limit = min(self.counters()["framework_reserved"] + more, self.capacity())
-        self.module.set_per_process_memory_fraction(limit / self.capacity(), 0)
+        limit = min(self.counters()["framework_reserved"] + more, self.capacity() or 0)
+        self.module.set_per_process_memory_fraction(limit / self.whole())
         return limit
 
+    def whole(self) -> int:
+        """What a cap is a fraction of."""
+        return self.capacity() or 0
+
     def synchronize(self) -> None:
-        self.module.synchronize()
+        if hasattr(self.module, "synchronize"):
+            self.module.synchronize()
+        else:
+            # A queue runs in order, so a value read back has waited for all before it.
+            torch.empty(1, device=self.device).cpu()
 
     def empty_cache(self) -> bool:
-        self.module.empty_cache()
-        return True
+        self._ask("empty_cache")
+        return hasattr(self.module, "empty_cache")
 
     def _read(self, prefix: str) -> dict[str, int]:
-        readers = {kind: getattr(self.module, f"{prefix}_{kind}", None) for kind in ("allocated", "reserved")}
-        return {f"framework_{kind}": int(read(0)) for kind, read in readers.items() if read}
+        readings = {kind: self._ask(f"{prefix}_{kind}") for kind in ("allocated", "reserved")}
+        return {f"framework_{kind}": int(value) for kind, value in readings.items() if value is not None}
 
     def counters(self) -> dict[str, int]:
         return self._read("memory")

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from .base import Caching, unavailable
+from .base import Registered, unavailable
 
 
-class Cuda(Caching):
+class Cuda(Registered):
     out_of_memory: tuple[str, ...] = (
         "CUDA out of memory",
         "CUDA error: out of memory",
@@ -28,8 +28,7 @@ class Cuda(Caching):
             )
         if not torch.cuda.is_available():
             raise unavailable(f"torch {torch.__version__} finds no GPU; {self.remedy}")
-        self.module = torch.cuda
-        self.device = torch.device("cuda", 0)
+        self.open("cuda")
         # These documented shortcuts lose precision on purpose, which is no bug.
         torch.backends.cudnn.allow_tf32 = False
         for shortcut in ("tf32", "fp16_reduced_precision_reduction", "bf16_reduced_precision_reduction"):

@@ -9,7 +9,7 @@ import subprocess
 
 import torch
 
-from .base import Device, unavailable
+from .base import Registered, unavailable
 
 HIGH_WATERMARK = 1.7
 
@@ -29,7 +29,7 @@ def working_set_from_metal() -> int:
     return int(send(metal.MTLCreateSystemDefaultDevice(), selector))
 
 
-class Mps(Device):
+class Mps(Registered):
     out_of_memory = ("MPS backend out of memory", "Invalid buffer size")
 
     def __init__(self) -> None:
@@ -37,8 +37,8 @@ class Mps(Device):
             needs = "it needs a Mac with macOS 12.3 or later, and an arm64 Python on Apple silicon"
             raise unavailable(f"torch {torch.__version__} finds no MPS device; {needs}")
         # torch 2.0 does not import it by itself.
-        self.module = importlib.import_module("torch.mps")
-        self.device = torch.device("mps")
+        importlib.import_module("torch.mps")
+        self.open("mps")
         self._working_set = int(getattr(self.module, "recommended_max_memory", working_set_from_metal)())
 
     def name(self) -> str:
@@ -55,20 +55,8 @@ class Mps(Device):
         ratio = float(os.getenv("PYTORCH_MPS_HIGH_WATERMARK_RATIO") or 0) or HIGH_WATERMARK
         return int(self._working_set * ratio) or None
 
-    def can_cap(self) -> bool:
-        return self._working_set > 0
-
-    def cap(self, more: int) -> int:
-        limit = min(self.counters()["framework_reserved"] + more, self.capacity() or 0)
-        self.module.set_per_process_memory_fraction(limit / self._working_set)
-        return limit
-
-    def synchronize(self) -> None:
-        self.module.synchronize()
-
-    def empty_cache(self) -> bool:
-        self.module.empty_cache()
-        return True
+    def whole(self) -> int:
+        return self._working_set
 
     def counters(self) -> dict[str, int]:
         return {

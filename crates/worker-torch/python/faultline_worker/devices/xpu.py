@@ -7,12 +7,12 @@ import importlib.util
 
 import torch
 
-from .base import Caching, unavailable
+from .base import Registered, unavailable
 
 IPEX = "intel_extension_for_pytorch"
 
 
-class Xpu(Caching):
+class Xpu(Registered):
     out_of_memory = (
         "XPU out of memory",
         "can NOT allocate memory block with size larger than 4GB",
@@ -28,11 +28,7 @@ class Xpu(Caching):
         if not (hasattr(torch, "xpu") and torch.xpu.is_available()):
             remedy = "install Intel's GPU driver, and `uv pip install --reinstall torch --torch-backend xpu`"
             raise unavailable(f"torch {torch.__version__} finds no XPU device; {remedy}")
-        self.module = torch.xpu
-        self.device = torch.device("xpu", 0)
-
-    def driver(self) -> str | None:
-        return getattr(self.module.get_device_properties(0), "driver_version", None)
+        self.open("xpu")
 
     def packages(self) -> dict[str, str]:
         return {"intel-extension-for-pytorch": str(self._ipex.__version__)} if self._ipex else {}

@@ -53,7 +53,7 @@ class Script:
     def runtime(self) -> Runtime:
         """Opens the device on first use. Until then the script decides what is imported, and when."""
         if self._runtime is None:
-            device = devices.find(self.job["backend"])
+            device = devices.find(self.job)
             from ..runtime import Runtime
 
             self._runtime = Runtime(self._link, self.job, device)

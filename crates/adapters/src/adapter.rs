@@ -1,0 +1,125 @@
+//! What an adapter says. The defaults are those of a worker that is linked in and runs portable ops.
+
+use std::fmt::Debug;
+use std::io;
+use std::panic::RefUnwindSafe;
+use std::path::{Path, PathBuf};
+
+use faultline_envs::{EnvError, Envs, Pin, Python};
+use faultline_program::Program;
+use faultline_protocol::{Job, Task};
+use faultline_record::{Backend, Device};
+
+use crate::Host;
+
+/// One framework.
+pub trait Adapter: Debug + Sync + RefUnwindSafe {
+    /// Those that are tried where none is named. There is at least one.
+    fn backends(&self) -> Vec<Backend>;
+
+    /// Whether a Python package may bring a device that is not among [`Self::backends`].
+    fn takes_plug_ins(&self) -> bool {
+        false
+    }
+
+    /// Why the host cannot have the backend. It is asked first, so that no gigabytes are fetched in vain.
+    fn impossible(&self, backend: Backend, host: &Host) -> Option<&'static str>;
+
+    /// `None` where the worker is faultline itself.
+    fn python(&self) -> Option<&dyn PythonWorker> {
+        None
+    }
+
+    /// Whether this package is compiled into faultline, so that no other release of it can be had.
+    fn links(&self, _package: &str) -> bool {
+        false
+    }
+
+    /// The variables that a job's process gets. `None` removes one.
+    fn variables(&self, _job: &Job) -> Vec<(&'static str, Option<String>)> {
+        Vec::new()
+    }
+
+    /// The variables of a case that is judged by the growth of its memory, unless it sets them itself.
+    fn growth_variables(&self, _backend: Backend) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
+    /// Whether it runs scripts and any of torch's operators, and not the portable ops alone.
+    fn runs_torch(&self) -> bool {
+        false
+    }
+
+    /// A lowered program as its worker takes it, or what the framework lacks for it.
+    fn task(&self, program: &Program, streams: PathBuf) -> Result<Task, String> {
+        Ok(Task::Program { program: program.clone(), streams })
+    }
+
+    /// The same for many short programs.
+    fn batch(&self, programs: &[Program], streams: PathBuf) -> Task {
+        Task::Programs { programs: programs.to_vec(), streams }
+    }
+
+    /// The line of a worker's standard error which says that the CPU did the device's work.
+    fn fallback<'a>(&self, _backend: Backend, _errors: &'a str) -> Option<&'a str> {
+        None
+    }
+
+    fn promises(&self) -> Promises {
+        Promises::ALL
+    }
+
+    /// How a program without faultline opens the device; `None` if there can be no such program.
+    fn standalone(&self, _device: &Device) -> Option<Standalone> {
+        None
+    }
+
+    /// The backend that a bug report is about. `said` is its own words, and `all` has what was pasted too.
+    fn reported(&self, _said: &str, _all: &str) -> Option<Backend> {
+        None
+    }
+}
+
+/// A worker that is a Python program.
+pub trait PythonWorker {
+    /// Writes the program under `parent`, and returns what to give to Python.
+    fn install(&self, parent: &Path) -> io::Result<PathBuf>;
+
+    /// The environment for a user who brings none.
+    fn environment(&self, backend: Backend, envs: &Envs, pins: &[Pin]) -> Result<Python, EnvError>;
+
+    /// Whether it serves forks when it is started without a job.
+    fn forks(&self) -> bool {
+        false
+    }
+
+    /// Whether a fork may find no device where a new process finds one.
+    fn fork_may_lose(&self, _backend: Backend) -> bool {
+        true
+    }
+}
+
+/// What a framework's results may be held to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Promises {
+    /// NaN, infinity and overflow behave as IEEE 754 says.
+    pub non_finite: bool,
+    /// A maximum, a minimum or a sort carries a NaN through.
+    pub comparisons_keep_nan: bool,
+    /// The time of a cumulative sum grows with its length, and not with the square.
+    pub linear_cumsum: bool,
+}
+
+impl Promises {
+    pub(crate) const ALL: Self = Self { non_finite: true, comparisons_keep_nan: true, linear_cumsum: true };
+}
+
+/// The language of an exported program, and how it opens its device.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Standalone {
+    /// `set_up` follows the import of torch, and `device` is an expression.
+    Torch { set_up: String, device: String },
+    /// `device` is an expression, and `feature` the Cargo feature that it needs, or empty.
+    Candle { device: &'static str, feature: &'static str },
+}

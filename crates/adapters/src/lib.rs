@@ -1,0 +1,46 @@
+//! What faultline knows of each framework, one file for each. Other crates ask an [`Adapter`], and
+//! never which framework it is.
+
+mod adapter;
+mod candle;
+mod host;
+mod names;
+mod torch;
+mod wgpu;
+
+use faultline_record::{Backend, Framework};
+
+pub use adapter::{Adapter, Promises, PythonWorker, Standalone};
+pub use host::Host;
+pub use names::{Named, named};
+
+/// Every adapter, in the order in which their backends run.
+pub static ALL: &[&dyn Adapter] = &[&torch::Torch, &candle::Candle, &wgpu::Wgpu];
+
+/// Where work runs if nothing says where.
+pub const USUAL: Backend = Backend::TorchCpu;
+
+/// `None` for a framework that this build knows only from results.
+pub fn of(framework: Framework) -> Option<&'static dyn Adapter> {
+    ALL.iter().copied().find(|adapter| adapter.backends()[0].framework() == framework)
+}
+
+/// The backends that this build knows by name. Plug-ins bring more.
+pub fn listed() -> Vec<Backend> {
+    ALL.iter().flat_map(|adapter| adapter.backends()).collect()
+}
+
+/// Whether only a plug-in can bring the backend.
+pub fn is_plug_in(backend: Backend) -> bool {
+    of(backend.framework()).is_some_and(|own| own.takes_plug_ins() && !own.backends().contains(&backend))
+}
+
+/// Whether the backend's worker is Python's, so that it has packages to pin and to search.
+pub fn has_packages(backend: Backend) -> bool {
+    of(backend.framework()).is_some_and(|adapter| adapter.python().is_some())
+}
+
+/// Whether the package is a framework that is linked into faultline, or a part of one.
+pub fn is_linked(package: &str) -> bool {
+    ALL.iter().any(|adapter| adapter.links(package))
+}
