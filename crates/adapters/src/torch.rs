@@ -15,7 +15,7 @@ use crate::host::unless;
 use crate::{Adapter, Host, PythonWorker, Standalone};
 
 /// The words with which devices say that the CPU did their work. `fallback.py` has the same.
-const FALLBACK: &str = r"(?i)fall(s|ing)? ?back.{0,40}\bCPU";
+const FALLBACK: &str = r"(?i)fall(s|ing)? ?back.{0,40}\bCPU|silent fall ?back|tensor runs on the CPU";
 
 /// A device that needs no plug-in, or whose plug-in faultline installs.
 struct Known {

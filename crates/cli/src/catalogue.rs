@@ -21,6 +21,7 @@ fn crates() -> Vec<Scenario> {
         faultline_get_backend::scenario(),
         faultline_narrow_sums::scenario(),
         faultline_shader_loop_cap::scenario(),
+        faultline_shader_loop_cap::long_matmul(),
         faultline_trained_weights::scenario(),
     ]
 }

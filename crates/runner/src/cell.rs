@@ -72,6 +72,12 @@ impl Runner {
         {
             self.keep_pace(target, (case, claim), terms, control, line)?;
         }
+        // A right answer from the CPU says nothing of the device, and nor does its speed.
+        if let Some(warning) = line.fallback.as_ref().filter(|_| line.outcome == Outcome::Pass) {
+            line.detail = format!("the work fell back to the CPU: {warning}");
+            (line.outcome, line.not_checked) = (Outcome::Skipped, true);
+            (line.its_per_sec, line.coverage) = (None, None);
+        }
         if let Some(trigger) = before.iter().find(|case| case.role == Role::Trigger) {
             line.workaround = Some(workaround::weigh(line, case.proof.as_ref(), trigger));
         }

@@ -1,14 +1,20 @@
 #![doc = include_str!("../README.md")]
 
+mod long_matmul;
+
 use faultline_scenario::program::{DType, Fill, Op, Program};
 use faultline_scenario::{Backend, Case, Claim, Expectation, Outcome, Scenario, Setting, Stack};
+
+pub use long_matmul::long_matmul;
+
+const MESA_LIMITS: &str = "https://gitlab.freedesktop.org/mesa/mesa/-/blob/mesa-22.3.6/src/gallium/auxiliary/gallivm/lp_bld_limits.h";
 
 pub fn scenario() -> Scenario {
     let lavapipe = || Stack::on(&[Backend::WgpuVulkan]).device("llvmpipe");
     Scenario::new(
         "shader-loop-cap",
         "lavapipe ends a shader's loops after 65,535 passes, without an error",
-        "https://gitlab.freedesktop.org/mesa/mesa/-/blob/mesa-22.3.6/src/gallium/auxiliary/gallivm/lp_bld_limits.h",
+        MESA_LIMITS,
         claims,
     )
     .reported_on("lavapipe, in Mesa 22.3.6", lavapipe())

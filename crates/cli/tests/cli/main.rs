@@ -11,12 +11,15 @@ mod forged;
 mod fuzz;
 mod gate;
 mod gate_model;
+mod other_backends;
 #[cfg(unix)]
 mod out_folder;
 mod own;
 mod pipelines;
 #[cfg(unix)]
 mod planted;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod plug_ins;
 mod real;
 mod site;
 mod stored;

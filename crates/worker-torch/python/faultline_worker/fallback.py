@@ -8,7 +8,7 @@ import warnings
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator
 
-WORDS = re.compile(r"(?i)fall(s|ing)? ?back.{0,40}\bCPU")
+WORDS = re.compile(r"(?i)fall(s|ing)? ?back.{0,40}\bCPU|silent fall ?back|tensor runs on the CPU")
 NOTHING = "(?!)"
 # Only the last is told.
 _listeners: list[Callable[[str], object]] = []

@@ -37,8 +37,8 @@ class Mps(Registered):
             needs = "it needs a Mac with macOS 12.3 or later, and an arm64 Python on Apple silicon"
             raise unavailable(f"torch {torch.__version__} finds no MPS device; {needs}")
         # torch 2.0 does not import it by itself.
-        importlib.import_module("torch.mps")
-        self.open("mps")
+        self.module = importlib.import_module("torch.mps")
+        self.device = torch.device("mps")
         self._working_set = int(getattr(self.module, "recommended_max_memory", working_set_from_metal)())
 
     def name(self) -> str:
