@@ -14,6 +14,8 @@ pub fn scenario() -> Scenario {
     let glibc = Stack::on(&[Backend::TorchCpu, Backend::CandleCpu]).host("x86_64-linux-gnu");
     let wgpu = Stack::on(&[Backend::WgpuVulkan, Backend::WgpuDx12]);
     let blocks = "wgpu keeps a whole block of memory while one small buffer in it lives, and cannot be made to give it back";
+    let torchvulkan = Stack::on(&["torch:vulkan".parse().expect("a well-formed name")]);
+    let same = "torchvulkan keeps a whole block of memory while one small tensor in it lives, even with its cache emptied";
     Scenario::new(
         "second-model-oom",
         "A second model runs out of memory, or crawls, unless the cache is emptied after the first is dropped",
@@ -24,6 +26,7 @@ pub fn scenario() -> Scenario {
     .expect(Expectation::may_fail(mps().with("torch", "<2.2"), "reported on torch 2.0.1 and a 2.1 nightly; it depends on the Mac's memory"))
     .expect(Expectation::fails(glibc, "glibc keeps freed memory that lies between live blocks").claims(&["out-of-memory"]))
     .expect(Expectation::may_fail(wgpu, blocks).claims(&["out-of-memory"]).cases(&["cache-kept", "empty-the-cache"]))
+    .expect(Expectation::may_fail(torchvulkan, same).claims(&["out-of-memory"]).cases(&["cache-kept", "empty-the-cache"]))
 }
 
 /// Each model as its count of weights and the MiB of one, whatever the dtype.

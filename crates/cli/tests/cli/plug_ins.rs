@@ -5,7 +5,7 @@ use std::rc::Rc;
 use faultline_program::{Builder, DType, Fill, Mark, Op, Program};
 use faultline_record::{Bytes, Counter, Outcome, Verdict};
 use faultline_runner::{Options, Runner, Silent};
-use faultline_scenario::{Case, Claim, Proof, Script};
+use faultline_scenario::{Case, Claim, Measure, Proof, Script};
 
 use crate::support::{Desk, FAULTLINE, python, try_claim};
 
@@ -81,6 +81,14 @@ fn a_plug_ins_device_is_copied_to_waited_for_counted_and_never_the_cpu() {
     assert!(at(reserved, Mark::Emptied) < at(reserved, Mark::Freed), "{emptied:?}");
     assert_eq!(emptied.peak_source, Some(reserved));
     assert_eq!(emptied.workaround.unwrap().took_effect, Some(true));
+
+    // It has no cap of its own. Only memory that it could not have given back is too much.
+    let holding = |mib| steps(|p| _ = p.input("x", &[mib, 1 << 18], Fill::Empty).sample(Mark::Loaded));
+    let lines =
+        run(claim(holding(400)).measure(Measure::Budget).control(holding(100)).workarounds([holding(110)]));
+    let outcomes: Vec<Outcome> = lines.cases.iter().map(|case| case.outcome).collect();
+    assert_eq!(outcomes, [Outcome::Pass, Outcome::Oom, Outcome::Pass], "{lines:?}");
+    assert!(lines.cases[1].peak_bytes > lines.cases[1].budget_bytes, "{lines:?}");
 
     for work in FALLING_BACK {
         let lines = run(claim(script(work)));

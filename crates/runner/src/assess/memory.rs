@@ -48,9 +48,14 @@ pub fn summary(seen: &Observed, line: &Case) -> String {
     let freed = held
         .zip(at_free(Counter::LiveTensors))
         .map(|(held, live)| format!("after the free, {held} held for {live} of tensors"));
+    let own = at_free(Counter::FrameworkAllocated).zip(at_free(Counter::FrameworkReserved)).map(
+        |(allocated, reserved)| {
+            format!("by the framework's count {allocated} allocated of {reserved} reserved")
+        },
+    );
     let budget = Some(
         line.budget_bytes
             .map_or("no budget but the device's own limit".into(), |budget| format!("budget {budget}")),
     );
-    stages.chain(freed).chain(budget).collect::<Vec<_>>().join(", ")
+    stages.chain(freed).chain(own).chain(budget).collect::<Vec<_>>().join(", ")
 }

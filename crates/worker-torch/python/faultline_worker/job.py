@@ -26,6 +26,11 @@ def run_program(link: Link, job: dict[str, Any]) -> None:
         else:
             runtime.execute(job["task"].get("source", ""))
         runtime.sample("end")
+    except Failure as failure:
+        if failure.kind == "oom":
+            # The device is over a budget that faultline keeps for it, and can still say by how much.
+            runtime.sample("end")
+        raise
     except Exception as error:
         raise classify(error, device.out_of_memory, in_op=True) from error
 

@@ -115,7 +115,9 @@ class Registered(Device):
         return str(self._ask("get_device_name", 0) or self.device.type)
 
     def driver(self) -> str | None:
-        return str(self._property("driver_version") or "") or None
+        version = self._property("driver_version")
+        # A number is packed in some way of the vendor's own.
+        return version if isinstance(version, str) else None
 
     def capacity(self) -> int | None:
         return int(self._property("total_memory") or 0) or None

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from .. import fallback
-from ..failure import signature
+from ..failure import Failure, signature
 from ..script.imports import top_modules
 from .base import Registered, device_module, unavailable
 
@@ -40,6 +40,8 @@ class PlugIn(Registered):
 
     def __init__(self, kind: str, named: list[str], *, probing: bool) -> None:
         self._probing = probing
+        self._budget: int | None = None
+        self._at_the_end: dict[str, int] = {}
         self._releases = suspects(kind, named)
         # torch has by now imported the plug-ins that ask for it.
         imported = None if is_registered(kind) else self._import(kind)
@@ -74,6 +76,36 @@ class PlugIn(Registered):
     def packages(self) -> dict[str, str]:
         releases = self._releases.items()
         return {name: own.version for name, own in releases if self._plug_in in top_modules(name, own)}
+
+    def can_cap(self) -> bool:
+        return super().can_cap() or "framework_reserved" in self.counters()
+
+    def cap(self, more: int) -> int:
+        if super().can_cap():
+            return super().cap(more)
+        self._budget = self.counters()["framework_reserved"] + more
+        return self._budget
+
+    def counters(self) -> dict[str, int]:
+        now = super().counters()
+        if self._budget is not None and now["framework_reserved"] > self._budget:
+            budget, self._budget, self._at_the_end = self._budget, None, now
+            raise self._over(budget, now)
+        return now
+
+    def peaks(self) -> dict[str, int]:
+        return {**self._at_the_end, **super().peaks()}
+
+    def _over(self, budget: int, now: dict[str, int]) -> Failure:
+        """An allocator that met a real limit might give back its cache, so only what it cannot give counts."""
+        held = ", ".join(f"{size / 2**20:.0f} MiB {name.split('_')[1]}" for name, size in now.items())
+        over = f"{held}, over its budget of {budget / 2**20:.0f} MiB"
+        self.synchronize()
+        self.empty_cache()
+        if super().counters()["framework_reserved"] > budget:
+            return Failure("oom", f"{over} even with its cache emptied")
+        doubt = "it fits with its cache emptied, and has no cap to show whether it would empty that by itself"
+        return Failure("unfinished", f"{over}; {doubt}")
 
     def supports(self, dtype: Any) -> bool:
         """Not a dtype in which the CPU does what the device itself does in f32."""
