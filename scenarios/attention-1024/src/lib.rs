@@ -12,6 +12,10 @@ pub fn scenario() -> Scenario {
     let ipex = "intel-extension-for-pytorch";
     let narrow_sums =
         "candle's softmax adds up half-precision values in half precision, at any size; see narrow-sums";
+    let torchvulkan =
+        Stack::on(&["torch:vulkan".parse().expect("a well-formed name")]).with("torchvulkan", "==0.2.1");
+    let rounded_logarithm =
+        "torchvulkan's softmax is the exp of a log_softmax that is rounded to f16, at any size";
     Scenario::new(
         "attention-1024",
         "Half-precision attention gives bands of wrong rows, or NaN, at 1024x1024 and not at 1080x1080",
@@ -29,6 +33,13 @@ pub fn scenario() -> Scenario {
             .claims(&["bmm", "sliced"])
             .cases(&["1024x1024", "1080x1080"])
             .dtypes(HALF)
+            .symptom(Outcome::Wrong),
+    )
+    .expect(
+        Expectation::may_fail(torchvulkan, rounded_logarithm)
+            .claims(&["bmm", "sliced"])
+            .cases(&["1024x1024", "1080x1080"])
+            .dtypes(&[DType::F16])
             .symptom(Outcome::Wrong),
     )
 }
