@@ -11,8 +11,8 @@ use crate::node::{Node, Result, Value, fold};
 use crate::steps;
 
 /// A claim's keys. At the top of a file, they are those of its only claim.
-pub const KEYS: [&str; 9] =
-    ["meaning", "symptom", "signature", "measure", "slower", "vars", "trigger", "control", "workaround"];
+pub const KEYS: [&str; 10] =
+    ["meaning", "symptom", "signature", "refusal", "measure", "slower", "vars", "trigger", "control", "workaround"];
 /// In one variable.
 const VALUES: usize = 1000;
 
@@ -85,6 +85,8 @@ pub fn claim(node: &Node, name: &str, context: &Context<'_>) -> Result<Claim> {
     if matches!(claim.trigger.work, Work::Script(_)) {
         claim.symptoms = Symptom::with_asserts(claim.symptoms);
     }
+    let refusal = node.maybe("refusal", |own| own.choice("refusal", &[("pass", true), ("fail", false)]))?;
+    claim.refusal_passes = refusal.unwrap_or(false);
     if let Some(slower) = node.get("slower") {
         claim.slower = match slower.number()? {
             _ if measure != Measure::Pace => return slower.fail("`slower` goes with measure = \"pace\""),
@@ -117,13 +119,13 @@ fn case(
     measure: Measure,
     context: &Context<'_>,
 ) -> Result<Case> {
-    if let Some(key) = ["symptom", "signature", "measure", "slower", "summary", "dtypes", "backends"]
+    if let Some(key) = ["symptom", "signature", "refusal", "measure", "slower", "summary", "dtypes", "backends"]
         .into_iter()
         .find(|key| node.get(key).is_some())
     {
         return node.need(key)?.fail(format!("`{key}` is not a case's own; move it above [trigger]"));
     }
-    node.only(&["name", "steps", "script", "code", "vars", "dtype", "env", "threads", "proof"])?;
+    node.only(&["name", "steps", "script", "code", "vars", "dtype", "env", "threads", "compile", "proof"])?;
     let works =
         |node: &Node| ["steps", "script", "code"].into_iter().filter(|key| node.get(key).is_some()).count();
     if works(node) > 1 {
@@ -145,13 +147,18 @@ fn case(
             variables.insert(fold(&name), value);
         }
     }
+    let compile = inherited("compile").map(|own| compiler(&own.substitute(&variables)?)).transpose()?.flatten();
     let work: Work = match (source.get("steps"), source.get("script"), source.get("code"), context.own) {
         (Some(list), ..) => {
             if list.weight() > 20 * crate::limits::STEPS {
                 return list.fail(format!("the case is past the limit of {} steps", crate::limits::STEPS));
             }
             let dtype = inherited("dtype").map(steps::dtype).transpose()?.unwrap_or(context.dtype);
-            steps::program(&list.substitute(&variables)?, dtype, measure == Measure::Values)?.into()
+            let (folder, complete) = (context.folder, measure == Measure::Values);
+            let setting = steps::Setting { dtype, folder, complete, compiled: compile.is_some() };
+            let own = Node { line: list.line, value: Value::Text(dtype.to_string()) };
+            variables.entry("dtype".into()).or_insert(own);
+            steps::program(&list.substitute(&variables)?, setting)?.into()
         }
         (_, Some(file), ..) => {
             let path = context.folder.join(file.text()?);
@@ -167,7 +174,11 @@ fn case(
     {
         return unused.fail("a script has neither variables nor a dtype of its own; give it `env`");
     }
+    if let Some(unused) = inherited("compile").filter(|_| compile.is_some() && matches!(work, Work::Script(_))) {
+        return unused.fail("`compile` goes with steps; a script calls torch.compile itself");
+    }
     let mut case = Case::new(&node.maybe("name", Node::text)?.unwrap_or(role.into()), work);
+    case.compile = compile;
     for (name, value) in [source, node]
         .into_iter()
         .filter_map(|holder| holder.get("env"))
@@ -191,6 +202,15 @@ fn case(
         .transpose()?;
     case.proof = node.maybe("proof", proof)?;
     Ok(case)
+}
+
+fn compiler(node: &Node) -> Result<Option<String>> {
+    match &node.value {
+        Value::Flag(flag) => Ok(flag.then(|| "inductor".into())),
+        Value::Text(name) if ["true", "false"].contains(&&*fold(name)) => node.fail("write true or false without quotes"),
+        Value::Text(name) if !name.trim().is_empty() => Ok(Some(fold(name))),
+        _ => node.fail("write true, or the name of one of torch.compile's backends"),
+    }
 }
 
 fn proof(node: &Node) -> Result<Proof> {

@@ -12,3 +12,5 @@ pub const REPEATS: u64 = 10_000;
 /// Of one tensor.
 pub const ELEMENTS: u64 = 1 << 32;
 pub const SECONDS: f64 = 600.0;
+/// Of a safetensors file, and of the values of an input that a case states.
+pub(crate) const TENSOR_FILE_BYTES: u64 = 2 << 30;

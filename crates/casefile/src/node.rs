@@ -170,7 +170,7 @@ impl Node {
         let value = match &self.value {
             Value::Text(text) if text.starts_with('$') => match variables.get(&fold(&text[1..])) {
                 Some(variable) => return Ok(variable.clone()),
-                None if variables.is_empty() => {
+                None if variables.keys().all(|name| name == "dtype") => {
                     return self.fail(format!("there is no variable `{text}`; give it a value under `vars`"));
                 }
                 None => return self.fail(UnknownName::new("variable", &text[1..], variables.keys())),

@@ -1,6 +1,6 @@
 //! A program as the steps of a case file.
 
-use faultline_program::{Call, DType, Fill, Form, Input, Program, Step, View};
+use faultline_program::{Argument, Call, DType, Fill, Form, Input, Program, Step, View};
 use serde_json::json;
 use toml_writer::{ToTomlValue, TomlStringBuilder};
 
@@ -30,6 +30,28 @@ fn value(value: impl Into<serde_json::Value>) -> String {
 fn step(step: &Step, cell: DType, depth: usize) -> String {
     let body = || block(step.body(), cell, depth + 1);
     match step {
+        Step::Input(input @ Input { given: Some(given), .. }) => {
+            let (name, tensor) = (value(&*input.name), &given.tensor);
+            let items: Vec<String> = match tensor.to_i64() {
+                Some(whole) => whole.iter().map(i64::to_string).collect(),
+                None if input.dtype.is_complex() => {
+                    tensor.to_f64().chunks(2).map(|own| argument(&Argument::Complex(own[0], own[1]))).collect()
+                }
+                None => tensor.to_f64().into_iter().map(number).collect(),
+            };
+            format!("input = {name}, values = [{}], shape = {:?}, dtype = \"{}\"", items.join(", "), input.shape, input.dtype)
+        }
+        Step::Operator(own) => {
+            let named: Vec<String> = own.kwargs.iter().map(|(key, own)| format!("{key} = {}", argument(own))).collect();
+            let kwargs = if named.is_empty() { String::new() } else { format!(", kwargs = {{ {} }}", named.join(", ")) };
+            let args = argument(&Argument::List(own.args.clone()));
+            format!("call = {}, args = {args}{kwargs}, out = {}", value(own.name()), value(own.out.clone()))
+        }
+        Step::Derivative(own) => {
+            let (kind, direction) = if own.forward { ("jvp", "tangent") } else { ("grad", "cotangent") };
+            let [of, directions, out] = [&own.of, &own.directions, &own.out].map(|names| value(names.clone()));
+            format!("{kind} = {}, of = {of}, {direction} = {directions}, out = {out}", value(&*own.result))
+        }
         Step::Input(input) => {
             format!("input = {}, shape = {:?}{}", value(&*input.name), input.shape, contents(input, cell))
         }
@@ -70,6 +92,26 @@ fn step(step: &Step, cell: DType, depth: usize) -> String {
         }
         Step::Sync => "sync = true".into(),
         _ => unreachable!("case files lack the step `{step}`"),
+    }
+}
+
+fn number(value: f64) -> String {
+    format!("{value:?}").to_lowercase()
+}
+
+fn argument(own: &Argument) -> String {
+    match own {
+        Argument::Tensor(name) => value(&**name),
+        Argument::Integer(whole) => whole.to_string(),
+        Argument::Number(real) => number(*real),
+        Argument::Complex(real, imaginary) => format!("{{ re = {}, im = {} }}", number(*real), number(*imaginary)),
+        Argument::Flag(flag) => flag.to_string(),
+        Argument::Text(text) => format!("{{ text = {} }}", value(&**text)),
+        Argument::Dtype(dtype) => format!("{{ dtype = \"{dtype}\" }}"),
+        Argument::MemoryFormat(name) => format!("{{ memory_format = {} }}", value(&**name)),
+        Argument::None => "{ none = true }".into(),
+        Argument::List(items) => format!("[{}]", items.iter().map(argument).collect::<Vec<_>>().join(", ")),
+        _ => unreachable!("case files lack the argument {own:?}"),
     }
 }
 

@@ -3,12 +3,14 @@
 mod alone;
 mod candle;
 mod endings;
+mod inputs;
 mod limits;
 mod names;
 mod python;
 mod report;
 mod rust;
 mod script;
+mod spots;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -52,7 +54,9 @@ pub struct Standalone {
 /// Whether one file can hold the claim beside others.
 fn joins(claim: &Claim) -> bool {
     claim.measure == faultline_scenario::Measure::Values
-        && matches!(claim.trigger.work, Work::Program(_))
+        && matches!(&claim.trigger.work, Work::Program(program) if program.is_portable())
+        && claim.trigger.compile.is_none()
+        && !claim.refusal_passes
         && claim.trigger.env.is_empty()
         && claim.trigger.threads.is_none()
 }
@@ -109,6 +113,9 @@ impl<'a> Subject<'a> {
             }
             (Some(Form::Torch { set_up, device }), _) => {
                 python::source(self, (&set_up, &device)).map(|source| Standalone { extension: "py", source })
+            }
+            (_, Work::Program(program)) if !program.is_portable() || self.claims[0].trigger.compile.is_some() => {
+                Err("these steps run on torch backends only".into())
             }
             (Some(Form::Candle { .. }), Work::Program(_)) => {
                 rust::source(self).map(|source| Standalone { extension: "rs", source })

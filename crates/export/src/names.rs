@@ -3,7 +3,8 @@ use std::collections::HashMap;
 /// Keywords of either language, and the names that the templates use.
 const TAKEN: &str = "and as assert async await box break class const continue crate def del do dyn elif else enum except extern false final finally fn for \
     from gen global if impl import in is lambda let loop macro match mod move mut nonlocal not or pass pub raise ref return self static struct super \
-    trait true try type unsafe use where while with yield all check device divmod dtype end fault float int isinstance len \
+    trait true try type unsafe use where while with yield all bytearray check compiled complex direction expect forward_ad getattr gradients seed \
+    tangent_of tracked with_tangent work device divmod dtype end fault float int isinstance len \
     normal ops os print random range results sample seeded shape sys threading torch traceback uniform";
 
 /// Gives each tensor a variable that reads like its name, and is no other's.
@@ -18,7 +19,7 @@ impl Names {
         let plain: String =
             name.to_lowercase().chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
         let mut variable = plain.trim_matches('_').to_owned();
-        if !variable.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        if !variable.starts_with(|c: char| c.is_ascii_alphabetic()) || variable.starts_with("steps_") {
             variable.insert(0, 't');
         }
         while TAKEN.split(' ').any(|taken| taken == variable)

@@ -1,15 +1,20 @@
 //! A program as a Python script. It checks its result against the same steps in float64 on the
 //! CPU, written in their plainest form so that they do not share a layout's or a buffer's bug.
 
+use std::collections::HashMap;
+
 use faultline_oracle::tolerance::Limits;
+use faultline_record::Spots;
+use faultline_worker_torch::Sources;
 use faultline_program::{Call, DType, Fill, Form, Input, Mark, Op, Program, Step};
 use faultline_scenario::{Case, Claim, Measure, Work};
-use faultline_worker_torch::spelling::{constant, dtype, expression, number, text, view};
+use faultline_worker_torch::spelling::{Compiled, constant, derivative_functions, dtype, expression, statement, text, view};
 use serde_json::{Value, json};
 
+use crate::inputs::on_the_host;
 use crate::limits::{damaged_rows, printed, widest};
 use crate::names::Names;
-use crate::{Subject, endings};
+use crate::{Subject, endings, spots};
 
 #[derive(Default)]
 struct Writer {
@@ -22,6 +27,12 @@ struct Writer {
     /// The reference may take zeros for NaN, since no result depends on it.
     finite: bool,
     samples: bool,
+    /// What stands for a step that is compiled, and the lines that follow a step; by its place among the flattened ones.
+    compiled: HashMap<usize, String>,
+    after: HashMap<usize, Vec<String>>,
+    done: usize,
+    /// Those lines check the results, and reads do not.
+    has_spots: bool,
 }
 
 /// What has to come before torch is imported.
@@ -39,42 +50,10 @@ impl Writer {
     fn input(&self, input: &Input, shape: &str) -> String {
         let own = dtype(input.dtype);
         let stale = matches!(input.fill, Fill::Nan | Fill::Empty) && self.reference && self.finite;
-        let place =
-            if self.reference { format!("dtype={own}") } else { format!("dtype={own}, device=device") };
-        // Work that samples memory takes torch's own numbers, which need no scratch space.
-        let seed = input.stream_seed(self.seed);
-        let [normal, uniform] = if self.samples {
-            ["randn", "rand"]
-                .map(|draw| format!("torch.{draw}({shape}, generator=seeded({}))", seed % 1_000_000))
-        } else {
-            [format!("normal({}, {shape})", seed as i64), format!("uniform({}, {shape})[0]", seed as i64)]
-        };
-        let values = match input.fill {
-            Fill::Normal { mean: 0.0, std: 1.0 } => normal,
-            Fill::Normal { mean, std } => format!("({} + {} * {normal})", number(mean), number(std)),
-            Fill::Uniform { low, high } => format!("({} + {} * {uniform})", number(low), number(high - low)),
-            Fill::Ramp { start, step } => format!(
-                "({} + {} * torch.arange(torch.Size({shape}).numel()).double()).view({shape})",
-                number(start),
-                number(step)
-            ),
-            Fill::Window { before, after } => {
-                format!("torch.ones({shape}).tril({after}).triu(-{before}).log()")
-            }
-            Fill::Spiked { every, with } => format!(
-                "{normal}.masked_fill(torch.arange(1, torch.Size({shape}).numel() + 1).view({shape}) % {every} == 0, {})",
-                number(with.value().into())
-            ),
-            fill => {
-                return constant(if stale { Fill::ZEROS } else { fill }, shape, &place)
-                    .expect("a fill that scripts have")
-                    + if self.reference { ".double()" } else { "" };
-            }
-        };
-        if self.reference {
-            format!("{values}.float().to({own}).double()")
-        } else {
-            format!("{values}.float().to({own}).to(device)")
+        let place = if self.reference { format!("dtype={own}") } else { format!("dtype={own}, device=device") };
+        match constant(if stale { Fill::ZEROS } else { input.fill }, shape, &place) {
+            Some(made) => made + if self.reference { ".double()" } else { "" },
+            None => on_the_host(input, shape, self.seed, self.samples) + if self.reference { ".double()" } else { ".to(device)" },
         }
     }
 
@@ -115,7 +94,18 @@ impl Writer {
 
     fn block(&mut self, steps: &[Step], depth: usize) -> Result<(), String> {
         for step in steps {
+            let (compiled, after) = (self.compiled.remove(&self.done), self.after.remove(&self.done));
+            self.done += 1;
             let line = match step {
+                _ if let Some(line) = compiled => line,
+                Step::Operator(_) => {
+                    statement(step, &mut |name| self.names.of(name)).map_err(|why| why.to_string())?.unwrap_or_default()
+                }
+                // The check was of the last shape.
+                Step::Each { input, shapes, .. } if self.has_spots => {
+                    let shape = format!("{:?}", shapes[shapes.len() - 1]);
+                    format!("{} = {}", self.names.of(&input.name), self.input(input, &shape))
+                }
                 Step::Input(input) => format!(
                     "{} = {}",
                     self.names.of(&input.name),
@@ -132,7 +122,7 @@ impl Writer {
                     "del {}",
                     names.iter().map(|name| self.names.of(name)).collect::<Vec<_>>().join(", ")
                 ),
-                Step::Read { name } if !self.samples => {
+                Step::Read { name } if !self.samples && !self.has_spots => {
                     self.reads += 1;
                     format!("yield {}, {}", self.reads - 1, self.names.of(name))
                 }
@@ -152,6 +142,7 @@ impl Writer {
             };
             let (opens, before) = (line.starts_with("for "), self.lines.len());
             self.lines.extend((!line.is_empty()).then(|| "    ".repeat(depth) + &line));
+            self.lines.extend(after.into_iter().flatten().map(|line| "    ".repeat(depth) + &line));
             self.block(step.body(), depth + usize::from(opens))?;
             if line.ends_with(':') && self.lines.len() == before + 1 {
                 self.lines.pop();
@@ -161,8 +152,30 @@ impl Writer {
     }
 }
 
-fn body(program: &Program, mut writer: Writer) -> Result<String, String> {
-    writer.block(&program.lower().map_err(|error| error.to_string())?.steps, 1)?;
+/// `spots` are checked after their steps, or after the compiled function that holds those.
+fn body(program: &Program, compiler: Option<&str>, spots: &[Spots], mut writer: Writer) -> Result<String, String> {
+    let mut program = Sources::new(program.lower().map_err(|error| error.to_string())?, compiler).program;
+    if (compiler.is_some() || !program.is_portable()) && !writer.samples {
+        // What is only timed comes last.
+        _ = program.steps.pop_if(|step| matches!(step, Step::Bench { label, .. } if label == "op"));
+    }
+    if compiler.is_some() {
+        let kept: Vec<&String> = spots.iter().map(|own| &own.place.1).collect();
+        let compiled = Compiled::of(&program, &kept, &mut |name| writer.names.of(name)).map_err(|why| why.to_string())?;
+        writer.lines.extend(compiled.definitions.iter().map(|line| format!("    {line}")));
+        writer.compiled = compiled.statements;
+    }
+    let steps: Vec<&Step> = program.flatten().collect();
+    for own in spots {
+        let (index, name, _) = &own.place;
+        let last = (*index..).find(|at| writer.compiled.get(at).is_none_or(|line| !line.is_empty())).unwrap_or(*index);
+        let changes = |step: &&Step| step.results().contains(&name) || !step.writes().is_empty();
+        if !steps.get(index + 1..=last).is_some_and(|later| later.iter().any(changes)) {
+            let line = spots::check(own, &writer.names.of(name));
+            writer.after.entry(last).or_default().push(line);
+        }
+    }
+    writer.block(&program.steps, 1)?;
     Ok(if writer.lines.is_empty() { "    pass".into() } else { writer.lines.join("\n") })
 }
 
@@ -209,9 +222,28 @@ fn checked(claim: &Claim, subject: &Subject<'_>, names: &mut Names) -> Result<Va
         )
     });
     Ok(json!({
-        "name": names.of(&claim.name), "reproduced": text(&endings::reproduced(claim)), "limits": limits.collect::<Vec<_>>(), "work": body(program, Writer { seed, ..Writer::default() })?,
-        "reference": body(program, Writer { seed, reference: true, finite, ..Writer::default() })?,
+        "name": names.of(&claim.name), "reproduced": text(&endings::reproduced(claim)), "limits": limits.collect::<Vec<_>>(), "work": body(program, claim.trigger.compile.as_deref(), &[], Writer { seed, ..Writer::default() })?,
+        "reference": body(program, None, &[], Writer { seed, reference: true, finite, ..Writer::default() })?,
     }))
+}
+
+/// What the steps of a claim's cases call besides torch.
+fn helpers(claim: &Claim, seed: u64) -> String {
+    let programs = || claim.cases().filter_map(|(_, case)| program(case).ok());
+    let mut source = String::new();
+    if !programs().all(Program::is_portable) {
+        source += &format!("\nseed = {}\ntorch.manual_seed(seed)\n", seed % (1 << 62));
+    }
+    if programs().flat_map(Program::flatten).any(|step| matches!(step, Step::Derivative(_))) {
+        source += &format!("\nfrom typing import Any\n\nfrom torch.autograd import forward_ad\n\n\n{}\n", derivative_functions());
+    }
+    if let Some(compiler) = &claim.trigger.compile {
+        source += &format!("\ncompiled = lambda function: torch.compile(function, backend={})\n", text(compiler));
+        if source.contains("def gradients") {
+            source += "\nimport torch._functorch.config\n\nif hasattr(torch._functorch.config, \"donated_buffer\"):\n    torch._functorch.config.donated_buffer = False\n";
+        }
+    }
+    source
 }
 
 pub fn source(subject: &Subject<'_>, (import, device): (&str, &str)) -> Result<String, String> {
@@ -220,6 +252,24 @@ pub fn source(subject: &Subject<'_>, (import, device): (&str, &str)) -> Result<S
     (context["heading"], context["settings"]) =
         (subject.heading("#").into(), settings(&first.trigger).into());
     (context["imports"], context["device"]) = (import.into(), device.into());
+    let seed = subject.seed_of(first);
+    let imports = context["imports"].as_str().unwrap_or_default().to_owned();
+    context["imports"] = (imports + &helpers(first, seed)).into();
+    context["seeded"] = subject.claims.iter().any(|claim| program(&claim.trigger).is_ok_and(Program::is_seeded)).into();
+    context["refusal"] = first.refusal_passes.then_some(include_str!("templates/refusal.py.j2")).into();
+    context["random"] = crate::template(include_str!("templates/random.py.j2"), context.clone()).into();
+    if first.measure == Measure::Values && !program(&first.trigger)?.is_portable() {
+        let trigger = subject.triggers.get(&first.name);
+        let spots = trigger.map_or(&[][..], |trigger| &trigger.spots);
+        let stopped = trigger.is_some_and(|own| own.outcome.failed() && own.damage.is_none());
+        if spots.is_empty() && !stopped && !first.refusal_passes {
+            return Err(spots::why_none(trigger));
+        }
+        let (stated, writer) = (program(&first.trigger)?.with_input_checks(), Writer { seed, has_spots: true, ..Writer::default() });
+        context["work"] = body(&stated, first.trigger.compile.as_deref(), spots, writer)?.into();
+        context["reference"] = trigger.and_then(|own| own.reference.as_deref()).map(faultline_report::plain).into();
+        return Ok(crate::template(include_str!("templates/spots.py.j2"), context));
+    }
     if first.measure == Measure::Values {
         let mut names = Names::default();
         context["claims"] = subject
@@ -227,12 +277,10 @@ pub fn source(subject: &Subject<'_>, (import, device): (&str, &str)) -> Result<S
             .iter()
             .map(|claim| checked(claim, subject, &mut names))
             .collect::<Result<_, _>>()?;
-        context["seeded"] =
-            subject.claims.iter().any(|claim| program(&claim.trigger).is_ok_and(Program::is_seeded)).into();
         return Ok(crate::template(include_str!("templates/values.py.j2"), context));
     }
     let sampled =
-        |case| body(program(case)?, Writer { seed: subject.seed, samples: true, ..Writer::default() });
+        |case: &Case| body(program(case)?, case.compile.as_deref(), &[], Writer { seed: subject.seed, samples: true, ..Writer::default() });
     context["measure"] = match first.measure {
         Measure::Budget => "budget",
         Measure::Growth => "growth",

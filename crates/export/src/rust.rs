@@ -77,6 +77,10 @@ impl Writer {
                     number(with.value().into())
                 )
             }
+            Fill::Given => {
+                let values = input.values(0).to_f64().into_iter().map(number).collect::<Vec<_>>().join(", ");
+                format!("|i| [{values}][i]")
+            }
             fill => format!("|_| {}", number(fill.constant().expect("a fill that programs have").into())),
         };
         format!(

@@ -23,6 +23,13 @@ pub struct Comparison {
 }
 
 impl Comparison {
+    /// Of a result with so many values that has no reference. An empty one counts as one, for its shape.
+    pub fn unchecked(why: &str, values: u64) -> Self {
+        let mut coverage = Coverage::default();
+        coverage.unchecked_values.insert(why.into(), values.max(1));
+        Self { error_ratio: Some(0.0), damage: None, coverage }
+    }
+
     /// Why most of the result could not be judged, if that is so.
     pub fn mostly_unchecked(&self) -> Option<&str> {
         let gaps = &self.coverage.unchecked_values;
@@ -47,7 +54,7 @@ impl Expected {
         };
         // Inputs, and results that only move them, are most often the truth itself.
         let is_truth =
-            !self.borrowed && values.iter().zip(&self.truth).all(|(&actual, &truth)| same(actual, truth));
+            !self.borrowed && self.is_undisputed && values.iter().zip(&self.truth).all(|(&actual, &truth)| same(actual, truth));
         let rows = if is_truth { Vec::new() } else { self.judge(&values, Allowance::Usual, &mut coverage) };
         coverage.values = values.len() as u64 - coverage.unchecked_values.values().sum::<u64>();
         let damage = locate::damage(&self.name, &self.shape, &rows);

@@ -6,6 +6,7 @@ use crate::tolerance::{MULTIPLE, rounding};
 
 const CONVENTION: &str = "NaN that is made from infinities is a convention";
 const NO_BASELINE: &str = "the honest run is not finite there";
+const DISPUTED: &str = "right implementations differ there";
 const EDGE: &str = "it depends on a value at the edge of the dtype's range";
 const PARTIAL_SUMS: &str = "its partial sums overflow in some orders";
 
@@ -32,6 +33,7 @@ impl Expected {
                 Standing::Measured
             }
             Origin::Computed => self.beyond_numbers(truth, honest, actual, largest),
+            Origin::Disputed => Standing::Unchecked(DISPUTED),
             _ if same(actual, truth) => Standing::Right,
             Origin::Input | Origin::Copied => Standing::Wrong,
             // As PyTorch gives for a fully masked row of attention.

@@ -51,6 +51,27 @@ impl Expected {
         self
     }
 
+    /// Where `disputed` is not 0, nothing is judged.
+    #[must_use]
+    pub fn with_disputes(mut self, disputed: &HostTensor) -> Self {
+        for (origin, _) in self.origin.iter_mut().zip(disputed.values()).filter(|(_, mark)| *mark != 0.0) {
+            (*origin, self.is_undisputed) = (Origin::Disputed, false);
+        }
+        self
+    }
+
+    /// For an honest run that models a kernel's roundings, as the oracle's own does, and is no other kernel's result.
+    #[must_use]
+    pub fn modelled(self) -> Self {
+        Self { borrowed: false, by_rows: true, ..self }
+    }
+
+    /// For an input, which has to be its truth exactly.
+    #[must_use]
+    pub fn of_input(self) -> Self {
+        Self { origin: vec![Origin::Input; self.truth.len()], ..self }
+    }
+
     /// For a result that will never have an honest run. Its small values may come of cancellation, as those of a
     /// spectrum do, so they may be as far off as their rows.
     #[must_use]

@@ -20,6 +20,8 @@ pub enum Origin {
     Computed,
     /// It is a NaN that an op made from infinities, or depends on one. Kernels differ on those.
     Convention,
+    /// The references disagree on it, or a rounding may tip it.
+    Disputed,
 }
 
 /// What the ops that made a tensor mean for judging all of it.

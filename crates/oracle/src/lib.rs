@@ -16,6 +16,7 @@ mod jitter;
 mod kernels;
 mod locate;
 mod real;
+mod spots;
 pub mod tolerance;
 mod vectors;
 
@@ -41,6 +42,8 @@ pub struct Expected {
     honest: Vec<f64>,
     /// The honest run is someone else's.
     borrowed: bool,
+    /// No element's origin is `Disputed`.
+    is_undisputed: bool,
     /// A tile may be as far off as its rows.
     by_rows: bool,
     origin: Vec<interpret::Origin>,
@@ -67,6 +70,7 @@ impl Expected {
             integers: None,
             honest: Vec::new(),
             borrowed: false,
+            is_undisputed: true,
             by_rows: false,
             origin: Vec::new(),
             spread: 0.0,
@@ -106,7 +110,7 @@ impl Expected {
 /// One entry for each `read` step of a checked program, in the order in which they are written.
 ///
 /// # Panics
-/// If the program does not pass [`Program::check`], or `streams` are not its own.
+/// If the program is not portable or does not pass [`Program::check`], or `streams` are not its own.
 pub fn expect(program: &Program, streams: &BTreeMap<String, HostTensor>) -> Vec<Expected> {
     let mut expected = glance(program, streams);
     if expected.iter().any(Expected::is_few) {

@@ -59,6 +59,8 @@ pub(crate) struct Tensor {
 #[derive(Default)]
 pub(crate) struct Checker {
     tensors: HashMap<String, Tensor>,
+    /// The tensors whose shapes only torch knows. They are no part of the estimate.
+    opaque: HashSet<String>,
     streams: HashMap<String, (DType, Fill, Vec<usize>)>,
     live: Rc<Cell<u64>>,
     estimate: Estimate,
@@ -70,7 +72,7 @@ impl Checker {
     }
 
     pub fn step(&mut self, step: &Step) -> Result<(), ProgramError> {
-        let fail = |why| ProgramError { step: step.to_string(), why };
+        let fail = |why| step.error(why);
         match step {
             Step::Each { input, shapes, steps } => {
                 check_loop(step).map_err(fail)?;
@@ -90,6 +92,10 @@ impl Checker {
     }
 
     fn leaf(&mut self, step: &Step) -> Result<(), String> {
+        if self.is_opaque(step) {
+            return self.bind_opaque(step);
+        }
+        step.results().into_iter().for_each(|name| _ = self.opaque.remove(name));
         match step {
             Step::Input(input) => self.input(input)?,
             Step::Call(call) => self.call(call)?,
@@ -101,12 +107,14 @@ impl Checker {
             }
             Step::Free { names } => {
                 for name in names {
-                    self.get(name)?;
-                    self.tensors.remove(name);
+                    if !self.opaque.remove(name) {
+                        self.get(name)?;
+                        self.tensors.remove(name);
+                    }
                 }
             }
             Step::Read { name } | Step::Inspect { name } => drop(self.get(name)?),
-            Step::EmptyCache | Step::Sync | Step::Sample { .. } => {}
+            Step::EmptyCache | Step::Sync | Step::Sample { .. } | Step::Operator(_) | Step::Derivative(_) => {}
             Step::Each { .. } | Step::Repeat { .. } | Step::Lap { .. } | Step::Bench { .. } => {
                 unreachable!("a block is no leaf")
             }
@@ -114,7 +122,41 @@ impl Checker {
         Ok(())
     }
 
+    fn is_opaque(&self, step: &Step) -> bool {
+        let is_other = |dtype: DType| !DType::FLOATS.contains(&dtype);
+        match step {
+            Step::Operator(_) | Step::Derivative(_) => true,
+            _ if step.uses().iter().any(|&name| self.opaque.contains(name)) => true,
+            // torch promotes these by rules of its own.
+            Step::Call(call) => call.args.iter().any(|arg| self.get(arg).is_ok_and(|arg| is_other(arg.dtype))),
+            _ => false,
+        }
+    }
+
+    fn bind_opaque(&mut self, step: &Step) -> Result<(), String> {
+        if let Step::Derivative(derivative) = step {
+            derivative.check()?;
+        }
+        if let Step::Call(call) = step
+            && !call.op.arity().contains(&call.args.len())
+        {
+            return call.op.result_shape(&vec![&[][..]; call.args.len()]).map(drop);
+        }
+        for name in step.uses().into_iter().filter(|&name| !self.opaque.contains(name)) {
+            self.get(name)?;
+        }
+        // An operator may resize what it writes.
+        for name in step.results().into_iter().chain(step.writes()) {
+            self.tensors.remove(name);
+            self.opaque.insert(name.clone());
+        }
+        Ok(())
+    }
+
     pub fn get(&self, name: &str) -> Result<Tensor, String> {
+        if self.opaque.contains(name) {
+            return Err(format!("only torch knows the shape of `{name}`; write this step with `call`"));
+        }
         self.tensors.get(name).cloned().ok_or_else(|| format!("there is no tensor `{name}` here"))
     }
 
@@ -168,9 +210,7 @@ impl Checker {
         dtype: DType,
         (needed, possible): (u64, u64),
     ) -> Result<(), String> {
-        if !DType::FLOATS.contains(&dtype) {
-            return Err(format!("steps compute in f32, f16 and bf16; for {dtype}, write a script"));
-        }
+        self.opaque.remove(name);
         let bytes = (elements(shape)? * dtype.bytes()) as u64;
         self.live.set(self.live.get() + bytes);
         self.estimate.tensors = self.estimate.tensors.max(self.live.get());
@@ -230,18 +270,15 @@ fn check_loop(step: &Step) -> Result<(), String> {
     for step in inner {
         outside.extend(step.uses().into_iter().filter(|name| !own.contains_key(name)));
         let is_own = |name| own.get(name) == Some(&true);
+        if let Some(name) = step.writes().into_iter().find(|&name| !is_own(name)) {
+            return Err(format!("overwrites `{name}`, which the loop did not make"));
+        }
         let fresh = match step {
-            Step::Call(call) if call.form.overwrites() => {
-                if !is_own(&call.out) {
-                    return Err(format!("overwrites `{}`, which the loop did not make", call.out));
-                }
-                continue;
-            }
             Step::Call(Call { op: Op::Cast { .. } | Op::Contiguous, args, .. }) => args.iter().all(is_own),
             Step::View { of, .. } => is_own(of),
             _ => true,
         };
-        if let Some(name) = step.binds() {
+        for name in step.results() {
             if outside.contains(name) {
                 return Err(format!("carries `{name}` from one pass to the next"));
             }

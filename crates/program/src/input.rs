@@ -1,12 +1,14 @@
 //! Seeded inputs. They are made once, on the host, so that every backend gets the same bits.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::random::{Draws, Polar, mix, polar, unit};
-use crate::{DType, HostTensor, Program};
+use crate::{DType, HostTensor, Program, Step};
 
 /// What a new tensor holds.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -47,6 +49,17 @@ pub enum Fill {
         every: usize,
         with: Special,
     },
+    /// The values of [`Input::given`].
+    Given,
+}
+
+/// Values that a case states. A worker gets them in a stream, and a hash covers them through the stream's name.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Given {
+    pub tensor: Arc<HostTensor>,
+    /// The file that they were read from.
+    pub file: Option<PathBuf>,
 }
 
 /// A value that is not finite.
@@ -83,34 +96,39 @@ impl Fill {
             Self::Nan | Self::Empty => Some(f32::NAN),
             Self::Infinite { negative } => Some(if negative { f32::NEG_INFINITY } else { f32::INFINITY }),
             Self::Normal { .. } | Self::Uniform { .. } | Self::Ramp { .. } | Self::Window { .. } => None,
-            Self::Spiked { .. } => None,
+            Self::Spiked { .. } | Self::Given => None,
         }
     }
 
     /// `drawn` are the first of the stream's polar draws, if they are at hand.
     #[inline]
-    fn element(self, stream: u64, drawn: &[Polar], index: usize, shape: &[usize]) -> f32 {
+    fn element(self, stream: u64, drawn: &[Polar], index: usize, shape: &[usize]) -> f64 {
         let normal = |mean: f64, std: f64| {
             let [radius, cosine] = drawn.get(index).copied().unwrap_or_else(|| polar(stream, index));
-            (mean + std * radius * cosine) as f32
+            mean + std * radius * cosine
         };
         match self {
             Self::Normal { mean, std } => normal(mean, std),
-            Self::Uniform { low, high } => (low + (high - low) * unit(mix(stream, index as u64))) as f32,
-            Self::Ramp { start, step } => (start + step * index as f64) as f32,
+            Self::Uniform { low, high } => low + (high - low) * unit(mix(stream, index as u64)),
+            Self::Ramp { start, step } => start + step * index as f64,
             Self::Window { before, after } => {
                 let back = |dim: usize| shape.len().checked_sub(dim).map_or(1, |dim| shape[dim]);
                 let (row, column) = (index / back(1) % back(2), index % back(1));
                 if (row.saturating_sub(before)..=row.saturating_add(after)).contains(&column) {
                     0.0
                 } else {
-                    f32::NEG_INFINITY
+                    f64::NEG_INFINITY
                 }
             }
-            Self::Spiked { every, with } if (index + 1).is_multiple_of(every) => with.value(),
+            Self::Spiked { every, with } if (index + 1).is_multiple_of(every) => with.value().into(),
             Self::Spiked { .. } => normal(0.0, 1.0),
-            _ => self.constant().unwrap_or(f32::NAN),
+            Self::Constant { value } => value,
+            _ => self.constant().map_or(f64::NAN, f64::from),
         }
+    }
+
+    fn is_drawn(self) -> bool {
+        matches!(self, Self::Normal { .. } | Self::Uniform { .. } | Self::Spiked { .. })
     }
 }
 
@@ -125,11 +143,21 @@ pub struct Input {
     /// The seeded stream whose first elements it copies. Inputs that share one hold the same
     /// values in memory of their own, so a large model needs only a small file.
     pub stream: String,
+    /// With [`Fill::Given`].
+    #[serde(skip)]
+    pub given: Option<Given>,
 }
 
 impl Input {
     pub fn new(name: &str, shape: &[usize], dtype: DType, fill: Fill) -> Self {
-        Self { name: name.into(), shape: shape.into(), dtype, fill, stream: name.into() }
+        Self { name: name.into(), shape: shape.into(), dtype, fill, stream: name.into(), given: None }
+    }
+
+    /// With these very values, which came from `file` if there is one.
+    pub fn of_values(name: &str, tensor: HostTensor, file: Option<PathBuf>) -> Self {
+        let stream = format!("{} {}", tensor.dtype, crate::digest(&tensor.bytes));
+        let input = Self::new(name, &tensor.shape, tensor.dtype, Fill::Given);
+        Self { stream, given: Some(Given { tensor: tensor.into(), file }), ..input }
     }
 
     #[must_use]
@@ -162,11 +190,26 @@ impl Input {
         const PART: usize = 1 << 14;
         let stream = self.stream_seed(seed);
         let (count, dtype, drawn) = (self.elements(), self.dtype, draws.of(stream));
+        if let Some(given) = &self.given {
+            return HostTensor { dtype, shape: vec![count], bytes: given.tensor.bytes.clone() };
+        }
+        let element = |index: usize| self.fill.element(stream, drawn, index, &self.shape);
         let mut bytes = vec![0; count * dtype.bytes()];
         bytes.par_chunks_mut(PART * dtype.bytes()).enumerate().for_each(|(part, bytes)| {
             let indices = part * PART..count.min((part + 1) * PART);
-            let values = indices.clone().map(|index| self.fill.element(stream, drawn, index, &self.shape));
-            bytes.copy_from_slice(&HostTensor::from_values(dtype, vec![indices.len()], values).bytes);
+            let shape = vec![indices.len()];
+            let made = if DType::FLOATS.contains(&dtype) {
+                HostTensor::from_values(dtype, shape, indices.map(|index| element(index) as f32))
+            } else if dtype.is_complex() {
+                // The imaginary parts are drawn after all of the real ones.
+                let imaginary = |index| if self.fill.is_drawn() { element(count + index) } else { 0.0 };
+                HostTensor::from_f64(dtype, shape, indices.flat_map(|index| [element(index), imaginary(index)]))
+            } else if dtype == DType::Bool {
+                HostTensor::from_f64(dtype, shape, indices.map(|index| f64::from(element(index) >= 0.5)))
+            } else {
+                HostTensor::from_f64(dtype, shape, indices.map(element))
+            };
+            bytes.copy_from_slice(&made.bytes);
         });
         HostTensor { dtype, shape: vec![count], bytes }
     }
@@ -175,10 +218,8 @@ impl Input {
 impl Program {
     /// Whether another seed gives it other inputs.
     pub fn is_seeded(&self) -> bool {
-        let is_drawn = |input: &Input| {
-            matches!(input.fill, Fill::Normal { .. } | Fill::Uniform { .. } | Fill::Spiked { .. })
-        };
-        self.inputs().iter().any(is_drawn)
+        self.inputs().iter().any(|input| input.fill.is_drawn())
+            || self.flatten().any(|step| matches!(step, Step::Derivative(own) if own.directions.is_empty()))
     }
 
     /// The seeded streams that the inputs copy from, each as long as its largest reader.

@@ -1,6 +1,7 @@
 //! The step language: one description of a piece of tensor work that serves every backend and
 //! the oracle. This crate does no IO.
 
+mod autograd;
 mod builder;
 mod call;
 mod check;
@@ -11,6 +12,7 @@ mod input;
 mod layout;
 mod lower;
 mod op;
+mod operator;
 mod random;
 mod step;
 mod tensor;
@@ -20,9 +22,10 @@ pub use call::{Call, Form};
 pub use check::{Estimate, ProgramError};
 pub use dice::Dice;
 pub use dtype::DType;
-pub use input::{Fill, Input, Special};
+pub use input::{Fill, Given, Input, Special};
 pub use layout::{Layout, View, broadcast};
 pub use op::{Op, Sliding, python_number};
+pub use operator::{Argument, Derivative, Operator};
 pub use random::{Draws, mix};
 pub use step::{Mark, Program, Step, digest};
 pub use tensor::HostTensor;

@@ -12,7 +12,7 @@ impl Program {
             alive.retain(|&name| match step {
                 Step::Free { names } => !names.contains(name),
                 Step::Call(call) => call.out != *name,
-                _ => step.binds() != Some(name),
+                _ => !step.results().contains(&name) && !step.writes().contains(&name),
             });
             if let Step::Input(input) = step
                 && input.fill != Fill::Empty
@@ -21,19 +21,25 @@ impl Program {
             }
         }
         let reads = alive.into_iter().map(|name| Step::Read { name: name.clone() });
-        Self { steps: self.steps.iter().cloned().chain(reads).collect() }
+        // An operator that is timed after all reads may write what it does not declare.
+        let is_timed_last = !self.is_portable() && matches!(self.steps.last(), Some(Step::Bench { .. }));
+        let (before, after) = self.steps.split_at(self.steps.len() - usize::from(is_timed_last));
+        let is_made = |read: &Step| before.iter().flat_map(Step::flatten).any(|step| step.binds() == read.uses().pop());
+        Self { steps: before.iter().cloned().chain(reads.filter(is_made)).chain(after.iter().cloned()).collect() }
     }
 
-    /// Replaces each composite op by the framework calls that it stands for.
+    /// Replaces each composite op and each derivative by the calls that it stands for.
     pub fn lower(&self) -> Result<Self, ProgramError> {
-        Ok(Self { steps: lower(&self.steps, &mut Checker::default(), false)? })
+        let lowered = Self { steps: lower(&self.steps, &mut Checker::default(), false)? };
+        let derives = self.flatten().any(|step| matches!(step, Step::Derivative(_)));
+        if derives { crate::autograd::lower(&lowered).map(|steps| Self { steps }) } else { Ok(lowered) }
     }
 }
 
 fn lower(steps: &[Step], checker: &mut Checker, shapes_vary: bool) -> Result<Vec<Step>, ProgramError> {
     let mut lowered = Vec::new();
     for step in steps {
-        let fail = |why| ProgramError { step: step.to_string(), why };
+        let fail = |why| step.error(why);
         if let Step::Call(call @ Call { op: Op::BmmAttention { slice }, .. }) = step {
             if shapes_vary || call.form.overwrites() || call.args.contains(&call.out) {
                 return Err(fail("needs fixed shapes, and a result of its own".into()));

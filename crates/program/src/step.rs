@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Call, Input, View};
+use crate::{Call, DType, Derivative, Input, Op, Operator, ProgramError, View};
 
 /// A branch-free list of steps over named tensors.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -82,6 +82,8 @@ pub enum Step {
         seconds: f64,
         steps: Vec<Step>,
     },
+    Operator(Operator),
+    Derivative(Derivative),
 }
 
 impl Step {
@@ -107,23 +109,54 @@ impl Step {
         }
     }
 
-    /// The names that this step itself reads.
+    /// The names that this step itself reads, each as often as it is named.
     pub fn uses(&self) -> Vec<&String> {
         match self {
             Self::Call(call) => call.args.iter().chain(call.form.overwrites().then_some(&call.out)).collect(),
+            Self::Operator(operator) => operator.tensors(),
+            Self::Derivative(own) => [&own.result].into_iter().chain(&own.of).chain(&own.directions).collect(),
             Self::View { of: name, .. } | Self::Read { name } | Self::Inspect { name } => vec![name],
+            Self::Input(_) | Self::Free { .. } | Self::EmptyCache | Self::Sync | Self::Sample { .. } => Vec::new(),
+            Self::Repeat { .. } | Self::Each { .. } | Self::Lap { .. } | Self::Bench { .. } => Vec::new(),
+        }
+    }
+
+    /// The names that this step itself gives to tensors.
+    pub fn results(&self) -> Vec<&String> {
+        match self {
+            Self::Input(input) | Self::Each { input, .. } => vec![&input.name],
+            Self::Call(call) => Vec::from_iter((!call.form.overwrites()).then_some(&call.out)),
+            Self::Operator(Operator { out, .. }) | Self::Derivative(Derivative { out, .. }) => out.iter().collect(),
+            Self::View { out, .. } => vec![out],
+            Self::Free { .. } | Self::Read { .. } | Self::Inspect { .. } | Self::EmptyCache | Self::Sync => Vec::new(),
+            Self::Sample { .. } | Self::Repeat { .. } | Self::Lap { .. } | Self::Bench { .. } => Vec::new(),
+        }
+    }
+
+    /// The first of [`Self::results`]. A portable step has no other.
+    pub fn binds(&self) -> Option<&String> {
+        self.results().first().copied()
+    }
+
+    /// The tensors that this step itself says that it overwrites.
+    pub fn writes(&self) -> Vec<&String> {
+        match self {
+            Self::Call(call) => Vec::from_iter(call.form.overwrites().then_some(&call.out)),
+            Self::Operator(operator) => operator.written(),
             _ => Vec::new(),
         }
     }
 
-    /// The name that this step itself gives to a tensor.
-    pub fn binds(&self) -> Option<&String> {
+    /// In its case file, where that is known.
+    pub fn line(&self) -> Option<usize> {
         match self {
-            Self::Input(input) | Self::Each { input, .. } => Some(&input.name),
-            Self::Call(call) if !call.form.overwrites() => Some(&call.out),
-            Self::View { out, .. } => Some(out),
+            Self::Operator(Operator { line, .. }) | Self::Derivative(Derivative { line, .. }) => *line,
             _ => None,
         }
+    }
+
+    pub(crate) fn error(&self, why: String) -> ProgramError {
+        ProgramError { step: self.to_string(), why }
     }
 
     /// Whether it only waits, measures, or repeats or times other steps. Code that wants a program's values
@@ -133,7 +166,7 @@ impl Step {
             Self::EmptyCache | Self::Sync | Self::Sample { .. } | Self::Inspect { .. } => true,
             Self::Repeat { .. } | Self::Lap { .. } | Self::Bench { .. } => true,
             Self::Input(_) | Self::Each { .. } | Self::Call(_) | Self::View { .. } => false,
-            Self::Free { .. } | Self::Read { .. } => false,
+            Self::Free { .. } | Self::Read { .. } | Self::Operator(_) | Self::Derivative(_) => false,
         }
     }
 
@@ -149,6 +182,14 @@ impl fmt::Display for Step {
             Self::Input(input) => write!(f, "{} = input {:?} {}", input.name, input.shape, input.dtype),
             Self::Call(call) => write!(f, "{} = {}({})", call.out, call.op.name(), call.args.join(", ")),
             Self::View { out, of, .. } => write!(f, "{out} = view of {of}"),
+            Self::Operator(operator) => {
+                let tensors: Vec<&str> = operator.tensors().into_iter().map(String::as_str).collect();
+                write!(f, "{} = {}({})", operator.out.join(", "), operator.name(), tensors.join(", "))
+            }
+            Self::Derivative(own) => {
+                let kind = if own.forward { "jvp" } else { "grad" };
+                write!(f, "{} = {kind} of {} by {}", own.out.join(", "), own.result, own.of.join(", "))
+            }
             Self::Free { .. } => f.write_str("free"),
             Self::EmptyCache => f.write_str("empty the cache"),
             Self::Sync => f.write_str("synchronise"),
@@ -183,7 +224,22 @@ impl Program {
         let (first, rest) = path.split_first()?;
         let step = rest.iter().try_fold(self.steps.get(*first)?, |step, &index| step.body().get(index))?;
         let number: Vec<String> = path.iter().map(|index| (index + 1).to_string()).collect();
-        Some(format!("step {} ({step})", number.join(".")))
+        Some(step.line().map_or(format!("step {} ({step})", number.join(".")), |line| format!("line {line} ({step})")))
+    }
+
+    /// Those that its inputs and casts name.
+    pub fn dtypes(&self) -> impl Iterator<Item = DType> {
+        self.flatten().filter_map(|step| match step {
+            Step::Input(input) | Step::Each { input, .. } => Some(input.dtype),
+            Step::Call(Call { op: Op::Cast { dtype }, .. }) => Some(*dtype),
+            _ => None,
+        })
+    }
+
+    /// Whether every framework can be asked to run it, and the oracle knows its results. Any other is torch's alone.
+    pub fn is_portable(&self) -> bool {
+        self.dtypes().all(|dtype| DType::FLOATS.contains(&dtype))
+            && !self.flatten().any(|step| matches!(step, Step::Operator(_) | Step::Derivative(_)))
     }
 
     /// The same reads, each once, with nothing timed, sampled or repeated. A loop's passes are all alike, so

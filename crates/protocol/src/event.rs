@@ -61,6 +61,27 @@ pub struct Lap {
     pub cpu_ns: Option<u64>,
 }
 
+/// A result of a program that is not portable, with what the worker has found to judge it by.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Checked {
+    pub name: String,
+    /// The operator that gave it, and its line in the case file.
+    pub call: String,
+    pub line: Option<usize>,
+    /// As for [`Event::Call`]. Without it, `doubt` says why the result has no reference.
+    pub file: Option<String>,
+    pub op: Option<Op>,
+    pub reference: String,
+    /// Why a result that differs from its reference may be right all the same.
+    pub doubt: Option<String>,
+    pub values: u64,
+    /// It is no input that is read only to see that it is unchanged.
+    pub is_result: bool,
+    /// Where every right run has it: after which of the flattened steps, in which variable, as its how-manieth tensor.
+    pub place: Option<(usize, String, usize)>,
+}
+
 /// Workers report facts. They never judge.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -157,5 +178,11 @@ pub enum Event {
     Exited {
         code: Option<i32>,
         signal: Option<i32>,
+    },
+    Checked(Box<Checked>),
+    /// By meta tensors: the bytes of a program's largest result, and of all of them.
+    Needs {
+        least: u64,
+        most: u64,
     },
 }

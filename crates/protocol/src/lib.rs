@@ -9,5 +9,5 @@ mod event;
 mod job;
 pub mod tensors;
 
-pub use event::{Event, Failure, Gauge, Lap, Wish};
+pub use event::{Checked, Event, Failure, Gauge, Lap, Wish};
 pub use job::{Job, Task};

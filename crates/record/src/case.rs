@@ -115,6 +115,13 @@ pub struct Case {
     /// Null where it gave the judge no values.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Coverage>,
+    /// What its values were held against. Null where it gave the judge none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
+    /// For an exported script. They are never stored.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub spots: Vec<Spots>,
     /// It ran, and nothing of it could be judged. The outcome is then `skipped`, and `detail` says why.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub not_checked: bool,
@@ -183,6 +190,8 @@ impl Case {
             error_ratio: None,
             damage: None,
             coverage: None,
+            reference: None,
+            spots: Vec::new(),
             not_checked: false,
             marginal: false,
             broken_setup: false,
@@ -204,6 +213,22 @@ impl Case {
     pub fn peak_growth(&self) -> Option<Bytes> {
         Some(self.peak_bytes?.above(self.baseline_bytes?))
     }
+}
+
+/// A few neighbouring values that a right run has in one of its tensors.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[doc(hidden)]
+pub struct Spots {
+    /// After which of the flattened steps, in which variable, as its how-manieth tensor.
+    pub place: (usize, String, usize),
+    pub dtype: faultline_program::DType,
+    pub shape: Vec<usize>,
+    /// Counted through the whole tensor, with two for each complex number.
+    pub first: usize,
+    /// Each true value, exactly if it is an integer, and how far off it may be; `None` where anything may stand.
+    pub values: Vec<Option<(Result<i64, f64>, f64)>>,
+    /// How far off they may be together, as a root mean square.
+    pub together: Option<f64>,
 }
 
 /// A file that a case left.

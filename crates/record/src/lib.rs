@@ -22,6 +22,8 @@ mod writer;
 pub use backend::{Backend, Framework, Interned};
 pub use bisect::{Bisect, Span, Transition, Turn};
 pub use bytes::Bytes;
+#[doc(hidden)]
+pub use case::Spots;
 pub use case::{Attachment, Case, Expect, Outcome, Repeats, Role, Timing, Workaround};
 pub use cell::{Cell, ClaimVerdict, HELD_BACK, Kinship, NOT_SELECTED, Verdict};
 pub use coverage::Coverage;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use faultline_program::{DType, Program, Step};
-use faultline_protocol::{Job, Task, Wish, tensors};
+use faultline_program::DType;
+use faultline_protocol::{Job, Task, Wish};
 use faultline_record::{self as record, Bytes, Outcome};
 use faultline_scenario::{Case, Measure, Script, Work};
 
@@ -11,10 +11,9 @@ use crate::assess::{self, Values};
 use crate::limits::Limits;
 use crate::marginal::Tried;
 use crate::observed::{Ending, Observed};
+use crate::refusal::Refusal;
 use crate::{RunError, Runner, Target, script};
 
-/// From so many bytes of tensors, a program's error varies little with its seed.
-const LARGE: u64 = 1 << 20;
 /// The characters of a failure, and of a tensor's name, that are stored.
 const LONGEST_DETAIL: usize = 700;
 const LONGEST_NAME: usize = 200;
@@ -26,6 +25,7 @@ pub struct Terms {
     pub dtype: Option<DType>,
     /// How much memory it may take beyond that of the start.
     pub allowance: Option<Bytes>,
+    pub refusal: Refusal,
 }
 
 /// What a script did that its line does not say.
@@ -35,7 +35,7 @@ pub struct Asked {
     pub to_attach: bool,
 }
 
-fn stop<T: Default>(line: &mut record::Case, outcome: Outcome, detail: String) -> Result<T, RunError> {
+pub fn stop<T: Default>(line: &mut record::Case, outcome: Outcome, detail: String) -> Result<T, RunError> {
     (line.outcome, line.detail) = (outcome, detail);
     Ok(T::default())
 }
@@ -89,79 +89,6 @@ impl Runner {
         line.fallback =
             line.fallback.take().map(|warning| shortened(&self.scrubber.clean(&warning), LONGEST_DETAIL));
         Ok(asked)
-    }
-
-    fn program(
-        &mut self,
-        target: &Target,
-        case: &Case,
-        stated: &Program,
-        terms: Terms,
-        line: &mut record::Case,
-    ) -> Result<(), RunError> {
-        let invalid = |error| RunError::Usage(format!("{}, case `{}`: {error}", line.scenario, case.name));
-        let program =
-            if terms.measure == Measure::Values { stated.with_input_checks() } else { stated.clone() };
-        let (estimate, lowered) = (program.check().map_err(invalid)?, program.lower().map_err(invalid)?);
-        let device = &target.device;
-        let limits = Limits::new(&self.options, Some(device), Some(estimate));
-        if let Some(dtype) = dtypes(&program).find(|&dtype| !device.has_dtype(dtype)) {
-            return stop(line, Outcome::Unsupported, format!("it has no {dtype} on this device"));
-        }
-        if let Some(why) = limits.refuse(device, estimate) {
-            return stop(line, Outcome::Skipped, why);
-        }
-        if let Some(needed) =
-            Some(Bytes(faultline_oracle::bytes_needed(&program))).filter(|&needed| needed > limits.host)
-        {
-            return stop(
-                line,
-                Outcome::Skipped,
-                format!("its reference needs {needed}; {}", limits.host_words()),
-            );
-        }
-        let results: Vec<&String> = stated
-            .flatten()
-            .filter_map(|step| if let Step::Read { name } = step { Some(name) } else { None })
-            .collect();
-        let attempt = |runner: &mut Self, work: &Program, allowance| {
-            let (folder, seed) = (runner.folder()?, runner.options.seed);
-            let (saved, mut limits) = (folder.path().join("streams.safetensors"), limits);
-            let task = match target.adapter.task(work, saved.clone()) {
-                Ok(task) => task,
-                Err(lacking) => return Ok(Err(lacking)),
-            };
-            tensors::save(&saved, &program.streams(seed)).map_err(runner.scratch_error())?;
-            let mut job = Job::new(device.backend, task, folder.path().into());
-            job.threads = case.threads;
-            *(if device.host_memory { &mut limits.allowance } else { &mut job.cap }) = allowance;
-            let seen = runner.attempt(target, job, &case.env, true, limits)?;
-            // Only now, so that the reference never competes with the worker for the cores.
-            let streams = || tensors::load(&saved).unwrap_or_else(|_| program.streams(seed));
-            let expected = (!seen.tensors.is_empty()).then(|| runner.references.of(&program, seed, streams));
-            let mut values =
-                Values::of_program(&seen, folder.path(), expected.as_deref().unwrap_or_default(), &results);
-            values.repeats = values.repeats.filter(|_| repeats_a_read(work));
-            Ok::<_, RunError>(Ok((Tried { seed, values, kept: () }, seen)))
-        };
-        let (mut tried, seen) = match attempt(self, &lowered, terms.allowance)? {
-            Ok(first) => first,
-            Err(lacking) => return stop(line, Outcome::Unsupported, lacking),
-        };
-        if seen.ending == Ending::Finished && program.is_seeded() {
-            let plain = lowered.values_only();
-            let again = |runner: &mut Self| {
-                Ok(attempt(runner, &plain, None)?
-                    .ok()
-                    .filter(|(_, seen)| seen.ending == Ending::Finished)
-                    .map(|own| own.0))
-            };
-            tried = self.settle(tried, estimate.tensors >= LARGE, again)?;
-        }
-        line.seed = tried.seed;
-        let step = seen.step.as_ref().and_then(|path| lowered.describe(path));
-        self.conclude(target, &seen, tried.values, step, (terms, limits), line);
-        Ok(())
     }
 
     fn script(
@@ -219,7 +146,7 @@ impl Runner {
         Ok(Asked { to_attach: !seen.attached.is_empty(), wishes: seen.wishes })
     }
 
-    fn conclude(
+    pub(crate) fn conclude(
         &self,
         target: &Target,
         seen: &Observed,
@@ -234,17 +161,4 @@ impl Runner {
         }
         assess::outcome(seen, values, step, (terms.measure, limits), line);
     }
-}
-
-fn dtypes(program: &Program) -> impl Iterator<Item = DType> {
-    program.flatten().filter_map(|step| match step {
-        Step::Input(input) | Step::Each { input, .. } => Some(input.dtype),
-        Step::Call(faultline_program::Call { op: faultline_program::Op::Cast { dtype }, .. }) => Some(*dtype),
-        _ => None,
-    })
-}
-
-fn repeats_a_read(program: &Program) -> bool {
-    let loops = program.flatten().filter(|step| matches!(step, Step::Repeat { .. }));
-    loops.flat_map(Step::flatten).any(|step| matches!(step, Step::Read { .. }))
 }

@@ -5,6 +5,7 @@ use faultline_record::{self as record, Bytes, Cell, Counter, Line, Outcome, Role
 use faultline_scenario::{Case, Claim, Measure, Setting, Work, cell_verdict, claim_verdict};
 
 use crate::case::Terms;
+use crate::refusal::Refusal;
 use crate::{RunError, Runner, Selection, Target, workaround};
 
 /// A budget is the start-up memory plus this many times the control's growth.
@@ -62,7 +63,7 @@ impl Runner {
         let control = before
             .first()
             .filter(|control| control.role == Role::Control && control.outcome == Outcome::Pass);
-        let mut terms = Terms { measure: claim.measure, dtype, allowance: None };
+        let mut terms = Terms { measure: claim.measure, dtype, allowance: None, refusal: Refusal::of(claim, line.role) };
         if claim.measure == Measure::Budget {
             terms.allowance = control.and_then(|control| allowance(control, target));
         }
@@ -90,7 +91,7 @@ impl Runner {
             if let Work::Script(script) = &case.work { Some((terms.dtype, &script.path)) } else { None };
         format!(
             "{:?}",
-            (&target.device, case.hash(), terms.measure, terms.allowance, script, self.options.seed)
+            (&target.device, case.hash(), terms.measure, terms.allowance, terms.refusal, script, self.options.seed)
         )
     }
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use faultline_process::Exit;
-use faultline_program::Mark;
-use faultline_protocol::{Failure, Lap, Wish};
+use faultline_program::{Estimate, Mark};
+use faultline_protocol::{Checked, Failure, Lap, Wish};
 use faultline_record::{Bytes, Counter, Counters, Device, MemorySeries};
 
 /// Of each kind of event. A worker that sends more is still read, and the rest is dropped.
@@ -42,6 +42,9 @@ pub struct Observed {
     pub tensors: Vec<(usize, String)>,
     /// A script's name for a tensor, and the file.
     pub compared: Vec<(String, String)>,
+    pub checked: Vec<Checked>,
+    /// What meta tensors say of a program's memory.
+    pub needs: Option<Estimate>,
     /// A name, a file, and the tensor that it is about.
     pub attached: Vec<(String, String, Option<String>)>,
     pub traced_ops: Option<u64>,

@@ -74,6 +74,9 @@ pub fn run(runner: &mut Runner, request: &Request) -> Result<Summary, RunError> 
         found.insert(backend, targets);
     }
 
+    if let Some(torch) = found.values().flatten().flatten().find(|target| target.adapter.runs_torch()) {
+        runner.rehearse(torch, &request.selections.iter().map(|selection| &selection.scenario).collect::<Vec<_>>())?;
+    }
     let run = runner
         .describe(request, found.values().flatten().flatten().map(|target| target.device.clone()).collect());
     let mut writer = Writer::create(&request.results, &run)?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use faultline_program::digest;
+use faultline_program::{Program, Step, digest};
 use faultline_record::Source;
 use faultline_scenario::{Scenario, Work};
 
@@ -25,7 +25,16 @@ pub(crate) fn source(scenario: &Scenario, results: &Path) -> Option<Source> {
 pub fn input_files(scenario: &Scenario) -> Vec<PathBuf> {
     let scripts = scripts(scenario);
     let tensors = scripts.iter().map(|script| script.with_extension("pt"));
-    scenario.file.iter().chain(&scripts).cloned().chain(tensors).chain(helpers(&scripts, |_| true)).collect()
+    let claims = scenario.all_claims();
+    let programs = claims.iter().flat_map(|claim| claim.cases()).filter_map(|(_, case)| match &case.work {
+        Work::Program(program) => Some(program),
+        _ => None,
+    });
+    let given = programs.flat_map(Program::flatten).filter_map(|step| match step {
+        Step::Input(input) => input.given.as_ref()?.file.clone(),
+        _ => None,
+    });
+    scenario.file.iter().chain(&scripts).cloned().chain(tensors).chain(given).chain(helpers(&scripts, |_| true)).collect()
 }
 
 /// The files beside a script that its `import` lines name, or theirs.

@@ -145,6 +145,11 @@ impl Supervisor<'_> {
             Event::Compared { name, file } if seen.compared.len() < MOST_EVENTS => {
                 seen.compared.push((name, file))
             }
+            Event::Checked(checked) if seen.checked.len() < MOST_EVENTS => seen.checked.push(*checked),
+            Event::Needs { least, most } => {
+                let needs = seen.needs.insert(Default::default());
+                (needs.tensors, needs.least, needs.most) = (least, least, most);
+            }
             Event::Attached { name, file, about } if seen.attached.len() < MOST_NAMES => {
                 seen.attached.push((name, file, about))
             }
@@ -155,7 +160,7 @@ impl Supervisor<'_> {
             }
             Event::Call { file, op } => self.child.send(&crate::assess::rule_on_call(self.folder, &file, op)),
             Event::Unjudged { why } => _ = seen.unjudged.get_or_insert(why),
-            Event::Compared { .. } | Event::Tensor { .. } => {
+            Event::Compared { .. } | Event::Tensor { .. } | Event::Checked(_) => {
                 seen.unjudged.get_or_insert(format!("it has more than {MOST_EVENTS} results"));
             }
             Event::Asked { wish } => _ = seen.wishes.insert(wish),

@@ -90,6 +90,8 @@ pub struct Case {
     pub work: Work,
     pub env: BTreeMap<String, String>,
     pub threads: Option<u32>,
+    /// The backend of `torch.compile` under which its steps run.
+    pub compile: Option<String>,
     pub proof: Option<Proof>,
     /// Where a control or a workaround makes sense. It is left out elsewhere.
     pub only: Stack,
@@ -102,6 +104,7 @@ impl Case {
             work: work.into(),
             env: BTreeMap::new(),
             threads: None,
+            compile: None,
             proof: None,
             only: Stack::default(),
         }
@@ -126,7 +129,10 @@ impl Case {
     /// Names the work, whatever its seed, its name and its budget.
     pub fn hash(&self) -> String {
         let work = match &self.work {
-            Work::Program(program) => program.hash(),
+            Work::Program(program) => match &self.compile {
+                Some(compiler) => faultline_program::digest(format!("{}\0{compiler}", program.hash()).as_bytes()),
+                None => program.hash(),
+            },
             Work::Script(script) => {
                 let texts =
                     std::iter::once(&script.source).chain(script.modules.iter().map(|(_, text)| text));

@@ -117,6 +117,8 @@ pub struct Claim {
     pub measure: Measure,
     /// Under [`Measure::Pace`], by how many percent a case may take longer than the first control.
     pub slower: f64,
+    /// The bug's fix is that the framework refuses the call, so a trigger that is refused passes.
+    pub refusal_passes: bool,
     pub trigger: Case,
     pub controls: Vec<Case>,
     pub workarounds: Vec<Case>,
@@ -130,6 +132,7 @@ impl Claim {
             symptoms: Vec::new(),
             measure: Measure::Values,
             slower: 25.0,
+            refusal_passes: false,
             trigger,
             controls: Vec::new(),
             workarounds: Vec::new(),

@@ -2,16 +2,37 @@
 
 use std::collections::HashMap;
 
-use faultline_program::{Input, Program, Step};
+use faultline_program::{Input, Operator, Program, Step};
 use faultline_protocol::Failure;
 
-use crate::spelling::{constant, dtype, expression, number, text, view};
+use crate::spelling::{Compiled, constant, dtype, number, statement, text};
 
 /// The Python for a lowered program.
 pub fn translate(program: &Program) -> Result<String, Failure> {
-    let mut writer = Writer::default();
+    work(program, None)
+}
+
+/// With `compiler`, under that backend of `torch.compile`.
+pub(crate) fn work(program: &Program, compiler: Option<&str>) -> Result<String, Failure> {
+    let mut writer = Writer { reads_anything: !program.is_portable(), ..Writer::default() };
+    if !program.is_portable() {
+        writer.source = format!("from faultline_worker.derivatives import *\n{}", prelude(program));
+    }
+    if let Some(compiler) = compiler {
+        let compiled = Compiled::of(program, &[], &mut |name| writer.variable(name))?;
+        writer.source += &format!("compiled = run.compiler({})\n{}\n", text(compiler), compiled.definitions.join("\n"));
+        writer.compiled = compiled.statements;
+    }
     writer.block(&program.steps)?;
     Ok(writer.source)
+}
+
+/// Refuses whatever is no operator before any step runs, and seeds torch.
+pub(crate) fn prelude(program: &Program) -> String {
+    let operators = || program.flatten().filter_map(|step| if let Step::Operator(own) = step { Some(own) } else { None });
+    let named = |own: &Operator| format!("({}, {}), ", own.line.map_or("None".into(), |line| line.to_string()), text(own.name()));
+    let names: String = operators().filter(|own| own.is_torchs()).map(named).collect();
+    format!("seed = run.open([{names}], derives={})\n", if operators().all(Operator::is_torchs) { "False" } else { "True" })
 }
 
 /// The same for one of a job's many programs, which does not report its steps.
@@ -24,16 +45,22 @@ pub fn translate_quietly(program: &Program) -> Result<String, Failure> {
 #[derive(Default)]
 struct Writer {
     quiet: bool,
+    /// An operator may return several tensors, or numbers.
+    reads_anything: bool,
+    /// By the place among the flattened steps, of which `done` have been written.
+    compiled: HashMap<usize, String>,
+    done: usize,
     source: String,
     path: Vec<usize>,
     reads: usize,
     variables: HashMap<String, String>,
 }
 
-fn input(input: &Input, shape: &str) -> String {
+/// `more` follows the shape where the input comes from a stream.
+pub(crate) fn input(input: &Input, shape: &str, more: &str) -> String {
     let place = format!("dtype={}, device=device", dtype(input.dtype));
     constant(input.fill, shape, &place)
-        .unwrap_or_else(|| format!("run.input({}, {shape})", text(&input.stream)))
+        .unwrap_or_else(|| format!("run.input({}, {shape}{more})", text(&input.stream)))
 }
 
 impl Writer {
@@ -54,10 +81,11 @@ impl Writer {
             if !self.quiet {
                 self.line(0, &format!("run.at({:?})", self.path));
             }
-            let line = self.statement(step)?;
+            let line = self.compiled.remove(&self.done).map_or_else(|| self.statement(step), Ok)?;
+            self.done += 1;
             self.line(0, &line);
             if let Step::Each { input: each, .. } = step {
-                let made = format!("{} = {}", self.variable(&each.name), input(each, "shape"));
+                let made = format!("{} = {}", self.variable(&each.name), input(each, "shape", ""));
                 self.line(1, &made);
             } else if line.ends_with(':') && step.body().is_empty() {
                 self.line(1, "pass");
@@ -72,22 +100,14 @@ impl Writer {
         let lacking = || Failure::Unsupported(format!("the torch worker lacks `{step}`"));
         Ok(match step {
             Step::Input(made) => {
-                format!("{} = {}", self.variable(&made.name), input(made, &format!("{:?}", made.shape)))
+                format!("{} = {}", self.variable(&made.name), input(made, &format!("{:?}", made.shape), ""))
             }
-            Step::Call(call) => {
-                let (out, args) = (
-                    self.variable(&call.out),
-                    call.args.iter().map(|arg| self.variable(arg)).collect::<Vec<_>>(),
-                );
-                let expression = expression(call, &out, &args)?;
-                if call.form.overwrites() {
-                    format!("run.same({expression}, {out})")
-                } else {
-                    format!("{out} = {expression}")
+            Step::Call(_) | Step::View { .. } | Step::Operator(_) => {
+                let line = statement(step, &mut |name| self.variable(name))?.ok_or_else(lacking)?;
+                match step {
+                    Step::Call(call) if call.form.overwrites() => format!("run.same({line}, {})", self.variable(&call.out)),
+                    _ => line,
                 }
-            }
-            Step::View { out, of, view: how } => {
-                format!("{} = {}{}", self.variable(out), self.variable(of), view(how).ok_or_else(lacking)?)
             }
             Step::Free { names } if names.is_empty() => "pass".into(),
             Step::Free { names } => {
@@ -98,7 +118,8 @@ impl Writer {
             Step::Sample { mark } => format!("run.sample({})", serde_json::json!(mark)),
             Step::Read { name } => {
                 self.reads += 1;
-                format!("run.read({}, {})", self.reads - 1, self.variable(name))
+                let how = if self.reads_anything { "read_all" } else { "read" };
+                format!("run.{how}({}, {})", self.reads - 1, self.variable(name))
             }
             Step::Inspect { name } => format!("run.inspect({}, {})", text(name), self.variable(name)),
             Step::Repeat { least, most, seconds, .. } => {

@@ -1,9 +1,12 @@
 //! Inputs, views and calls.
 
-use faultline_program::{Call, DType, Fill, Form, Input, Op, Special, Step, View};
+use std::path::Path;
+
+use faultline_program::{Call, DType, Fill, Form, HostTensor, Input, Layout, Op, Special, Step, View};
 use faultline_record::UnknownName;
 use serde_json::{Value, json};
 
+use super::given;
 use crate::limits;
 use crate::node::{self, Node, Result, fold};
 
@@ -76,14 +79,53 @@ pub fn fill(node: &Node, others: &[&str]) -> Result<Fill> {
     })
 }
 
-pub fn input(node: &Node, cell: DType) -> Result<Input> {
-    let fill = fill(node, &["input", "shape", "dtype"])?;
-    Ok(Input::new(
-        &node.need("input")?.text()?,
-        &shape(node.need("shape")?)?,
-        node.maybe("dtype", dtype)?.unwrap_or(cell),
-        fill,
-    ))
+/// The input, and the view that gives it its `layout` if it has one.
+pub fn input(node: &Node, cell: DType, folder: &Path) -> Result<Vec<Step>> {
+    let name = node.need("input")?.text()?;
+    let input = if node.get("values").is_some() {
+        given::values(node, &name, cell)?
+    } else if node.get("file").is_some() {
+        given::file(node, &name, cell, folder)?
+    } else {
+        let fill = fill(node, &["input", "shape", "dtype", "layout", "values", "file"])?;
+        let dtype = node.maybe("dtype", dtype)?.unwrap_or(cell);
+        holds(node, dtype, fill)?;
+        Input::new(&name, &shape(node.need("shape")?)?, dtype, fill)
+    };
+    node.get("layout").map_or(Ok(vec![Step::Input(input.clone())]), |layout| laid_out(layout, input))
+}
+
+pub fn holds(node: &Node, dtype: DType, fill: Fill) -> Result<()> {
+    let fits = match fill {
+        Fill::Constant { value } => dtype.nearest(value) == value && value.abs() <= 2_f64.powi(53),
+        Fill::Nan | Fill::Infinite { .. } | Fill::Window { .. } | Fill::Spiked { .. } => false,
+        _ => true,
+    };
+    if fits || !dtype.is_exact() { Ok(()) } else { node.fail(format!("{dtype} cannot hold this fill exactly; use `values`")) }
+}
+
+fn laid_out(layout: &Node, input: Input) -> Result<Vec<Step>> {
+    let names = ["contiguous", "channels-last", "transposed"].map(|name| (name, name));
+    // The dimensions, in the order in which they lie in memory.
+    let order: Vec<usize> = match (layout.choice("layout", &names)?, input.shape.len()) {
+        ("contiguous", _) => return Ok(vec![Step::Input(input)]),
+        ("channels-last", rank @ 3..) => [0].into_iter().chain(2..rank).chain([1]).collect(),
+        ("transposed", rank @ 2..) => (0..rank - 2).chain([rank - 1, rank - 2]).collect(),
+        (name, rank) => return layout.fail(format!("a tensor of {rank} dimensions cannot be {name}")),
+    };
+    let stored = Layout::contiguous(&input.shape).view(&View::permute(&order)).or_else(|why| layout.fail(why))?;
+    let made = match input.fill {
+        // Their values depend on their places.
+        Fill::Given | Fill::Ramp { .. } | Fill::Window { .. } => {
+            let (flat, size) = (input.values(0), input.dtype.bytes());
+            let bytes = stored.positions().flat_map(|at| &flat.bytes[at * size..][..size]).copied().collect();
+            let file = input.given.as_ref().and_then(|given| given.file.clone());
+            Input::of_values(&input.name, HostTensor { shape: stored.shape, bytes, ..flat }, file)
+        }
+        _ => input.with_shape(&stored.shape),
+    };
+    let dims = (0..order.len()).filter_map(|dim| order.iter().position(|&own| own == dim)).collect();
+    Ok(vec![Step::Input(made), Step::View { out: input.name.clone(), of: input.name, view: View::Permute { dims } }])
 }
 
 pub fn view(node: &Node) -> Result<Step> {
@@ -136,7 +178,10 @@ fn template(name: &Node, tensors: usize) -> Result<Op> {
         Some(Op::Lerp { .. }) if tensors == 3 => Ok(Op::Lerp { weight: None }),
         Some(&Op::LayerNorm { eps, .. }) => Ok(Op::LayerNorm { eps, weight: tensors > 1, bias: tensors > 2 }),
         Some(op) => Ok(op.clone()),
-        None => name.fail(UnknownName::new("op", &name.text()?, all.iter().map(Op::name))),
+        None => name.fail(format!(
+            "{}. Any other of torch's operators is written with `call`",
+            UnknownName::new("op", &name.text()?, all.iter().map(Op::name))
+        )),
     }
 }
 

@@ -1,6 +1,10 @@
 //! A list of steps, as a checked program.
 
+mod given;
 mod leaves;
+mod operators;
+
+use std::path::Path;
 
 use faultline_program::{DType, Fill, Input, Mark, Program, Step};
 use faultline_record::UnknownName;
@@ -10,9 +14,12 @@ pub use leaves::dtype;
 use crate::limits;
 use crate::node::{Node, Result, fold};
 
-const KINDS: [&str; 13] = [
+const KINDS: [&str; 16] = [
     "input",
     "op",
+    "call",
+    "grad",
+    "jvp",
     "view",
     "read",
     "inspect",
@@ -27,29 +34,48 @@ const KINDS: [&str; 13] = [
 ];
 const BENCH_SECONDS: f64 = 0.04;
 
-struct Reader {
-    dtype: DType,
+/// What a case's steps are read with.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub dtype: DType,
+    /// Of the case file.
+    pub folder: &'a Path,
+    /// A program that reads nothing then reads its last result, and one that times nothing times its last op.
+    pub complete: bool,
+    pub compiled: bool,
+}
+
+struct Reader<'a> {
+    setting: Setting<'a>,
     /// The tensors that have been made, for naming the nearest.
     names: Vec<String>,
     /// Each step as it is described, and its line.
     lines: Vec<(String, usize)>,
 }
 
-/// With `complete`, a program that reads nothing reads its last result, and one that times nothing
-/// times its last op.
-pub fn program(list: &Node, dtype: DType, complete: bool) -> Result<Program> {
-    let mut reader = Reader { dtype, names: Vec::new(), lines: Vec::new() };
+fn computes(step: &Step) -> bool {
+    matches!(step, Step::Call(_) | Step::Operator(_) | Step::Derivative(_))
+}
+
+pub fn program(list: &Node, setting: Setting<'_>) -> Result<Program> {
+    let mut reader = Reader { setting, names: Vec::new(), lines: Vec::new() };
     let mut program = Program { steps: reader.block(list, 0, 1)? };
     let has = |program: &Program, test: fn(&Step) -> bool| program.flatten().any(test);
-    let last_call = program
-        .flatten()
-        .filter_map(|step| if let Step::Call(call) = step { Some(call.out.clone()) } else { None })
-        .last();
-    if complete && !has(&program, |step| matches!(step, Step::Read { .. })) {
-        let Some(name) = last_call else {
+    if setting.complete && !has(&program, |step| matches!(step, Step::Read { .. })) {
+        let Some(last) = program.flatten().filter(|step| computes(step)).last() else {
             return list.fail("these steps compute nothing and read nothing, so nothing can be judged");
         };
-        program.steps.push(Step::Read { name });
+        // An operator that writes may return nothing.
+        let is_named = !matches!(last, Step::Operator(own) if own.out == ["out"]);
+        let names = [last.results(), last.writes()];
+        let names = if names[1].is_empty() || (is_named && !names[0].is_empty()) { &names[0] } else { &names[1] };
+        let reads: Vec<Step> = names.iter().map(|&name| Step::Read { name: name.clone() }).collect();
+        program.steps.extend(reads);
+    }
+    if setting.compiled
+        && let Some(jvp) = program.flatten().find(|step| matches!(step, Step::Derivative(own) if own.forward))
+    {
+        return Err((jvp.line().unwrap_or(list.line), "torch.compile does not carry tangents; use `grad`".into()));
     }
     if let Err(error) = program.check().and_then(|_| program.lower()) {
         let line =
@@ -59,22 +85,30 @@ pub fn program(list: &Node, dtype: DType, complete: bool) -> Result<Program> {
     if let Some(name) = reads_uninitialised(&program) {
         return list.fail(format!("`{name}` comes from a tensor whose fill is `empty`, so it has no right value; fill that with `nan` or another fill"));
     }
-    let at = program.steps.iter().rposition(|step| matches!(step, Step::Call(_)));
-    if let Some(at) = at
-        .filter(|_| complete && !has(&program, |step| matches!(step, Step::Lap { .. } | Step::Bench { .. })))
-    {
-        let mut timed = program.clone();
-        timed.steps[at] = Step::Bench {
-            label: "op".into(),
-            seconds: BENCH_SECONDS,
-            steps: vec![program.steps[at].clone()],
-        };
-        // An op that changes its own input cannot be repeated.
-        if timed.check().is_ok() {
-            return Ok(timed);
+    let is_timed = has(&program, |step| matches!(step, Step::Lap { .. } | Step::Bench { .. }));
+    // An op that changes its own input cannot be repeated.
+    let timed = timed(&program, setting.compiled).filter(|timed| setting.complete && !is_timed && timed.check().is_ok());
+    Ok(timed.unwrap_or(program))
+}
+
+/// With its last op timed; or if it is compiled, all of them, which the compiler may fuse.
+fn timed(program: &Program, compiled: bool) -> Option<Program> {
+    let (mut timed, at) = (program.clone(), program.steps.iter().rposition(computes)?);
+    let bench = |steps| Step::Bench { label: "op".into(), seconds: BENCH_SECONDS, steps };
+    match &program.steps[at] {
+        last if program.is_portable() && !compiled => timed.steps[at] = bench(vec![last.clone()]),
+        // Its work is done along with the ops before it.
+        Step::Derivative(own) if own.forward => return None,
+        // After the reads, since an operator may draw numbers, or write what it does not declare.
+        last @ Step::Derivative(_) => timed.steps.push(bench(vec![last.clone()])),
+        last if !compiled => timed.steps.push(bench(vec![last.clone()])),
+        _ => {
+            let all = program.steps[..=at].iter().skip_while(|step| !computes(step));
+            let all = all.filter(|step| computes(step) || matches!(step, Step::View { .. }));
+            timed.steps.push(bench(all.cloned().collect()));
         }
     }
-    Ok(program)
+    Some(timed)
 }
 
 fn reads_uninitialised(program: &Program) -> Option<&String> {
@@ -87,6 +121,11 @@ fn reads_uninitialised(program: &Program) -> Option<&String> {
                 let ignored = usize::from(call.op.ignores_first());
                 (&call.out, call.args[ignored..].iter().any(|arg| unknown.contains(arg)))
             }
+            // Only torch knows which of its arguments it reads.
+            Step::Operator(_) | Step::Derivative(_) => {
+                step.uses().into_iter().chain(step.results()).for_each(|name| _ = unknown.remove(name));
+                continue;
+            }
             Step::Read { name } if unknown.contains(name) => return Some(name),
             _ => continue,
         };
@@ -95,7 +134,7 @@ fn reads_uninitialised(program: &Program) -> Option<&String> {
     None
 }
 
-impl Reader {
+impl Reader<'_> {
     fn block(&mut self, list: &Node, depth: usize, passes: u64) -> Result<Vec<Step>> {
         if depth > limits::NESTING {
             return list.fail(format!("blocks are nested past the limit of {}", limits::NESTING));
@@ -103,10 +142,11 @@ impl Reader {
         if list.items().is_empty() {
             return list.fail("there is no step in this list");
         }
-        list.items().iter().map(|node| self.step(node, depth, passes)).collect()
+        let steps = list.items().iter().map(|node| self.step(node, depth, passes));
+        Ok(steps.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    fn step(&mut self, node: &Node, depth: usize, passes: u64) -> Result<Step> {
+    fn step(&mut self, node: &Node, depth: usize, passes: u64) -> Result<Vec<Step>> {
         if self.lines.len() >= limits::STEPS {
             return node.fail(format!("the case is past the limit of {} steps", limits::STEPS));
         }
@@ -122,7 +162,12 @@ impl Reader {
         let head = node.need(kind)?;
         let alone = || node.only(&[kind]).map(|_| head);
         let step = match kind {
-            "input" => Step::Input(leaves::input(node, self.dtype)?),
+            "input" => {
+                let steps = leaves::input(node, self.setting.dtype, self.setting.folder)?;
+                return steps.into_iter().map(|step| self.note(node, step)).collect();
+            }
+            "call" => operators::call(node, &self.names)?,
+            "grad" | "jvp" => operators::derivative(node, kind)?,
             "op" => leaves::call(node)?,
             "view" => leaves::view(node)?,
             "read" => Step::Read { name: alone()?.text()? },
@@ -146,6 +191,10 @@ impl Reader {
             "sync" => Step::Sync,
             _ => self.nested(kind, node, depth, passes)?,
         };
+        self.note(node, step).map(|step| vec![step])
+    }
+
+    fn note(&mut self, node: &Node, step: Step) -> Result<Step> {
         let freed = if let Step::Free { names } = &step { names.iter().collect() } else { Vec::new() };
         if let Some(unknown) = step.uses().into_iter().chain(freed).find(|name| !self.names.contains(name)) {
             return if self.names.is_empty() {
@@ -154,7 +203,8 @@ impl Reader {
                 node.fail(UnknownName::new("tensor", unknown, &self.names))
             };
         }
-        self.names.extend(step.binds().filter(|name| !self.names.contains(name)).cloned());
+        let new: Vec<String> = step.results().into_iter().filter(|name| !self.names.contains(name)).cloned().collect();
+        self.names.extend(new);
         self.lines.push((step.to_string(), node.line));
         Ok(step)
     }
@@ -191,7 +241,8 @@ impl Reader {
                     node.need("shapes")?.items().iter().map(leaves::shape).collect::<Result<Vec<_>>>()?;
                 let (fill, dtype): (Fill, _) =
                     (leaves::fill(node, &[kind, "shapes", "steps", "dtype"])?, node.maybe("dtype", dtype)?);
-                let input = Input::new(&head.text()?, &[], dtype.unwrap_or(self.dtype), fill);
+                let input = Input::new(&head.text()?, &[], dtype.unwrap_or(self.setting.dtype), fill);
+                leaves::holds(node, input.dtype, fill)?;
                 self.names.push(input.name.clone());
                 Step::Each { input, steps: body(self, shapes.len())?, shapes }
             }

@@ -1,5 +1,6 @@
 //! From what was seen of a job to its outcome.
 
+mod checked;
 mod memory;
 mod traced;
 mod values;
@@ -67,7 +68,8 @@ pub fn outcome(
                 if damage.pattern == Pattern::NonFinite { Outcome::NonFinite } else { Outcome::Wrong };
             let often = runs.map(|runs| format!(", in {} of {} runs", runs.failed, runs.of));
             let hint = if values.lacks_honest_run { NO_HONEST_RUN } else { "" };
-            (outcome, format!("{damage}{}{hint}", often.unwrap_or_default()))
+            let culprit = values.culprit.map(|culprit| format!("; {culprit}")).unwrap_or_default();
+            (outcome, format!("{damage}{}{hint}{culprit}", often.unwrap_or_default()))
         }
         (_, None, Some(growth)) if growth.is_creep() => (Outcome::Creep, growth.to_string()),
         _ if let Some(why) = unjudged => {
@@ -95,7 +97,9 @@ pub fn outcome(
         _ if measure != Measure::Values => (Outcome::Pass, with_values(memory::summary(seen, line))),
         _ => (Outcome::Pass, covered.unwrap_or("it ran to its end".into())),
     };
-    line.coverage = values.coverage;
+    let references = Vec::from_iter(values.references).join("; ");
+    line.reference = Some(references).filter(|names| !names.is_empty() && values.coverage.is_some());
+    (line.coverage, line.spots) = (values.coverage, values.spots);
     line.damage = damage;
     if line.damage.is_some() {
         line.timings.iter_mut().for_each(|timing| timing.its_per_sec = None);

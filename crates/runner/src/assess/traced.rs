@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use faultline_oracle::Comparison;
+use faultline_oracle::{Comparison, Expected};
 use faultline_program::{DType, Fill, HostTensor, Op, Program};
 
 use super::values::{Tensors, given, load};
@@ -23,16 +23,22 @@ pub fn rule_on_call(folder: &Path, file: &str, op: Option<Op>) -> String {
     }
 }
 
-/// Leaves the references at `path` if the call is wrong.
-fn by_the_oracle(op: Op, mut tensors: Tensors, path: &Path) -> Result<Comparison, String> {
+/// The result `actual` of `op`, and what the oracle makes of the other tensors, which are its arguments.
+pub fn of_the_oracle(name: &str, op: Op, mut tensors: Tensors) -> Result<(HostTensor, Expected), String> {
     let actual = tensors.remove("actual").ok_or("it came without its result")?;
     let program = Program::build(actual.dtype, |p| {
         // The fill only makes each input come from the stream of its name.
         tensors.iter().for_each(|(name, tensor)| _ = p.input(name, &tensor.shape, Fill::normal(1.0)));
-        p.op("it", op, &tensors.keys().map(String::as_str).collect::<Vec<_>>()).read("it");
+        p.op(name, op, &tensors.keys().map(String::as_str).collect::<Vec<_>>()).read(name);
     });
     program.check().map_err(|refused| refused.why)?;
-    let expected = faultline_oracle::expect(&program, &tensors).remove(0);
+    let expected = program.is_portable().then(|| faultline_oracle::expect(&program, &tensors).remove(0));
+    Ok((actual, expected.ok_or("the reference lacks its dtype")?))
+}
+
+/// Leaves the references at `path` if the call is wrong.
+fn by_the_oracle(op: Op, tensors: Tensors, path: &Path) -> Result<Comparison, String> {
+    let (actual, expected) = of_the_oracle("it", op, tensors)?;
     let comparison = expected.compare(&actual);
     if comparison.damage.is_some() {
         let honest = expected.honest();

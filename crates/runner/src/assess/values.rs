@@ -1,11 +1,11 @@
 //! The tensors that a job read back, against their references.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use faultline_oracle::{Comparison, Expected};
 use faultline_program::HostTensor;
-use faultline_record::{Coverage, Damage, Pattern, Repeats};
+use faultline_record::{Coverage, Damage, Pattern, Repeats, Spots};
 
 use crate::observed::Observed;
 
@@ -31,6 +31,11 @@ pub struct Values {
     /// Some result has so few values that its error is a matter of luck.
     pub few: bool,
     pub marginal: bool,
+    /// What the results were held against.
+    pub references: BTreeSet<String>,
+    /// The call that gave the damaged result, in words.
+    pub culprit: Option<String>,
+    pub spots: Vec<Spots>,
 }
 
 pub fn load(folder: &Path, file: &str) -> Result<Tensors, String> {
@@ -43,21 +48,31 @@ pub fn load(folder: &Path, file: &str) -> Result<Tensors, String> {
 pub fn given<'a>(name: &str, tensors: &'a Tensors) -> Result<(&'a HostTensor, Expected), String> {
     let part = |part: &str| tensors.get(part).ok_or(format!("`{name}` came without its {part}"));
     let actual = part("actual")?;
-    let mut expected = Expected::given(name, actual.dtype, part("truth")?, tensors.get("honest"))
+    let dtype = tensors.get("like").unwrap_or(actual).dtype;
+    let mut expected = Expected::given(name, dtype, part("truth")?, tensors.get("honest"))
         .ok_or(format!("the truth and the honest run of `{name}` differ in shape"))?;
+    if tensors.contains_key("modelled") {
+        expected = expected.modelled();
+    }
+    if tensors.contains_key("input") {
+        expected = expected.of_input();
+    }
     if let Some(conventions) = tensors.get("conventions") {
         expected = expected.with_conventions(conventions);
+    }
+    if let Some(disputed) = tensors.get("doubts") {
+        expected = expected.with_disputes(disputed);
     }
     Ok((actual, if tensors.contains_key("whole_model") { expected.of_whole_model() } else { expected }))
 }
 
 /// One read of a tensor.
-struct Judged {
+pub(super) struct Judged {
     /// The same for each repeat.
-    key: String,
+    pub key: String,
     /// `None` for an input that is read only to see that it is unchanged.
-    result: Option<String>,
-    comparison: Comparison,
+    pub result: Option<String>,
+    pub comparison: Comparison,
 }
 
 impl Values {
@@ -81,6 +96,7 @@ impl Values {
             last = Some((*read, actual, comparison.clone()));
             Ok(Judged { key: read.to_string(), result: results.get(*read).copied().cloned(), comparison })
         }));
+        values.references.insert("faultline's own f64 code".into());
         values.few = expected.iter().any(Expected::is_few);
         values.unjudged = values.unjudged.or(seen.unjudged.clone());
         values
@@ -98,6 +114,8 @@ impl Values {
             }
             Ok(Judged { key: name.clone(), result: Some(name.clone()), comparison })
         }));
+        values.references.extend((!seen.compared.is_empty()).then(|| "the script's own".into()));
+        values.references.extend(seen.traced_ops.map(|_| "the trace's".into()));
         values.lacks_honest_run = lacks_honest_run.unwrap_or_default();
         if let Some(ops) = seen.traced_ops {
             let coverage = values.coverage.get_or_insert_default();
@@ -107,7 +125,7 @@ impl Values {
         values
     }
 
-    fn gather(reads: impl Iterator<Item = Result<Judged, String>>) -> Self {
+    pub(super) fn gather(reads: impl Iterator<Item = Result<Judged, String>>) -> Self {
         let (mut values, mut counts, mut measurable) =
             (Self::default(), HashMap::<String, Repeats>::new(), true);
         for judged in reads {

@@ -31,11 +31,7 @@ def as_tensor(value: Any) -> Any:
             torch.complex128 if guess.is_complex() else torch.float64 if guess.is_floating_point() else None
         )
         value = torch.as_tensor(value, dtype=wide)
-    value = value.dequantize() if value.is_quantized else value
-    value = tensors.plain(value if value.layout == torch.strided else value.to_dense())
-    # The wider unsigned integers, of which the last keeps its bits.
-    if str(value.dtype) in ("torch.uint16", "torch.uint32", "torch.uint64"):
-        return value.view(torch.int64) if value.element_size() == 8 else value.to(torch.int64)
+    value = tensors.comparable(value)
     if value.dtype not in tensors.NAMES:
         raise Unjudged(f"the judge does not know {value.dtype}")
     return value

@@ -11,7 +11,8 @@ from typing import Any, Iterator
 
 import torch
 
-from . import tensors
+from . import operators, tensors
+from .compiler import Compiler, lacking
 from .devices.base import Device
 from .failure import Failure
 from .link import Link
@@ -40,6 +41,7 @@ class Runtime:
         self._variables: dict[str, Any] = {}
         self._peak: dict[str, int] = {}
         self._beat = time.monotonic()
+        self._compiler: Compiler | None = None
 
     def start(self) -> None:
         if self._job["threads"]:
@@ -62,15 +64,36 @@ class Runtime:
         self._variables.update(self.names())
         # Not `inference_mode`, under which DirectML fails.
         with torch.no_grad():
-            exec(compile(source, "<program>", "exec"), self._variables)
+            try:
+                exec(compile(source, "<program>", "exec"), self._variables)
+            except Exception as error:
+                raise (self._compiler and lacking(error)) or error  # noqa: B904
+        if self._compiler and not self._compiler.has_compiled():
+            self.unjudged("torch.compile compiled none of its steps")
 
     def at(self, path: list[int]) -> None:
         if not self.clock.quiet:
             self._counters()
             self._link.send("step", at=path)
 
-    def input(self, stream: str, shape: list[int]) -> Any:
-        return self._streams[stream][: math.prod(shape)].view(shape).to(self.device.device, copy=True)
+    def input(self, stream: str, shape: list[int], device: Any = None) -> Any:
+        return self._streams[stream][: math.prod(shape)].view(shape).to(device or self.device.device, copy=True)
+
+    def open(self, names: list[tuple[int | None, str]], derives: bool) -> int:
+        """Starts a program that is not portable, with the line and name of each call. Returns its seed."""
+        for line, name in names:
+            try:
+                operators.require(name)
+            except operators.Refused as refused:
+                raise Failure("unsupported", f"line {line}: {refused}" if line else str(refused)) from None
+        seed = int(self._job["seed"]) % 2**62
+        torch.manual_seed(seed)
+        torch.set_grad_enabled(derives)
+        return seed
+
+    def compiler(self, name: str) -> Compiler:
+        self._compiler = Compiler(name)
+        return self._compiler
 
     @staticmethod
     def same(result: Any, target: Any) -> None:
@@ -112,6 +135,19 @@ class Runtime:
 
     def read(self, index: int, tensor: Any) -> None:
         self._link.send("tensor", read=index, file=self._save(actual=tensor))
+
+    def read_all(self, index: int, result: Any) -> None:
+        """Whatever an operator returns."""
+        named = {str(at): tensors.comparable(own) for at, own in enumerate(tensors.leaves(result))}
+        if not named or any(own.dtype not in tensors.NAMES for own in named.values()):
+            return self.unjudged("what is read is no tensor of a dtype that the judge knows")
+        return self._link.send("tensor", read=index, file=self._save(**named))
+
+    def checked(self, named: dict[str, Any], **facts: Any) -> None:
+        self._link.send("checked", file=self._save(**named) if named else None, **facts)
+
+    def needs(self, least: int, most: int) -> None:
+        self._link.send("needs", least=min(least, 2**62), most=min(most, 2**62))
 
     def compare(self, name: str, named: dict[str, Any]) -> None:
         self._link.send("compared", name=name, file=self._save(**named))

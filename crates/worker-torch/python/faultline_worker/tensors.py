@@ -17,18 +17,47 @@ DTYPES = {name: getattr(torch, own) for name, (own, _) in TABLE.items() if hasat
 NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
-def load(path: str) -> dict[str, Any]:
-    """Flat tensors, which all lie in one buffer."""
+def load_shaped(path: str) -> dict[str, Any]:
+    """Tensors that all lie in one buffer."""
     with open(path, "rb") as file:
         header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         data = bytearray(os.path.getsize(path) - file.tell())
         file.readinto(data)
-    tensors = {}
+    tensors, paired = {}, header.pop("__metadata__", None) or {}
     for name, entry in header.items():
-        dtype, (start, end) = DTYPES[entry["dtype"].lower()], entry["data_offsets"]
+        own = paired.get(name, entry["dtype"].lower().replace("_", ""))
+        if own not in DTYPES:
+            raise Failure("unsupported", f"torch {torch.__version__} has no {own}")
+        dtype, (start, end) = DTYPES[own], entry["data_offsets"]
         flat = torch.frombuffer(memoryview(data)[start:end], dtype=dtype) if end > start else None
-        tensors[name] = torch.empty(0, dtype=dtype) if flat is None else flat
+        shape = entry["shape"][:-1] if name in paired else entry["shape"]
+        tensors[name] = torch.empty(shape, dtype=dtype) if flat is None else flat.view(shape)
     return tensors
+
+
+def load(path: str) -> dict[str, Any]:
+    """The same, flat."""
+    return {name: tensor.view(-1) for name, tensor in load_shaped(path).items()}
+
+
+def leaves(value: Any, numbers: bool = True) -> list[Any]:
+    """The tensors in what an operator returns; and with `numbers`, each number as one."""
+    if isinstance(value, (list, tuple)):
+        return [own for item in value for own in leaves(item, numbers)]
+    if numbers and isinstance(value, (int, float, complex)):
+        wide = {float: torch.float64, complex: torch.complex128}.get(type(value))
+        return [torch.tensor(value, dtype=wide)]
+    return [value] if isinstance(value, torch.Tensor) else []
+
+
+def comparable(tensor: Any) -> Any:
+    """Dense, plain, and in a dtype of the table if one holds its values."""
+    tensor = tensor.dequantize() if tensor.is_quantized else tensor
+    tensor = plain(tensor if tensor.layout == torch.strided else tensor.to_dense())
+    # The wider unsigned integers, of which the last keeps its bits.
+    if str(tensor.dtype) in ("torch.uint16", "torch.uint32", "torch.uint64"):
+        return tensor.view(torch.int64) if tensor.element_size() == 8 else tensor.to(torch.int64)
+    return tensor
 
 
 def plain(tensor: Any) -> Any:

@@ -1,5 +1,6 @@
 //! How each thing is written in Python. The worker and exported scripts share it, so they call torch alike.
 
+pub(crate) mod computations;
 mod ops;
 
 use std::collections::HashMap;
@@ -8,7 +9,16 @@ use std::sync::LazyLock;
 use faultline_program::{DType, Fill, View};
 
 pub use faultline_program::python_number as number;
+#[doc(hidden)]
+pub use computations::{Compiled, statement};
 pub use ops::expression;
+
+/// The functions that the steps of a lowered derivative call, without their imports.
+#[doc(hidden)]
+pub fn derivative_functions() -> &'static str {
+    let source = include_str!("../../python/faultline_worker/derivatives.py");
+    &source[source.find("def ").unwrap_or_default()..]
+}
 
 /// A string literal.
 pub fn text(value: &str) -> String {

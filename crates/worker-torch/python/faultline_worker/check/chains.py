@@ -1,0 +1,140 @@
+"""Judges what several steps make together: a derivative, or the result of compiled code."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from ..derivatives import direction
+from ..runtime import Runtime
+from ..trace.reference import Unchecked
+from .calls import coarsest
+from .differences import Slope, places_to_try, size_of, slope
+from .evidence import Evidence, Weigher, unchecked
+from .modes import Plain, reals, widest
+from .reference import Reference
+from .steps import DERIVES, TRACKS, Chain, Done, Step, Tensor
+
+NO_SLOPE = "its reference would be the code under test, and finite differences cannot confirm it"
+FINITE_DIFFERENCES = "finite differences"
+
+
+def reference_of(steps: list[Done], wanted: list[str], follows_device: bool) -> Reference:
+    chain = Chain(steps, wanted, follows_device)
+    made = [own.value for done in steps if not done.is_source for own in done.results]
+    return Reference(chain, chain.given, coarsest(made) or coarsest(chain.given))
+
+
+def from_the_inputs(runtime: Runtime, steps: list[Done], step: Step, tensor: Tensor) -> Evidence:
+    """For a tensor that is not what the same steps gave one at a time."""
+    if any(done.is_unrepeatable for done in steps):
+        return unchecked(step, tensor, "it depends on a result that may differ from one run to the next")
+    try:
+        reference = reference_of(steps, [tensor.variable], follows_device=False)
+    except Unchecked as why:
+        return unchecked(step, tensor, str(why))
+    if not any(done.step.name in DERIVES for done in steps):
+        reference.ask_second_opinion(False)
+    return Weigher(runtime, reference).weigh(step, tensor, tensor.leaf)
+
+
+class DerivativeJudge:
+    def __init__(self, runtime: Runtime, done: Done) -> None:
+        self._runtime, self._done, self._steps = runtime, done, done.ancestors()
+        self._forward = Chain(self._steps[:-1], done.step.args[:1], follows_device=False)
+
+    def judge(self, results: list[Tensor]) -> list[Evidence]:
+        step = self._done.step
+        try:
+            found = self._judge(results)
+        except Unchecked as why:
+            return [unchecked(step, own, str(why)) for own in results]
+        doubt = next((done.doubt for done in self._steps if done.doubt and not done.is_source), None)
+        # A tangent is made with its op's own choice among ties and signs, which the reference cannot take over.
+        if step.name == "tangent_of" and any(done.is_unrepeatable and done.function is done.step.function for done in self._steps):
+            doubt = doubt or "it goes through a result that is not unique"
+        return [replace(own, doubt=own.doubt or doubt) for own in found]
+
+    def _judge(self, results: list[Tensor]) -> list[Evidence]:
+        step = self._done.step
+        plain = reference_of(self._steps, step.outs, follows_device=False)
+        opinions = ["none"] * len(results)
+        if plain.widens and not any(done.is_surrogate for done in self._steps):
+            with suppress(RuntimeError):
+                opinions = [self._check_the_formula(plain, at) for at in range(len(results))]
+        weighers = [Weigher(self._runtime, plain)]
+        with suppress(Unchecked):
+            weighers.insert(0, Weigher(self._runtime, reference_of(self._steps, step.outs, follows_device=True)))
+        found = []
+        for at, (tensor, opinion) in enumerate(zip(results, opinions)):
+            own = weighers[-1 if opinion == "differs" else 0].weigh(step, tensor, at)
+            if own.ruling == "wrong" and opinion != "differs":
+                other = weighers[-1].weigh(step, tensor, at)
+                own = own if other.ruling == "wrong" else other
+            is_wider = plain.widens and any(own.dtype != widest(own.dtype) for own in (*self._forward.given, tensor.value))
+            is_same_code = self._runtime.device.device.type == "cpu" and not is_wider
+            if opinion == "differs" or (opinion == "agrees" and is_same_code):
+                own.reference = FINITE_DIFFERENCES
+            elif is_same_code and own.ruling != "wrong":
+                own = unchecked(step, tensor, NO_SLOPE)
+            found.append(own)
+        return found
+
+    def _slope(self, moves: dict[Done, Any], weights: Any = None) -> Slope:
+        """Of the result, as each tracked tensor moves along its direction."""
+
+        def along(by: float) -> Any:
+            self._runtime.beat()
+            given = [own.to(widest(own.dtype), copy=True) for own in self._forward.given]
+            result = self._forward(given, {done: by * own for done, own in moves.items()})[0].detach()
+            return reals(result.to(widest(result.dtype)))
+
+        size = min(size_of(done.before[0].to(widest(own.dtype))) / (float(own.abs().max()) or 1) for done, own in moves.items())
+        torch.set_default_dtype(torch.float64)
+        try:
+            with Plain(True):
+                return slope(along, size, weights)
+        finally:
+            torch.set_default_dtype(torch.float32)
+
+    def _check_the_formula(self, reference: Reference, at: int) -> str:
+        """`agrees`, `none`, or `differs`; in the last case the reference now has the slopes that were measured."""
+        truth, tracks = reals(reference.truths[at]), [done for done in self._steps if done.step.name in TRACKS]
+        if not truth.numel():
+            return "agrees"
+        if self._done.step.name == "tangent_of":
+            moves = {done: done.before[1].to(widest(done.before[1].dtype)) for done in tracks if len(done.before) > 1}
+            measured = self._slope(moves)
+            if not self._contradicts(measured, truth).any():
+                return "agrees" if 2 * measured.is_smooth.sum() > truth.numel() else "none"
+            truth.copy_(measured.value.where(self._contradicts(measured, truth), truth))
+            return "differs"
+        start = self._done.step.args[1 + at]
+        track = next(done for done in reversed(tracks) if done.step.outs[0] == start)
+        cotangent = self._done.before[-1]
+        weights, whole = reals(cotangent.to(widest(cotangent.dtype))), direction(reference.truths[at], 0)
+        overall, along = self._slope({track: whole}, weights), (truth * reals(whole)).sum()
+        if overall.is_smooth and not overall.contradicts(along):
+            return "agrees"
+        cost, agreed, differs = sum(own.numel() for own in self._forward.given), 0, False
+        places, tried = places_to_try(reference.truths[at], cost), torch.zeros(truth.shape, dtype=torch.bool)
+        for place in places:
+            one = torch.zeros_like(whole)
+            reals(one).view(-1)[place] = 1
+            measured = self._slope({track: one}, weights)
+            tried.view(-1)[place] = measured.is_smooth
+            if self._contradicts(measured, truth.view(-1)[place]):
+                truth.view(-1)[place], differs = measured.value, True
+            agreed += bool(measured.is_smooth)
+        if differs or overall.contradicts(along):
+            reference.doubts[at] |= ~tried
+            return "differs"
+        return "agrees" if 2 * agreed > len(places) else "none"
+
+    def _contradicts(self, measured: Slope, derivative: Any) -> Any:
+        """Through several ops, 0 times infinity is NaN in every framework, as for `where` of a root."""
+        ops = [done for done in self._steps[:-1] if not (done.is_source or done.aliases or done.step.name in TRACKS)]
+        return measured.contradicts(derivative) & (derivative.isfinite() | (len(ops) == 1))

@@ -1,0 +1,121 @@
+"""A result beside its references, as the runner's judge takes them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Callable
+
+import torch
+
+from ..compared import Unjudged, as_tensor
+from ..runtime import Runtime
+from .modes import is_inexact, reals, widest
+from .reference import Reference, alike
+from .steps import Step, Tensor
+
+# From the results of a run to one tensor.
+Pick = Callable[["list[Any]"], Any]
+
+
+@dataclass
+class Evidence:
+    step: Step
+    tensor: Tensor
+    named: dict[str, Any] = field(default_factory=dict)
+    reference: str = ""
+    op: Any = None
+    # With it, a difference shows nothing; and without any tensors, nothing was compared.
+    doubt: str | None = None
+    # Another run of the program has to give the same values.
+    is_repeatable: bool = True
+    # What the judge said of it.
+    ruling: str = "unchecked"
+
+    def ask(self, runtime: Runtime) -> Evidence:
+        self.ruling = runtime.judge(self.named, self.op)[0].split(" ")[0] if self.named else "unchecked"
+        return self
+
+    def send(self, runtime: Runtime, is_result: bool) -> None:
+        own = self.tensor
+        runtime.checked(
+            self.named,
+            name=own.label,
+            call=self.step.name,
+            line=self.step.line,
+            place=[self.step.index, own.variable, own.leaf] if self.is_repeatable else None,
+            values=own.value.numel(),
+            is_result=is_result,
+            reference=self.reference,
+            op=self.op,
+            doubt=self.doubt,
+        )
+
+
+def unchecked(step: Step, tensor: Tensor, why: str) -> Evidence:
+    return Evidence(step, tensor, doubt=why, is_repeatable=False)
+
+
+def exactly(step: Step, tensor: Tensor, truth: Any, reference: str) -> Evidence:
+    """For an input, which has to be what it was made as."""
+    named = {"actual": tensor.value, "truth": truth, "input": torch.empty(0)}
+    return Evidence(step, tensor, named, reference, ruling="wrong")
+
+
+def furthest(truth: Any, actual: Any, runs: list[Any]) -> Any:
+    honest, gap = reals(truth).clone(), torch.zeros_like(reals(truth))
+    for run in map(reals, runs):
+        # An overflow between two kernels explains an infinity, and need not explain a number.
+        own = (run - reals(truth)).abs().nan_to_num(0, 0, 0)
+        own = own.masked_fill(~run.isfinite() & ~reals(actual.to(truth.dtype)).isfinite(), float("inf"))
+        honest, gap = run.where(own > gap, honest), own.maximum(gap)
+    return (torch.view_as_complex(honest) if truth.is_complex() else honest).to(actual.dtype)
+
+
+class Weigher:
+    """Holds results against one reference, whose honest runs it makes only once."""
+
+    def __init__(self, runtime: Runtime, reference: Reference) -> None:
+        self._runtime, self.reference = runtime, reference
+        self._runs: list[list[Any]] | None = None
+        self._finer: list[list[Any]] | None = None
+        self._conventions = reference.conventions()
+
+    def weigh(self, step: Step, tensor: Tensor, at: int | Pick, more: dict[str, Any] | None = None) -> Evidence:
+        """`at` is the tensor's place among the reference's results, or makes it from them."""
+        pick: Pick = at if callable(at) else lambda results: results[at]
+        try:
+            actual, truth = as_tensor(tensor.value), as_tensor(pick(self.reference.truths))
+        except Unjudged as why:
+            return unchecked(step, tensor, str(why))
+        named = {"actual": actual, "truth": truth, "modelled": torch.empty(0), **(more or {})}
+        evidence = Evidence(step, tensor, named, self.reference.name)
+        if actual.shape != truth.shape or is_inexact(actual) != is_inexact(truth):
+            return replace(evidence, named={**named, "like": named.get("like", truth.new_empty(0))}).ask(self._runtime)
+        if isinstance(at, int):
+            marks = {"conventions": self._conventions[at], "doubts": self.reference.doubts[at]}
+            named.update({name: own for name, own in marks.items() if own.any()})
+        if not is_inexact(actual) and torch.equal(actual.to(truth.dtype), truth):
+            return evidence.ask(self._runtime)
+        if self._runs is None:
+            self._runs = self.reference.honest_runs()
+        self._allow_for(named, [pick(run) for run in self._runs])
+        if evidence.ask(self._runtime).ruling == "wrong":
+            if self._finer is None:
+                self._finer = self.reference.finer_runs()
+            self._allow_for(named, [pick(run) for run in self._runs + self._finer])
+            evidence.ask(self._runtime)
+        return evidence
+
+    def _allow_for(self, named: dict[str, Any], runs: list[Any]) -> None:
+        self._runtime.beat()
+        actual, truth = named["actual"], named["truth"]
+        runs = [as_tensor(run) for run in runs]
+        if is_inexact(actual):
+            wide = widest(truth.dtype)
+            named["honest"] = furthest(truth.to(wide), actual, [run.to(wide) for run in runs])
+            return
+        # A rounding inside the op may tip an integer or a boolean.
+        tips = torch.zeros(truth.shape, dtype=torch.bool)
+        for run in runs:
+            tips |= ~alike(run, truth)
+        named["doubts"] = named.get("doubts", False) | (tips & (actual != truth))

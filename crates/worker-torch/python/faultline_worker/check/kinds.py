@@ -1,0 +1,58 @@
+"""What kind of op a name is, where torch's own tags and schemas do not say. Names are without `_` at the ends."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+# Their results hold whatever was in memory.
+UNINITIALISED = re.compile(r"(new_)?empty(_like|_strided|_permuted)?|resize(_as)?")
+# In a wider dtype these mean something else: they see bits, or take a default from the dtype's range.
+DTYPE_BOUND = re.compile(
+    r"nextafter|nan_to_num|(linalg_)?(pinv|pinverse|matrix_rank|lstsq)|view_dtype|view_copy_dtype"
+    r"|(fused_)?rms_norm|fake_quantize.*|quantize.*|.*_scaled_mm|scaled_mm|weight_int\dpack_mm"
+)
+# On a contiguous copy these mean something else.
+LAYOUT_BOUND = re.compile(r"as_strided.*|(sym_)?(stride|storage_offset)|is_contiguous|set|is_set_to|is_conj|is_neg")
+# These move or make values, and compute none.
+MOVES = re.compile(
+    r"clone|copy|to_copy|convert_element_type|copy_to|lift_fresh.*|local_scalar_dense|item|scalar_tensor|detach"
+    r"|(new_)?(empty|zeros|ones|full)(_like|_strided|_permuted)?|fill|zero|unsafe_view|reshape_alias|resize"
+    r"|broadcast_in_dim|view_of|split_dim|collapse_view|as_strided|transpose|squeeze|slice|conj"
+)
+# These round nothing, so they have to see their arguments as they are.
+EXACT = re.compile(
+    r"eq|ne|lt|le|gt|ge|equal|isnan|is(pos|neg)?inf|signbit|sign|floor|ceil|trunc|fmod|nonzero|count_nonzero"
+    r"|where|masked_(fill|select)|index(_select)?|gather|cat|stack|flip|roll|tri[lu]|relu|abs|neg|any|all"
+    r"|(arg|a|cum)?(max|min)(imum)?|aminmax|sort|topk|kthvalue|unique.*|searchsorted|bucketize|logical_.*"
+    r"|(adaptive_)?max_pool\dd(_with_indices)?"
+)
+# Their derivative is, on purpose, not the slope of their values; or is that only along symmetric matrices.
+SURROGATE = re.compile(
+    r"detach|fake_quantize.*|embedding.*|(linalg_)?(cholesky.*|eig.*|svd|ldl.*)|ctc_loss|.*_backward"
+    r"|native_dropout"
+)
+# Where an index is repeated, any of its values may be the one that stays.
+LAST_WRITE_WINS = re.compile(r"scatter|index_copy|put|index_put(_impl)?|max_unpool\dd")
+
+
+def plain_name(op: Any) -> str:
+    """`add` for `aten.add_.Tensor`."""
+    name = str(op.overloadpacket.__name__).strip("_")
+    return f"{name}_dtype" if name.startswith("view") and op.__name__.endswith(".dtype") else name
+
+
+def is_view(op: Any) -> bool:
+    returns = op._schema.returns
+    return any(own.alias_info is not None and not own.alias_info.is_write for own in returns)
+
+
+def computes(op: Any) -> bool:
+    return not (is_view(op) or MOVES.fullmatch(plain_name(op)))
+
+
+def argument(op: Any, args: Any, kwargs: Any, name: str, default: Any = None) -> Any:
+    for at, own in enumerate(op._schema.arguments):
+        if own.name == name:
+            return args[at] if at < len(args) else kwargs.get(name, own.default_value)
+    return default

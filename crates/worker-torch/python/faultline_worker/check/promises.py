@@ -1,0 +1,142 @@
+"""Results that are not unique are judged by what they promise."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Callable
+
+import torch
+
+from . import kinds
+from .modes import Called, widest
+from .reference import alike
+
+PICKS = re.compile(r"topk|sort|(arg|cum)?(max|min)|kthvalue|(nan)?median|mode")
+POOLS = re.compile(r"(adaptive_|fractional_)?max_pool(\d)d(_with_indices)?")
+# They have many right answers, and no product to check them by.
+AMBIGUOUS = re.compile(r"linalg_(eig|lu.*|ldl.*)|geqrf|linalg_(svd|eigh|qr)")
+
+
+def last_computed(calls: list[Called]) -> Called | None:
+    return next((call for call in reversed(calls) if kinds.computes(call.op)), None)
+
+
+def is_unsorted(call: Called | None) -> bool:
+    return call is not None and call.name == "topk" and not call.argument("sorted")
+
+
+def tied(call: Called | None, indices: Any, truth: Any) -> tuple[Any, Any] | None:
+    """For the indices that an op gives: where they are as good as the true ones, and where others might be."""
+    if call is None or indices.dtype != torch.int64 or indices.shape != truth.shape or not truth.numel():
+        return None
+    pool, values, dim = POOLS.fullmatch(call.name), call.args[0], call.argument("dim")
+    if pool:
+        values, dim = values.flatten(-int(pool[2])), -1
+    elif not PICKS.fullmatch(call.name) or call.argument("stable"):
+        return None
+    elif dim is None or not values.dim():
+        values, dim = values.flatten(), 0
+    rows = values.movedim(dim, -1).reshape(-1, values.shape[dim])
+    sizes = [-1 if at == dim % values.dim() else size for at, size in enumerate(values.shape)]
+    own, true = (x.reshape(sizes).movedim(dim, -1).reshape(len(rows), -1) for x in (indices, truth))
+    inside, picked = own.clamp(0, rows.shape[1] - 1), rows.gather(1, true)
+    is_good = (own == inside) & alike(rows.gather(1, inside), picked)
+    if call.name in ("topk", "sort"):
+        counts = torch.zeros(rows.shape, dtype=torch.int64).scatter_add(1, inside, torch.ones_like(inside))
+        is_good &= counts.gather(1, inside) == 1
+    elif call.name.startswith("cum"):
+        is_good &= own <= torch.arange(own.shape[1])
+    ordered, picked = (x.double().nan_to_num(float("inf")).contiguous() for x in (rows, picked))
+    first, end = (torch.searchsorted(ordered.sort().values, picked, right=right) for right in (False, True))
+    moved_shape = truth.reshape(sizes).movedim(dim, -1).shape
+    good, many = (x.reshape(moved_shape).movedim(-1, dim).reshape(truth.shape) for x in (is_good, end - first > 1))
+    return good, many
+
+
+def in_order(call: Called, results: list[Any]) -> list[Any]:
+    """An unsorted `topk`, sorted."""
+    order = results[0].to(widest(results[0].dtype)).sort(dim=call.argument("dim"), stable=True).indices
+    return [own.gather(call.argument("dim"), order) if own.shape == order.shape else own for own in results]
+
+
+def svd(u: Any, s: Any, vh: Any) -> dict[str, Any]:
+    rank = s.shape[-1]
+    product = (u[..., :rank] * s[..., None, :]) @ vh[..., :rank, :]
+    return {"singular values": s, "product": product, "U^H U": u.mH @ u, "V^H V": vh @ vh.mH}
+
+
+def eigh(values: Any, vectors: Any) -> dict[str, Any]:
+    product = (vectors * values[..., None, :]) @ vectors.mH
+    return {"eigenvalues": values, "product": product, "Q^H Q": vectors.mH @ vectors}
+
+
+def eigenvalues(values: Any) -> dict[str, Any]:
+    return {"eigenvalues' parts": torch.stack([own.sort().values for own in (values.real, values.imag)], -2)}
+
+
+def eig(values: Any, vectors: Any) -> dict[str, Any]:
+    product = torch.linalg.solve(vectors, vectors * values[..., None, :], left=False)
+    return {**eigenvalues(values), "product": product, "lengths": torch.linalg.vector_norm(vectors, dim=-2)}
+
+
+def qr(q: Any, r: Any) -> dict[str, Any]:
+    if not q.numel():
+        return {"R^H R": r.mH @ r, "lower part": r.tril(-1)}
+    return {"product": q @ r, "Q^H Q": q.mH @ q, "lower part": r.tril(-1)}
+
+
+def lu(p: Any, lower: Any, upper: Any) -> dict[str, Any]:
+    product = lower.tril() @ upper.triu()
+    return {"product": p @ product if p.numel() else product}
+
+
+def lu_factor(packed: Any, pivots: Any, *_: Any) -> dict[str, Any]:
+    return lu(*torch.lu_unpack(packed, pivots))
+
+
+# By the last part of a call's name, and for `svd` by its module too.
+FACTORISATIONS: dict[str, Callable[..., dict[str, Any]]] = {
+    "linalg_svd": svd,
+    "svd": lambda u, s, v: svd(u, s, v.mH),
+    "linalg_eigh": eigh,
+    "linalg_eig": eig,
+    "linalg_eigvals": eigenvalues,
+    "linalg_qr": qr,
+    "qr": qr,
+    "linalg_lu": lu,
+    **dict.fromkeys(("lu", "linalg_lu_factor", "linalg_lu_factor_ex"), lu_factor),
+}
+
+
+def may_repeat_a_write(call: Called) -> bool:
+    """Whether it puts two values into one place."""
+    if not kinds.LAST_WRITE_WINS.fullmatch(call.name) or call.argument("accumulate") or call.argument("reduce"):
+        return False
+    index = call.argument("index", call.argument("indices"))
+    if call.name == "scatter":
+        return bool(index.dim() and (index.sort(call.argument("dim")).values.diff(dim=call.argument("dim")) == 0).any())
+    parts = [own for own in (index if isinstance(index, (list, tuple)) else [index]) if own is not None]
+    if any(own.dtype in (torch.bool, torch.uint8) for own in parts):
+        return len(parts) > 1
+    places = torch.stack([own.flatten() for own in torch.broadcast_tensors(*parts)], 1)
+    return bool(places.numel() and (len(places.unique(dim=0)) < len(places) or places.min() < 0 <= places.max()))
+
+
+def casts_past_the_range(call: Called) -> bool:
+    """From a float to an integer, which C leaves undefined."""
+    source, dtype = (call.args[1], call.args[0].dtype) if call.name == "copy" else (None, None)
+    if call.name == "to_copy":
+        source, dtype = call.args[0], call.kwargs.get("dtype")
+    if not isinstance(source, torch.Tensor) or not source.is_floating_point() or dtype in (None, torch.bool):
+        return False
+    if dtype.is_floating_point or dtype.is_complex:
+        return False
+    return not bool(((source > torch.iinfo(dtype).min - 1.0) & (source < torch.iinfo(dtype).max + 1.0)).all())
+
+
+def why_others_may_be_right(calls: list[Called]) -> str | None:
+    if any(map(may_repeat_a_write, calls)):
+        return "it writes one place twice, and either value may stay"
+    if any(map(casts_past_the_range, calls)):
+        return "it casts a value to an integer dtype that has no room for it"
+    return None

@@ -1,0 +1,176 @@
+"""What some work should give, and how far from that a right kernel may be."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any, Callable, List
+
+import torch
+
+from ..trace.reference import Unchecked, tame
+from . import kinds
+from .modes import Called, Noting, Plain, Rounding, RoundingInside, Second, is_inexact, moved, reals, rounding, widest
+
+# From tensors on the CPU, which it may overwrite, to its results.
+Work = Callable[[List[Any]], List[Any]]
+# In fewer values than this, one honest run may be close to the truth by luck.
+FEW = 32
+# From so many input values, one run takes seconds.
+LARGE = 1 << 22
+
+
+def alike(one: Any, other: Any) -> Any:
+    """For each value. Both parts of a complex number count."""
+    one, other = reals(one), reals(other)
+    return (one == other) | ((one != one) & (other != other))
+
+
+class Draws(Unchecked):
+    def __init__(self, calls: list[Called]) -> None:
+        super().__init__("it draws random numbers")
+        self.calls = calls
+
+
+class Reference:
+    """Runs `work` eagerly on the CPU, on contiguous copies of `given`, in the widest dtype unless it is bound to its own."""
+
+    def __init__(self, work: Work, given: list[Any], dtype: Any) -> None:
+        self._work, self._given, self._dtype = work, given, dtype
+        self._order: Work = list
+        self.widens = True
+        mode = Noting(self.widens)
+        try:
+            self.truths = self._run(mode)
+        except Unchecked:
+            if not self._is_bound(mode):
+                raise
+        if self._is_bound(mode):
+            self.widens, mode = False, Noting(False)
+            self.truths = self._run(mode)
+        self.calls = mode.calls
+        self.name = "torch on the CPU" + (" in f64" if self.widens and dtype is not None else "")
+        # Whether it is other code than the kernels that torch has for these very dtypes.
+        self.has_second_opinion = False
+        # For each result, the values on which the references disagree.
+        self.doubts = [torch.zeros(reals(own).shape, dtype=torch.bool) for own in self.truths]
+
+    @staticmethod
+    def _is_bound(mode: Noting) -> bool:
+        return any(kinds.DTYPE_BOUND.fullmatch(call.name) for call in mode.calls)
+
+    def _run(self, mode: Any, change: Callable[[Any], Any] = lambda own: own) -> list[Any]:
+        copies = [
+            own.to(widest(own.dtype) if self.widens else own.dtype, copy=True, memory_format=torch.contiguous_format)
+            for own in self._given
+        ]
+        copies = [change(own) for own in copies]
+        state = torch.get_rng_state()
+        torch.set_default_dtype(torch.float64 if self.widens else torch.float32)
+        try:
+            with mode:
+                results = self._work(copies)
+        except Exception as error:
+            raise Unchecked(f"the reference refuses it ({' '.join(str(error).split())[:200]})") from error
+        finally:
+            torch.set_default_dtype(torch.float32)
+            drew = not torch.equal(state, torch.get_rng_state())
+            torch.set_rng_state(state)
+        if drew:
+            raise Draws(getattr(mode, "calls", []))
+        dense = [own if own.layout == torch.strided else own.to_dense() for own in results]
+        return self._order([own.detach().resolve_conj().resolve_neg().contiguous() for own in dense])
+
+    def reorder(self, order: Work) -> None:
+        """Puts the results of every run into an order."""
+        self._order, self.truths = order, order(self.truths)
+
+    def _others(self, mode: Any, change: Callable[[Any], Any] = lambda own: own) -> list[Any] | None:
+        """Another run's results, if it gives any of the same form."""
+        with suppress(Unchecked):
+            results = self._run(mode, change)
+            if [(own.shape, own.dtype) for own in results] == [(own.shape, own.dtype) for own in self.truths]:
+                return results
+        return None
+
+    def ask_second_opinion(self, is_needed: bool) -> None:
+        """A wider kernel is often the same code, and shares its faults, most of all with NaN and infinity."""
+        floats = [own for own in (*self._given, *self.truths) if is_inexact(own)]
+        is_special = not all(bool(own.to(widest(own.dtype)).isfinite().all()) for own in floats)
+        mode = Second(self.widens, decomposes=is_needed or is_special)
+        seconds = self._others(mode)
+        if seconds is None:
+            return
+        self.has_second_opinion = not mode.shares_a_kernel
+        if mode.used:
+            self.name = " and ".join(sorted(mode.used)) if self.has_second_opinion else self.name
+        takes_nan = any(bool((own != own).any()) for own in self._given)
+        for at, (first, second) in enumerate(zip(self.truths, seconds)):
+            if is_inexact(first):
+                # Simple formulas overflow and drop NaN where a kernel takes care.
+                is_unsure = ~reals(second).isfinite() | (reals(first).isnan() & takes_nan)
+                self.doubts[at] = is_unsure & ~alike(first, second)
+                reals(second).copy_(reals(first).where(is_unsure, reals(second)))
+            self.truths[at] = second
+
+    def agrees_in_f64(self) -> bool:
+        """Whether the kernels for f64 give the same as those for integers. If not, that shows nothing."""
+        if self._dtype is not None or not self._given:
+            return False
+        first = self._given[0].dtype
+        with suppress(Unchecked):
+            results = self._run(Plain(True), lambda own: own.double() if own.dtype == first else own)
+            pairs = list(zip(results, self.truths))
+            return all(one.shape == other.shape and bool((one == other).all()) for one, other in pairs)
+        return False
+
+    def conventions(self) -> list[Any]:
+        """Marks each NaN that was made from infinities or a mask."""
+        nans = [reals(own).isnan() for own in self.truths]
+        tamed = self._others(Plain(self.widens), tame_any) if any(own.any() for own in nans) else None
+        return [nan & ~reals(own).isnan() for nan, own in zip(nans, tamed or self.truths)]
+
+    def honest_runs(self) -> list[list[Any]]:
+        """The results with each op rounded, and with each input moved by one rounding."""
+        if self._dtype is None:
+            return []
+        is_few = min((own.numel() for own in self.truths), default=0) < FEW
+        is_large = sum(own.numel() for own in self._given) > LARGE
+        draws = range(1 if is_large else 8 if is_few else 2)
+        runs = [self._others(Rounding(self.widens, self._dtype, draw)) for draw in draws]
+        if not all(kinds.EXACT.fullmatch(call.name) or not kinds.computes(call.op) for call in self.calls):
+            by = rounding(self._dtype)
+            for draw in draws:
+                run = self._others(Plain(self.widens), lambda own: moved(own, by, draw) if is_inexact(own) else own)  # noqa: B023
+                runs.append(run and self._finite(run))
+        return [run for run in runs if run]
+
+    def finer_runs(self) -> list[list[Any]]:
+        """More of them, which take longer: rounded inside each kernel, and with numbers rounded as tensors are."""
+        if self._dtype is None:
+            return []
+        runs = [self._others(RoundingInside(self.widens, self._dtype, draw)) for draw in range(4)]
+        return [self._finite(run) for run in (*runs, self._others(NarrowNumbers(self.widens, self._dtype))) if run]
+
+    def _finite(self, run: list[Any]) -> list[Any]:
+        """Leaving an op's domain or range that way excuses nothing."""
+        largest = torch.finfo(self._dtype).max
+        pairs = zip(run, self.truths)
+        return [own.where(own.abs() <= largest, truth) if is_inexact(own) else own for own, truth in pairs]
+
+
+class NarrowNumbers(Plain):
+    """torch may round a Python number to its tensor's dtype, so that `x == 0.1` can hold in f32."""
+
+    def __init__(self, widens: bool, dtype: Any) -> None:
+        super().__init__(widens)
+        self._dtype = dtype
+
+    def run(self, call: Any) -> Any:
+        def narrow(own: Any) -> Any:
+            return torch.tensor(own, dtype=torch.float64).to(self._dtype).item() if type(own) is float else own
+
+        return call.op(*map(narrow, call.args), **{key: narrow(own) for key, own in call.kwargs.items()})
+
+
+def tame_any(tensor: Any) -> Any:
+    return torch.view_as_complex(tame(reals(tensor))) if tensor.is_complex() else tame(tensor)
