@@ -11,8 +11,18 @@ use crate::node::{Node, Result, Value, fold};
 use crate::steps;
 
 /// A claim's keys. At the top of a file, they are those of its only claim.
-pub const KEYS: [&str; 10] =
-    ["meaning", "symptom", "signature", "refusal", "measure", "slower", "vars", "trigger", "control", "workaround"];
+pub const KEYS: [&str; 10] = [
+    "meaning",
+    "symptom",
+    "signature",
+    "refusal",
+    "measure",
+    "slower",
+    "vars",
+    "trigger",
+    "control",
+    "workaround",
+];
 /// In one variable.
 const VALUES: usize = 1000;
 
@@ -119,9 +129,10 @@ fn case(
     measure: Measure,
     context: &Context<'_>,
 ) -> Result<Case> {
-    if let Some(key) = ["symptom", "signature", "refusal", "measure", "slower", "summary", "dtypes", "backends"]
-        .into_iter()
-        .find(|key| node.get(key).is_some())
+    if let Some(key) =
+        ["symptom", "signature", "refusal", "measure", "slower", "summary", "dtypes", "backends"]
+            .into_iter()
+            .find(|key| node.get(key).is_some())
     {
         return node.need(key)?.fail(format!("`{key}` is not a case's own; move it above [trigger]"));
     }
@@ -147,7 +158,8 @@ fn case(
             variables.insert(fold(&name), value);
         }
     }
-    let compile = inherited("compile").map(|own| compiler(&own.substitute(&variables)?)).transpose()?.flatten();
+    let compile =
+        inherited("compile").map(|own| compiler(&own.substitute(&variables)?)).transpose()?.flatten();
     let work: Work = match (source.get("steps"), source.get("script"), source.get("code"), context.own) {
         (Some(list), ..) => {
             if list.weight() > 20 * crate::limits::STEPS {
@@ -174,7 +186,9 @@ fn case(
     {
         return unused.fail("a script has neither variables nor a dtype of its own; give it `env`");
     }
-    if let Some(unused) = inherited("compile").filter(|_| compile.is_some() && matches!(work, Work::Script(_))) {
+    if let Some(unused) =
+        inherited("compile").filter(|_| compile.is_some() && matches!(work, Work::Script(_)))
+    {
         return unused.fail("`compile` goes with steps; a script calls torch.compile itself");
     }
     let mut case = Case::new(&node.maybe("name", Node::text)?.unwrap_or(role.into()), work);
@@ -207,7 +221,9 @@ fn case(
 fn compiler(node: &Node) -> Result<Option<String>> {
     match &node.value {
         Value::Flag(flag) => Ok(flag.then(|| "inductor".into())),
-        Value::Text(name) if ["true", "false"].contains(&&*fold(name)) => node.fail("write true or false without quotes"),
+        Value::Text(name) if ["true", "false"].contains(&&*fold(name)) => {
+            node.fail("write true or false without quotes")
+        }
         Value::Text(name) if !name.trim().is_empty() => Ok(Some(fold(name))),
         _ => node.fail("write true, or the name of one of torch.compile's backends"),
     }

@@ -3,6 +3,7 @@
 mod claims;
 mod discover;
 mod error;
+mod guess;
 pub mod limits;
 mod node;
 mod scenario;

@@ -8,7 +8,7 @@ use faultline_scenario::{Claim, Expectation, Scenario, Script, Seen, Stack, Symp
 
 use crate::claims::{self, Context};
 use crate::node::{Node, Result};
-use crate::{CaseError, limits, script, steps};
+use crate::{CaseError, guess, limits, steps};
 
 const KEYS: [&str; 12] = [
     "name",
@@ -178,7 +178,7 @@ fn scenario(path: &Path, top: &Node, own: Option<&Script>) -> Result<Scenario> {
         .flat_map(Claim::cases)
         .filter_map(|(_, case)| if let Work::Script(script) = &case.work { Some(script) } else { None })
         .collect();
-    let mentions = |function: &str| scripts.iter().any(|script| script::seems_to_call(script, function));
+    let mentions = |function: &str| scripts.iter().any(|script| guess::seems_to_call(script, function));
     let guessed_dtypes = dtypes.is_empty() && !scripts.is_empty();
     if dtypes.is_empty() && (scripts.is_empty() || mentions("dtype")) {
         dtypes = DType::FLOATS.into();
@@ -215,7 +215,7 @@ fn scenario(path: &Path, top: &Node, own: Option<&Script>) -> Result<Scenario> {
         top.maybe("original", |original| stack(original.only(&STACK_KEYS)?))?.unwrap_or(Stack::nothing());
     scenario.packages = top.each("packages", |name| package(name, &name.text()?))?;
     if top.get("packages").is_none() {
-        scenario.packages = script::imported(&scripts);
+        scenario.packages = guess::imported(&scripts);
     }
     scenario.packages.retain(|package| package != "torch");
     scenario.expectations = top.each("expect", |node| expectation(node, &every_claim))?;

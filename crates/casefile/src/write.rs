@@ -34,22 +34,35 @@ fn step(step: &Step, cell: DType, depth: usize) -> String {
             let (name, tensor) = (value(&*input.name), &given.tensor);
             let items: Vec<String> = match tensor.to_i64() {
                 Some(whole) => whole.iter().map(i64::to_string).collect(),
-                None if input.dtype.is_complex() => {
-                    tensor.to_f64().chunks(2).map(|own| argument(&Argument::Complex(own[0], own[1]))).collect()
-                }
+                None if input.dtype.is_complex() => tensor
+                    .to_f64()
+                    .chunks(2)
+                    .map(|own| argument(&Argument::Complex(own[0], own[1])))
+                    .collect(),
                 None => tensor.to_f64().into_iter().map(number).collect(),
             };
-            format!("input = {name}, values = [{}], shape = {:?}, dtype = \"{}\"", items.join(", "), input.shape, input.dtype)
+            format!(
+                "input = {name}, values = [{}], shape = {:?}, dtype = \"{}\"",
+                items.join(", "),
+                input.shape,
+                input.dtype
+            )
         }
         Step::Operator(own) => {
-            let named: Vec<String> = own.kwargs.iter().map(|(key, own)| format!("{key} = {}", argument(own))).collect();
-            let kwargs = if named.is_empty() { String::new() } else { format!(", kwargs = {{ {} }}", named.join(", ")) };
+            let named: Vec<String> =
+                own.kwargs.iter().map(|(key, own)| format!("{key} = {}", argument(own))).collect();
+            let kwargs = if named.is_empty() {
+                String::new()
+            } else {
+                format!(", kwargs = {{ {} }}", named.join(", "))
+            };
             let args = argument(&Argument::List(own.args.clone()));
             format!("call = {}, args = {args}{kwargs}, out = {}", value(own.name()), value(own.out.clone()))
         }
         Step::Derivative(own) => {
             let (kind, direction) = if own.forward { ("jvp", "tangent") } else { ("grad", "cotangent") };
-            let [of, directions, out] = [&own.of, &own.directions, &own.out].map(|names| value(names.clone()));
+            let [of, directions, out] =
+                [&own.of, &own.directions, &own.out].map(|names| value(names.clone()));
             format!("{kind} = {}, of = {of}, {direction} = {directions}, out = {out}", value(&*own.result))
         }
         Step::Input(input) => {
@@ -104,7 +117,9 @@ fn argument(own: &Argument) -> String {
         Argument::Tensor(name) => value(&**name),
         Argument::Integer(whole) => whole.to_string(),
         Argument::Number(real) => number(*real),
-        Argument::Complex(real, imaginary) => format!("{{ re = {}, im = {} }}", number(*real), number(*imaginary)),
+        Argument::Complex(real, imaginary) => {
+            format!("{{ re = {}, im = {} }}", number(*real), number(*imaginary))
+        }
         Argument::Flag(flag) => flag.to_string(),
         Argument::Text(text) => format!("{{ text = {} }}", value(&**text)),
         Argument::Dtype(dtype) => format!("{{ dtype = \"{dtype}\" }}"),

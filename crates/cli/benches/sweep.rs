@@ -9,16 +9,16 @@ use std::time::{Duration, Instant};
 use faultline_export::Subject;
 use faultline_record::Backend;
 use faultline_scenario::{Case, Claim, Scenario};
-use faultline_sweep::{Court, Generator, Ruling, Trial};
+use faultline_sweep::{BatchRunner, Generator, Ruling, Trial};
 
 const BATCH: usize = 1500;
 
 /// The seconds from the first program's inputs to the last ruling, and the trials that passed.
-fn sweep(court: &mut Court<'_>, trials: &[Trial]) -> (f64, Vec<Trial>) {
-    let (start, mut batches, mut right) = (Instant::now(), trials.chunks(BATCH), Vec::new());
+fn sweep(batches: &mut BatchRunner<'_>, trials: &[Trial]) -> (f64, Vec<Trial>) {
+    let (start, mut chunks, mut right) = (Instant::now(), trials.chunks(BATCH), Vec::new());
     loop {
-        let heard = court
-            .turn(|| batches.next().unwrap_or_default().to_vec(), start + Duration::from_secs(3600))
+        let heard = batches
+            .turn(|| chunks.next().unwrap_or_default().to_vec(), start + Duration::from_secs(3600))
             .unwrap();
         right.extend(
             heard
@@ -26,7 +26,7 @@ fn sweep(court: &mut Court<'_>, trials: &[Trial]) -> (f64, Vec<Trial>) {
                 .filter(|(_, ruling)| matches!(ruling, Some(Ruling::Right(_))))
                 .map(|(trial, _)| trial),
         );
-        if court.is_idle() {
+        if batches.is_idle() {
             return (start.elapsed().as_secs_f64(), right);
         }
     }
@@ -64,7 +64,7 @@ fn main() {
         .filter_map(|index| generator.trial(index))
         .filter(|trial| trial.threads() == Some(1) && trial.is_fair(&target.device));
     let drawn: Vec<Trial> = drawn.take(support::argument().unwrap_or(12_000)).collect();
-    let trials = sweep(&mut Court::new(&mut runner, &target), &drawn).1;
+    let trials = sweep(&mut BatchRunner::new(&mut runner, &target), &drawn).1;
     let (folder, pytest) =
         (tempfile::tempdir().unwrap(), support::envs().overlay(&python, &["pytest".into()]).unwrap());
     std::fs::write(folder.path().join("test_ops.py"), test_file(&trials)).unwrap();
@@ -77,7 +77,7 @@ fn main() {
     let arguments = ["-m", "pytest", "-q", "--tb=no", "-p", "no:cacheprovider"];
     run(&[&arguments[..], &["--collect-only"]].concat());
     let theirs = run(&arguments) - run(&["-c", "import pytest, torch"]);
-    let (ours, count) = (sweep(&mut Court::new(&mut runner, &target), &trials).0, trials.len() as f64);
+    let (ours, count) = (sweep(&mut BatchRunner::new(&mut runner, &target), &trials).0, trials.len() as f64);
     println!(
         "{count} cases: the sweep checks {:.0} a second and pytest {:.0}, a ratio of {:.1}",
         count / ours,

@@ -9,17 +9,22 @@ const MOST_NUMBERS: usize = 512;
 fn given(tensor: &HostTensor, shape: &str) -> String {
     let (size, own) = (tensor.dtype.bytes(), dtype(tensor.dtype));
     let count = tensor.bytes.len() / size;
-    let repeats = |period: &usize| tensor.bytes.chunks(period * size).all(|part| *part == tensor.bytes[..period * size]);
+    let repeats = |period: &usize| {
+        tensor.bytes.chunks(period * size).all(|part| *part == tensor.bytes[..period * size])
+    };
     let Some(period) = (1..=count.min(MOST_NUMBERS)).find(repeats).or((count == 0).then_some(0)) else {
         let bytes: String = tensor.bytes.iter().map(|byte| format!("{byte:02x}")).collect();
         return format!("torch.frombuffer(bytearray.fromhex(\"{bytes}\"), dtype={own}).view({shape})");
     };
-    let once = HostTensor { dtype: tensor.dtype, shape: vec![period], bytes: tensor.bytes[..period * size].into() };
+    let once =
+        HostTensor { dtype: tensor.dtype, shape: vec![period], bytes: tensor.bytes[..period * size].into() };
     let numbers: Vec<String> = match once.to_i64() {
         Some(whole) => whole.iter().map(i64::to_string).collect(),
-        None if once.dtype.is_complex() => {
-            once.to_f64().chunks(2).map(|own| format!("complex({}, {})", number(own[0]), number(own[1]))).collect()
-        }
+        None if once.dtype.is_complex() => once
+            .to_f64()
+            .chunks(2)
+            .map(|own| format!("complex({}, {})", number(own[0]), number(own[1])))
+            .collect(),
         None => once.to_f64().into_iter().map(number).collect(),
     };
     let times = if period < count { format!(" * {}", count / period) } else { String::new() };
@@ -33,7 +38,8 @@ pub fn on_the_host(input: &Input, shape: &str, seed: u64, torchs_numbers: bool) 
     }
     let is_drawn = !matches!(input.fill, Fill::Ramp { .. } | Fill::Window { .. });
     let in_pairs = input.dtype.is_complex() && is_drawn;
-    let (shape, seed) = (if in_pairs { format!("[2, *{shape}]") } else { shape.into() }, input.stream_seed(seed));
+    let (shape, seed) =
+        (if in_pairs { format!("[2, *{shape}]") } else { shape.into() }, input.stream_seed(seed));
     let [normal, uniform] = if torchs_numbers {
         ["randn", "rand"].map(|draw| format!("torch.{draw}({shape}, generator=seeded({}))", seed % 1_000_000))
     } else {
@@ -59,7 +65,11 @@ pub fn on_the_host(input: &Input, shape: &str, seed: u64, torchs_numbers: bool) 
         _ if in_pairs => format!("torch.complex(*{values})"),
         DType::Bool => format!("({values} >= 0.5)"),
         own if own.is_exact() => {
-            format!("{values}.round().clamp({}, {})", number(own.nearest(f64::MIN)), number(own.nearest(f64::MAX)))
+            format!(
+                "{values}.round().clamp({}, {})",
+                number(own.nearest(f64::MIN)),
+                number(own.nearest(f64::MAX))
+            )
         }
         own if DType::FLOATS.contains(&own) => format!("{values}.float()"),
         _ => values,

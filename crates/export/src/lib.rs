@@ -1,7 +1,6 @@
 //! A reproduction that needs only the framework, and a report to paste upstream.
 
 mod alone;
-mod candle;
 mod endings;
 mod inputs;
 mod limits;
@@ -114,7 +113,9 @@ impl<'a> Subject<'a> {
             (Some(Form::Torch { set_up, device }), _) => {
                 python::source(self, (&set_up, &device)).map(|source| Standalone { extension: "py", source })
             }
-            (_, Work::Program(program)) if !program.is_portable() || self.claims[0].trigger.compile.is_some() => {
+            (_, Work::Program(program))
+                if !program.is_portable() || self.claims[0].trigger.compile.is_some() =>
+            {
                 Err("these steps run on torch backends only".into())
             }
             (Some(Form::Candle { .. }), Work::Program(_)) => {

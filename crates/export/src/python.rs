@@ -4,11 +4,13 @@
 use std::collections::HashMap;
 
 use faultline_oracle::tolerance::Limits;
-use faultline_record::Spots;
-use faultline_worker_torch::Sources;
 use faultline_program::{Call, DType, Fill, Form, Input, Mark, Op, Program, Step};
+use faultline_record::Spots;
 use faultline_scenario::{Case, Claim, Measure, Work};
-use faultline_worker_torch::spelling::{Compiled, constant, derivative_functions, dtype, expression, statement, text, view};
+use faultline_worker_torch::Sources;
+use faultline_worker_torch::spelling::{
+    Compiled, constant, derivative_functions, dtype, expression, statement, text, view,
+};
 use serde_json::{Value, json};
 
 use crate::inputs::on_the_host;
@@ -50,10 +52,14 @@ impl Writer {
     fn input(&self, input: &Input, shape: &str) -> String {
         let own = dtype(input.dtype);
         let stale = matches!(input.fill, Fill::Nan | Fill::Empty) && self.reference && self.finite;
-        let place = if self.reference { format!("dtype={own}") } else { format!("dtype={own}, device=device") };
+        let place =
+            if self.reference { format!("dtype={own}") } else { format!("dtype={own}, device=device") };
         match constant(if stale { Fill::ZEROS } else { input.fill }, shape, &place) {
             Some(made) => made + if self.reference { ".double()" } else { "" },
-            None => on_the_host(input, shape, self.seed, self.samples) + if self.reference { ".double()" } else { ".to(device)" },
+            None => {
+                on_the_host(input, shape, self.seed, self.samples)
+                    + if self.reference { ".double()" } else { ".to(device)" }
+            }
         }
     }
 
@@ -98,9 +104,9 @@ impl Writer {
             self.done += 1;
             let line = match step {
                 _ if let Some(line) = compiled => line,
-                Step::Operator(_) => {
-                    statement(step, &mut |name| self.names.of(name)).map_err(|why| why.to_string())?.unwrap_or_default()
-                }
+                Step::Operator(_) => statement(step, &mut |name| self.names.of(name))
+                    .map_err(|why| why.to_string())?
+                    .unwrap_or_default(),
                 // The check was of the last shape.
                 Step::Each { input, shapes, .. } if self.has_spots => {
                     let shape = format!("{:?}", shapes[shapes.len() - 1]);
@@ -127,9 +133,8 @@ impl Writer {
                     format!("yield {}, {}", self.reads - 1, self.names.of(name))
                 }
                 Step::EmptyCache if self.samples => "empty_cache()".into(),
-                Step::Sample { mark } if self.samples => {
-                    format!("sample({})", if *mark == Mark::Emptied { "emptied" } else { "held" })
-                }
+                Step::Sample { mark } if self.samples => format!("sample({})", json!(mark)),
+                Step::Lap { .. } if self.samples => "count_lap()".into(),
                 Step::Repeat { most: 2.., .. } if self.reference => String::new(),
                 Step::Repeat { most: most @ 2.., .. } => format!("for _ in range({most}):"),
                 Step::Each { input, shapes, .. } => {
@@ -153,7 +158,12 @@ impl Writer {
 }
 
 /// `spots` are checked after their steps, or after the compiled function that holds those.
-fn body(program: &Program, compiler: Option<&str>, spots: &[Spots], mut writer: Writer) -> Result<String, String> {
+fn body(
+    program: &Program,
+    compiler: Option<&str>,
+    spots: &[Spots],
+    mut writer: Writer,
+) -> Result<String, String> {
     let mut program = Sources::new(program.lower().map_err(|error| error.to_string())?, compiler).program;
     if (compiler.is_some() || !program.is_portable()) && !writer.samples {
         // What is only timed comes last.
@@ -161,14 +171,17 @@ fn body(program: &Program, compiler: Option<&str>, spots: &[Spots], mut writer: 
     }
     if compiler.is_some() {
         let kept: Vec<&String> = spots.iter().map(|own| &own.place.1).collect();
-        let compiled = Compiled::of(&program, &kept, &mut |name| writer.names.of(name)).map_err(|why| why.to_string())?;
+        let compiled = Compiled::of(&program, &kept, &mut |name| writer.names.of(name))
+            .map_err(|why| why.to_string())?;
         writer.lines.extend(compiled.definitions.iter().map(|line| format!("    {line}")));
         writer.compiled = compiled.statements;
     }
     let steps: Vec<&Step> = program.flatten().collect();
     for own in spots {
         let (index, name, _) = &own.place;
-        let last = (*index..).find(|at| writer.compiled.get(at).is_none_or(|line| !line.is_empty())).unwrap_or(*index);
+        let last = (*index..)
+            .find(|at| writer.compiled.get(at).is_none_or(|line| !line.is_empty()))
+            .unwrap_or(*index);
         let changes = |step: &&Step| step.results().contains(&name) || !step.writes().is_empty();
         if !steps.get(index + 1..=last).is_some_and(|later| later.iter().any(changes)) {
             let line = spots::check(own, &writer.names.of(name));
@@ -235,10 +248,14 @@ fn helpers(claim: &Claim, seed: u64) -> String {
         source += &format!("\nseed = {}\ntorch.manual_seed(seed)\n", seed % (1 << 62));
     }
     if programs().flat_map(Program::flatten).any(|step| matches!(step, Step::Derivative(_))) {
-        source += &format!("\nfrom typing import Any\n\nfrom torch.autograd import forward_ad\n\n\n{}\n", derivative_functions());
+        source += &format!(
+            "\nfrom typing import Any\n\nfrom torch.autograd import forward_ad\n\n\n{}\n",
+            derivative_functions()
+        );
     }
     if let Some(compiler) = &claim.trigger.compile {
-        source += &format!("\ncompiled = lambda function: torch.compile(function, backend={})\n", text(compiler));
+        source +=
+            &format!("\ncompiled = lambda function: torch.compile(function, backend={})\n", text(compiler));
         if source.contains("def gradients") {
             source += "\nimport torch._functorch.config\n\nif hasattr(torch._functorch.config, \"donated_buffer\"):\n    torch._functorch.config.donated_buffer = False\n";
         }
@@ -255,7 +272,8 @@ pub fn source(subject: &Subject<'_>, (import, device): (&str, &str)) -> Result<S
     let seed = subject.seed_of(first);
     let imports = context["imports"].as_str().unwrap_or_default().to_owned();
     context["imports"] = (imports + &helpers(first, seed)).into();
-    context["seeded"] = subject.claims.iter().any(|claim| program(&claim.trigger).is_ok_and(Program::is_seeded)).into();
+    context["seeded"] =
+        subject.claims.iter().any(|claim| program(&claim.trigger).is_ok_and(Program::is_seeded)).into();
     context["refusal"] = first.refusal_passes.then_some(include_str!("templates/refusal.py.j2")).into();
     context["random"] = crate::template(include_str!("templates/random.py.j2"), context.clone()).into();
     if first.measure == Measure::Values && !program(&first.trigger)?.is_portable() {
@@ -265,9 +283,13 @@ pub fn source(subject: &Subject<'_>, (import, device): (&str, &str)) -> Result<S
         if spots.is_empty() && !stopped && !first.refusal_passes {
             return Err(spots::why_none(trigger));
         }
-        let (stated, writer) = (program(&first.trigger)?.with_input_checks(), Writer { seed, has_spots: true, ..Writer::default() });
+        let (stated, writer) = (
+            program(&first.trigger)?.with_input_checks(),
+            Writer { seed, has_spots: true, ..Writer::default() },
+        );
         context["work"] = body(&stated, first.trigger.compile.as_deref(), spots, writer)?.into();
-        context["reference"] = trigger.and_then(|own| own.reference.as_deref()).map(faultline_report::plain).into();
+        context["reference"] =
+            trigger.and_then(|own| own.reference.as_deref()).map(faultline_report::plain).into();
         return Ok(crate::template(include_str!("templates/spots.py.j2"), context));
     }
     if first.measure == Measure::Values {
@@ -279,8 +301,14 @@ pub fn source(subject: &Subject<'_>, (import, device): (&str, &str)) -> Result<S
             .collect::<Result<_, _>>()?;
         return Ok(crate::template(include_str!("templates/values.py.j2"), context));
     }
-    let sampled =
-        |case: &Case| body(program(case)?, case.compile.as_deref(), &[], Writer { seed: subject.seed, samples: true, ..Writer::default() });
+    let sampled = |case: &Case| {
+        body(
+            program(case)?,
+            case.compile.as_deref(),
+            &[],
+            Writer { seed: subject.seed, samples: true, ..Writer::default() },
+        )
+    };
     context["measure"] = match first.measure {
         Measure::Budget => "budget",
         Measure::Growth => "growth",
@@ -293,6 +321,7 @@ pub fn source(subject: &Subject<'_>, (import, device): (&str, &str)) -> Result<S
         }
     }
     .into();
+    context["leaks"] = faultline_judge::leak_rule_in_python().into();
     (context["trigger"], context["control"]) =
         (sampled(&first.trigger)?.into(), first.controls.first().map(sampled).transpose()?.into());
     Ok(crate::template(include_str!("templates/memory.py.j2"), context))

@@ -1,12 +1,11 @@
 //! A program as one Rust file for candle. candle lacks some ops in f64, so the file makes the very
 //! inputs that the oracle saw, and carries a sample of the oracle's answers.
 
-use faultline_program::{Call, Fill, Input, Op, Step, View, mix};
+use faultline_program::{Call, DType, Fill, Input, Step, View, mix};
 use faultline_record::{Backend, Damage};
 use faultline_scenario::{Claim, Measure};
 use serde_json::{Value, json};
 
-use crate::candle::{dtype, expression};
 use crate::limits::{damaged_rows, printed, widest};
 use crate::names::Names;
 use crate::{Subject, endings};
@@ -17,9 +16,12 @@ struct Writer {
     names: Names,
     lines: Vec<String>,
     seed: u64,
-    metal: bool,
     damage: Option<Damage>,
     expected: std::vec::IntoIter<faultline_oracle::Expected>,
+}
+
+fn dtype(dtype: DType) -> String {
+    format!("DType::{}", dtype.to_string().to_uppercase())
 }
 
 fn number(value: f64) -> String {
@@ -93,13 +95,9 @@ impl Writer {
     fn call(&mut self, call: &Call) -> Result<String, String> {
         let (out, args) =
             (self.names.of(&call.out), call.args.iter().map(|arg| self.names.of(arg)).collect::<Vec<_>>());
-        match expression(&call.op, &args, self.metal) {
-            _ if call.op == Op::Copy && call.form.overwrites() => {
-                Ok(format!("{out}.slice_set(&{}, 0, 0)?;", args[0]))
-            }
-            Some(expression) if !call.form.overwrites() => Ok(format!("let {out} = {expression};")),
-            _ => Err(format!("candle has no such `{}`", call.op.name())),
-        }
+        let (made, needs) = faultline_worker_candle::in_rust(call, &out, &args)?;
+        self.lines.extend(needs.iter().map(|need| format!("needs({need}, {:?})?;", call.op.name())));
+        Ok(if call.form.overwrites() { format!("{made};") } else { format!("let {out} = {made};") })
     }
 
     fn read(&mut self, name: &str) -> String {
@@ -176,12 +174,11 @@ fn function(claim: &Claim, subject: &Subject<'_>, names: &mut Names) -> Result<V
         names: Names::default(),
         lines: Vec::new(),
         seed,
-        metal: subject.backend == Backend::CandleMetal,
         damage: subject.damage.get(&claim.name).cloned(),
         expected,
     };
     // The template's own names.
-    ["right", "tensor", "normal", "attend"]
+    ["right", "tensor", "normal", "attend", "needs"]
         .iter()
         .for_each(|taken| _ = writer.names.of(&format!("%{taken}")));
     let lowered = program.lower().map_err(|error| error.to_string())?;
@@ -206,9 +203,14 @@ pub fn source(subject: &Subject<'_>) -> Result<String, String> {
         Backend::CandleCpu => ("Result::Ok(Device::Cpu)", ""),
         other => return Err(format!("an exported program cannot open {other}")),
     };
-    let attends = json!(claims).to_string().contains("attend(");
+    let calls = |function: &str| json!(claims).to_string().contains(function);
+    let attend = calls("attend(").then(|| {
+        let code =
+            faultline_worker_candle::ATTEND_SOURCE.lines().skip_while(|line| !line.starts_with("use "));
+        code.map(|line| format!("    {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+    });
     Ok(crate::template(
         include_str!("templates/main.rs.j2"),
-        json!({"heading": subject.heading("//"), "device": device, "feature": feature, "claims": claims, "attends": attends, "other": format!("{:?}", endings::OTHER)}),
+        json!({"heading": subject.heading("//"), "device": device, "feature": feature, "claims": claims, "attend": attend, "needs": calls("needs("), "other": format!("{:?}", endings::OTHER)}),
     ))
 }

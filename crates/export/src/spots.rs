@@ -21,7 +21,10 @@ pub fn check(spots: &Spots, variable: &str) -> String {
 
 pub fn why_none(trigger: Option<&Case>) -> String {
     match trigger {
-        Some(own) if own.coverage.as_ref().is_some_and(|coverage| !coverage.is_nothing()) || own.damage.is_some() => {
+        Some(own)
+            if own.coverage.as_ref().is_some_and(|coverage| !coverage.is_nothing())
+                || own.damage.is_some() =>
+        {
             "its result is one of many right ones, so a script has no values to hold it to".into()
         }
         _ => "its result was not checked, so a script has no values to hold it to".into(),

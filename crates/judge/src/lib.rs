@@ -1,9 +1,7 @@
 //! Pure functions from memory and timing samples to findings. Values are the oracle's to judge.
 
-mod growth;
+mod memory;
 mod timing;
-mod trend;
 
-pub use growth::{Context, growth, released};
+pub use memory::{Context, growth, leak_rule_in_python, released, trend};
 pub use timing::{fastest_ns, median, slowdown, timings, typical_ns};
-pub use trend::trend;

@@ -43,7 +43,7 @@ pub fn timings(laps: &[Lap]) -> Vec<Timing> {
 
 /// The time of the last quarter of the iterations over that of the first.
 pub fn slowdown(wall_ns: &[u64]) -> Option<f64> {
-    let quarter = Some(wall_ns.len() / 4).filter(|&quarter| quarter >= 3)?;
+    let quarter = Some(wall_ns.len() / 4).filter(|&quarter| quarter >= 2)?;
     let typical = |part: &[u64]| median(part.iter().map(|&ns| ns as f64)).filter(|&ns| ns > 0.0);
     Some(typical(&wall_ns[wall_ns.len() - quarter..])? / typical(&wall_ns[..quarter])?)
 }

@@ -53,8 +53,9 @@ impl Expected {
             return Comparison { error_ratio: None, damage, coverage };
         };
         // Inputs, and results that only move them, are most often the truth itself.
-        let is_truth =
-            !self.borrowed && self.is_undisputed && values.iter().zip(&self.truth).all(|(&actual, &truth)| same(actual, truth));
+        let is_truth = !self.borrowed
+            && self.is_undisputed
+            && values.iter().zip(&self.truth).all(|(&actual, &truth)| same(actual, truth));
         let rows = if is_truth { Vec::new() } else { self.judge(&values, Allowance::Usual, &mut coverage) };
         coverage.values = values.len() as u64 - coverage.unchecked_values.values().sum::<u64>();
         let damage = locate::damage(&self.name, &self.shape, &rows);

@@ -7,11 +7,14 @@ use crate::{Argument, Derivative, Operator, Program, ProgramError, Step};
 /// The steps of a checked program, with a helper's calls in place of each derivative.
 pub fn lower(program: &Program) -> Result<Vec<Step>, ProgramError> {
     let all: Vec<&Step> = program.flatten().collect();
-    let derivatives: Vec<(&Step, &Derivative)> =
-        all.iter().filter_map(|&step| if let Step::Derivative(own) = step { Some((step, own)) } else { None }).collect();
+    let derivatives: Vec<(&Step, &Derivative)> = all
+        .iter()
+        .filter_map(|&step| if let Step::Derivative(own) = step { Some((step, own)) } else { None })
+        .collect();
     let mut forward = derivatives.iter().filter(|(_, own)| own.forward);
     if let Some((_, first)) = forward.next()
-        && let Some((step, _)) = forward.find(|(_, own)| (&own.of, &own.directions) != (&first.of, &first.directions))
+        && let Some((step, _)) =
+            forward.find(|(_, own)| (&own.of, &own.directions) != (&first.of, &first.directions))
     {
         return Err(step.error("every `jvp` of a case has to have the same `of` and tangents".into()));
     }
@@ -41,7 +44,8 @@ fn helper(name: &str, args: Vec<Argument>, out: Vec<String>, derivative: &Deriva
 
 impl<'p> Lowering<'p> {
     fn block(&mut self, steps: &'p [Step], around: Option<&'p Step>) -> Result<Vec<Step>, ProgramError> {
-        let (mut lowered, mut waiting) = (Vec::new(), around.map(|block| self.bind(block)).unwrap_or_default());
+        let (mut lowered, mut waiting) =
+            (Vec::new(), around.map(|block| self.bind(block)).unwrap_or_default());
         for step in steps {
             let used: Vec<&String> = step.flatten().into_iter().flat_map(Step::uses).collect();
             for own in waiting.extract_if(.., |(name, ..)| used.contains(name)) {
@@ -94,12 +98,19 @@ impl<'p> Lowering<'p> {
 
     fn track(&mut self, (name, step, own): Waiting<'p>, lowered: &mut Vec<Step>) -> Result<(), ProgramError> {
         if !own.forward {
-            lowered.push(helper("tracked", vec![tensor(name)], vec![format!("%{name} at first"), name.clone()], own));
+            lowered.push(helper(
+                "tracked",
+                vec![tensor(name)],
+                vec![format!("%{name} at first"), name.clone()],
+                own,
+            ));
             return Ok(());
         }
         let tangent = match own.of.iter().zip(&own.directions).find(|(of, _)| *of == name) {
             Some((_, tangent)) if self.bound.contains(tangent) => tangent.clone(),
-            Some((_, tangent)) => return Err(step.error(format!("make `{tangent}` before any step uses `{name}`"))),
+            Some((_, tangent)) => {
+                return Err(step.error(format!("make `{tangent}` before any step uses `{name}`")));
+            }
             None => {
                 lowered.push(self.seeded(name, "%tangent", own));
                 "%tangent".into()
@@ -118,14 +129,20 @@ impl<'p> Lowering<'p> {
             lowered.push(self.seeded(&own.result, &cotangent, own));
         }
         let starts = own.of.iter().map(|name| tensor(&format!("%{name} at first"))).collect();
-        let args = vec![tensor(&own.result), Argument::List(starts), tensor(&cotangent), Argument::Flag(self.is_derived(own))];
+        let args = vec![
+            tensor(&own.result),
+            Argument::List(starts),
+            tensor(&cotangent),
+            Argument::Flag(self.is_derived(own)),
+        ];
         lowered.push(helper("gradients", args, own.out.clone(), own));
     }
 
     /// Whether a later derivative is taken of something that comes from this one.
     fn is_derived(&self, own: &Derivative) -> bool {
         let mut derived: HashSet<&String> = own.out.iter().collect();
-        let later = self.all.iter().skip_while(|step| !matches!(step, Step::Derivative(it) if std::ptr::eq(it, own)));
+        let later =
+            self.all.iter().skip_while(|step| !matches!(step, Step::Derivative(it) if std::ptr::eq(it, own)));
         later.skip(1).any(|step| {
             if step.uses().iter().any(|name| derived.contains(name)) {
                 derived.extend(step.results());

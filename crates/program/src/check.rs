@@ -114,7 +114,8 @@ impl Checker {
                 }
             }
             Step::Read { name } | Step::Inspect { name } => drop(self.get(name)?),
-            Step::EmptyCache | Step::Sync | Step::Sample { .. } | Step::Operator(_) | Step::Derivative(_) => {}
+            Step::EmptyCache | Step::Sync | Step::Sample { .. } | Step::Operator(_) | Step::Derivative(_) => {
+            }
             Step::Each { .. } | Step::Repeat { .. } | Step::Lap { .. } | Step::Bench { .. } => {
                 unreachable!("a block is no leaf")
             }
@@ -128,7 +129,9 @@ impl Checker {
             Step::Operator(_) | Step::Derivative(_) => true,
             _ if step.uses().iter().any(|&name| self.opaque.contains(name)) => true,
             // torch promotes these by rules of its own.
-            Step::Call(call) => call.args.iter().any(|arg| self.get(arg).is_ok_and(|arg| is_other(arg.dtype))),
+            Step::Call(call) => {
+                call.args.iter().any(|arg| self.get(arg).is_ok_and(|arg| is_other(arg.dtype)))
+            }
             _ => false,
         }
     }

@@ -203,7 +203,11 @@ impl Input {
             } else if dtype.is_complex() {
                 // The imaginary parts are drawn after all of the real ones.
                 let imaginary = |index| if self.fill.is_drawn() { element(count + index) } else { 0.0 };
-                HostTensor::from_f64(dtype, shape, indices.flat_map(|index| [element(index), imaginary(index)]))
+                HostTensor::from_f64(
+                    dtype,
+                    shape,
+                    indices.flat_map(|index| [element(index), imaginary(index)]),
+                )
             } else if dtype == DType::Bool {
                 HostTensor::from_f64(dtype, shape, indices.map(|index| f64::from(element(index) >= 0.5)))
             } else {

@@ -24,8 +24,11 @@ impl Program {
         // An operator that is timed after all reads may write what it does not declare.
         let is_timed_last = !self.is_portable() && matches!(self.steps.last(), Some(Step::Bench { .. }));
         let (before, after) = self.steps.split_at(self.steps.len() - usize::from(is_timed_last));
-        let is_made = |read: &Step| before.iter().flat_map(Step::flatten).any(|step| step.binds() == read.uses().pop());
-        Self { steps: before.iter().cloned().chain(reads.filter(is_made)).chain(after.iter().cloned()).collect() }
+        let is_made =
+            |read: &Step| before.iter().flat_map(Step::flatten).any(|step| step.binds() == read.uses().pop());
+        Self {
+            steps: before.iter().cloned().chain(reads.filter(is_made)).chain(after.iter().cloned()).collect(),
+        }
     }
 
     /// Replaces each composite op and each derivative by the calls that it stands for.

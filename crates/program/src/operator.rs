@@ -64,7 +64,9 @@ impl Argument {
     }
 
     fn tensors(&self) -> impl Iterator<Item = &String> {
-        self.leaves().into_iter().filter_map(|own| if let Self::Tensor(name) = own { Some(name) } else { None })
+        self.leaves()
+            .into_iter()
+            .filter_map(|own| if let Self::Tensor(name) = own { Some(name) } else { None })
     }
 }
 
@@ -85,10 +87,12 @@ impl Operator {
     /// With no arguments yet. It refuses a name that cannot be an operator's, whatever the release of torch.
     pub fn named(name: &str, out: Vec<String>) -> Result<Self, String> {
         let name = name.trim();
-        let long = SHORT_FORMS.iter().find_map(|(short, long)| Some(format!("{long}{}", name.strip_prefix(short)?)));
+        let long =
+            SHORT_FORMS.iter().find_map(|(short, long)| Some(format!("{long}{}", name.strip_prefix(short)?)));
         let full = long.unwrap_or(name.into());
         let is_word = |word: &str| {
-            word.starts_with(|c: char| !c.is_ascii_digit()) && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            word.starts_with(|c: char| !c.is_ascii_digit())
+                && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
         if full.split('.').any(|word| TOUCH_FILES.contains(&word)) {
             return Err(format!(
@@ -102,7 +106,8 @@ impl Operator {
             return Ok(Self::helper(&full, Vec::new(), out));
         }
         let (home, last) = full.rsplit_once('.').unwrap_or(("torch", &full));
-        let likeness = |own: &&str| strsim::normalized_damerau_levenshtein(&own.to_lowercase(), &home.to_lowercase());
+        let likeness =
+            |own: &&str| strsim::normalized_damerau_levenshtein(&own.to_lowercase(), &home.to_lowercase());
         let homes = MODULES.iter().chain(&LIBRARIES).copied();
         let nearest = homes.clone().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default();
         let guess = if is_word(last) { format!("did you mean `{nearest}.{last}`? ") } else { String::new() };
@@ -135,7 +140,8 @@ impl Operator {
             let is_augmented = word.starts_with("__i") && word != "__invert__";
             (word.ends_with('_') && !word.ends_with("__")) || is_augmented || word == "__setitem__"
         };
-        let in_place = self.name.split('.').any(is_in_place) || self.kwargs.get("inplace") == Some(&Argument::Flag(true));
+        let in_place = self.name.split('.').any(is_in_place)
+            || self.kwargs.get("inplace") == Some(&Argument::Flag(true));
         let first = self.args.first().filter(|_| in_place);
         first.into_iter().chain(self.kwargs.get("out")).flat_map(Argument::tensors).collect()
     }
@@ -170,7 +176,8 @@ impl Derivative {
         } else if self.out.len() != outs {
             Err(format!("`out` has {} names, and needs {outs}", self.out.len()))
         } else if ![0, directions].contains(&self.directions.len()) {
-            Err(if self.forward { "it takes one tangent for each of `of`" } else { "it takes one cotangent" }.into())
+            Err(if self.forward { "it takes one tangent for each of `of`" } else { "it takes one cotangent" }
+                .into())
         } else {
             Ok(())
         }

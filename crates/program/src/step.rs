@@ -114,9 +114,13 @@ impl Step {
         match self {
             Self::Call(call) => call.args.iter().chain(call.form.overwrites().then_some(&call.out)).collect(),
             Self::Operator(operator) => operator.tensors(),
-            Self::Derivative(own) => [&own.result].into_iter().chain(&own.of).chain(&own.directions).collect(),
+            Self::Derivative(own) => {
+                [&own.result].into_iter().chain(&own.of).chain(&own.directions).collect()
+            }
             Self::View { of: name, .. } | Self::Read { name } | Self::Inspect { name } => vec![name],
-            Self::Input(_) | Self::Free { .. } | Self::EmptyCache | Self::Sync | Self::Sample { .. } => Vec::new(),
+            Self::Input(_) | Self::Free { .. } | Self::EmptyCache | Self::Sync | Self::Sample { .. } => {
+                Vec::new()
+            }
             Self::Repeat { .. } | Self::Each { .. } | Self::Lap { .. } | Self::Bench { .. } => Vec::new(),
         }
     }
@@ -126,9 +130,13 @@ impl Step {
         match self {
             Self::Input(input) | Self::Each { input, .. } => vec![&input.name],
             Self::Call(call) => Vec::from_iter((!call.form.overwrites()).then_some(&call.out)),
-            Self::Operator(Operator { out, .. }) | Self::Derivative(Derivative { out, .. }) => out.iter().collect(),
+            Self::Operator(Operator { out, .. }) | Self::Derivative(Derivative { out, .. }) => {
+                out.iter().collect()
+            }
             Self::View { out, .. } => vec![out],
-            Self::Free { .. } | Self::Read { .. } | Self::Inspect { .. } | Self::EmptyCache | Self::Sync => Vec::new(),
+            Self::Free { .. } | Self::Read { .. } | Self::Inspect { .. } | Self::EmptyCache | Self::Sync => {
+                Vec::new()
+            }
             Self::Sample { .. } | Self::Repeat { .. } | Self::Lap { .. } | Self::Bench { .. } => Vec::new(),
         }
     }
@@ -224,7 +232,11 @@ impl Program {
         let (first, rest) = path.split_first()?;
         let step = rest.iter().try_fold(self.steps.get(*first)?, |step, &index| step.body().get(index))?;
         let number: Vec<String> = path.iter().map(|index| (index + 1).to_string()).collect();
-        Some(step.line().map_or(format!("step {} ({step})", number.join(".")), |line| format!("line {line} ({step})")))
+        Some(
+            step.line().map_or(format!("step {} ({step})", number.join(".")), |line| {
+                format!("line {line} ({step})")
+            }),
+        )
     }
 
     /// Those that its inputs and casts name.

@@ -63,7 +63,8 @@ impl Runner {
         let control = before
             .first()
             .filter(|control| control.role == Role::Control && control.outcome == Outcome::Pass);
-        let mut terms = Terms { measure: claim.measure, dtype, allowance: None, refusal: Refusal::of(claim, line.role) };
+        let mut terms =
+            Terms { measure: claim.measure, dtype, allowance: None, refusal: Refusal::of(claim, line.role) };
         if claim.measure == Measure::Budget {
             terms.allowance = control.and_then(|control| allowance(control, target));
         }
@@ -91,7 +92,15 @@ impl Runner {
             if let Work::Script(script) = &case.work { Some((terms.dtype, &script.path)) } else { None };
         format!(
             "{:?}",
-            (&target.device, case.hash(), terms.measure, terms.allowance, terms.refusal, script, self.options.seed)
+            (
+                &target.device,
+                case.hash(),
+                terms.measure,
+                terms.allowance,
+                terms.refusal,
+                script,
+                self.options.seed
+            )
         )
     }
 

@@ -35,21 +35,33 @@ impl Runner {
         let folder = self.folder()?;
         let source = match source {
             Ok(source) => source,
-            Err(lacking) => return Ok((Observed { ending: Ending::Failed(lacking), ..Observed::default() }, folder)),
+            Err(lacking) => {
+                return Ok((Observed { ending: Ending::Failed(lacking), ..Observed::default() }, folder));
+            }
         };
         let mut job = Job::new(target.device.backend, Task::Source { source, streams }, folder.path().into());
         job.threads = case.and_then(|case| case.threads);
-        let (env, limits) = (case.map(|case| case.env.clone()), Limits::new(&self.options, Some(&target.device), None));
+        let (env, limits) =
+            (case.map(|case| case.env.clone()), Limits::new(&self.options, Some(&target.device), None));
         Ok((self.attempt(target, job, &env.unwrap_or_default(), true, limits)?, folder))
     }
 
-    fn after(&mut self, work: &Worked<'_>, source: Result<String, Failure>) -> Result<(Observed, tempfile::TempDir), RunError> {
+    fn after(
+        &mut self,
+        work: &Worked<'_>,
+        source: Result<String, Failure>,
+    ) -> Result<(Observed, tempfile::TempDir), RunError> {
         self.python_job(work.target, source, work.folder.join(STREAMS), Some(work.case))
     }
 
     /// Judges what the work read, in a process of its own, so that a reference's crash or memory is never the backend's.
     /// The first `results` reads are no mere inputs.
-    pub(crate) fn check(&mut self, work: &Worked<'_>, seen: &Observed, results: usize) -> Result<Values, RunError> {
+    pub(crate) fn check(
+        &mut self,
+        work: &Worked<'_>,
+        seen: &Observed,
+        results: usize,
+    ) -> Result<Values, RunError> {
         if seen.ending != Ending::Finished || seen.tensors.is_empty() {
             return Ok(Values { unjudged: seen.unjudged.clone(), ..Values::default() });
         }
@@ -61,25 +73,36 @@ impl Runner {
         let (checked, folder) = self.after(work, work.sources.check(&reads, results))?;
         let mut values = Values::of_checked(&checked.checked, folder.path());
         let limits = Limits::new(&self.options, Some(&work.target.device), None);
-        let stopped = assess::stopped(&checked, None, limits, "").map(|(_, why)| format!("it ran, and its reference did not: {why}"));
+        let stopped = assess::stopped(&checked, None, limits, "")
+            .map(|(_, why)| format!("it ran, and its reference did not: {why}"));
         let nothing = values.coverage.is_none().then(|| "it computes nothing that can be judged".into());
-        values.unjudged = stopped.or(values.unjudged).or(seen.unjudged.clone()).or(checked.unjudged).or(nothing);
+        values.unjudged =
+            stopped.or(values.unjudged).or(seen.unjudged.clone()).or(checked.unjudged).or(nothing);
         Ok(values)
     }
 
     /// Makes work that stopped end as it should, and says whether torch refuses it on the CPU too.
-    pub(crate) fn explain(&mut self, work: &Worked<'_>, seen: &mut Observed, limits: Limits) -> Result<bool, RunError> {
+    pub(crate) fn explain(
+        &mut self,
+        work: &Worked<'_>,
+        seen: &mut Observed,
+        limits: Limits,
+    ) -> Result<bool, RunError> {
         match &seen.ending {
             Ending::Failed(Failure::Error(words)) if !refusal::is_breakdown(words) => {
                 match self.after(work, work.sources.explanation())?.0.ending {
-                    Ending::Failed(Failure::Setup(_)) => seen.ending = Ending::Failed(Failure::Setup(words.clone())),
+                    Ending::Failed(Failure::Setup(_)) => {
+                        seen.ending = Ending::Failed(Failure::Setup(words.clone()))
+                    }
                     Ending::Failed(Failure::Error(_)) => return Ok(true),
                     lacking @ Ending::Failed(Failure::Unsupported(_)) => seen.ending = lacking,
                     _ => {}
                 }
             }
             Ending::Failed(Failure::Oom(_)) | Ending::OverHost => {
-                let Some(needs) = self.after(work, work.sources.estimate())?.0.needs else { return Ok(false) };
+                let Some(needs) = self.after(work, work.sources.estimate())?.0.needs else {
+                    return Ok(false);
+                };
                 let cap = Limits::new(&self.options, Some(&work.target.device), Some(needs)).cap;
                 if let Some(why) = limits.refuse(&work.target.device, needs) {
                     seen.ending = Ending::Failed(Failure::TooLarge(why));
@@ -100,13 +123,20 @@ impl Runner {
             let label = format!("{}, ", file.file_name().unwrap_or_default().display());
             for claim in scenario.all_claims() {
                 // The report may be of a call that should be taken, and is not.
-                let with_arguments = claim.symptoms.iter().all(|own| own.signature.is_none() || own.outcome != Outcome::Error);
+                let with_arguments =
+                    claim.symptoms.iter().all(|own| own.signature.is_none() || own.outcome != Outcome::Error);
                 for (_, case) in claim.cases() {
                     let Work::Program(program) = &case.work else { continue };
                     let calls = program.flatten().any(|step| matches!(step, Step::Operator(_)));
-                    let Some(lowered) = program.lower().ok().filter(|_| calls && hashes.insert(program.hash())) else { continue };
+                    let Some(lowered) =
+                        program.lower().ok().filter(|_| calls && hashes.insert(program.hash()))
+                    else {
+                        continue;
+                    };
                     source.extend(Sources::new(lowered, None).rehearsal(&label, with_arguments));
-                    hints.extend(mistyped_tensors(program).map(|(line, hint)| (format!("{label}line {line}: "), hint)));
+                    hints.extend(
+                        mistyped_tensors(program).map(|(line, hint)| (format!("{label}line {line}: "), hint)),
+                    );
                 }
             }
         }
@@ -115,13 +145,17 @@ impl Runner {
         }
         let folder = self.folder()?;
         tensors::save(&folder.path().join(STREAMS), []).map_err(self.scratch_error())?;
-        let is_newest = self.options.python.is_none() && self.options.pins.iter().all(|pin| !pin.package.starts_with("torch"));
+        let is_newest = self.options.python.is_none()
+            && self.options.pins.iter().all(|pin| !pin.package.starts_with("torch"));
         let why = match self.python_job(target, Ok(source), folder.path().join(STREAMS), None)?.0.ending {
             Ending::Failed(Failure::Setup(why)) => why,
             Ending::Failed(Failure::Unsupported(why)) if is_newest && why.contains(", line ") => why,
             _ => return Ok(()),
         };
-        let hint = hints.iter().find(|(place, _)| why.starts_with(*place)).map(|(_, hint)| format!(". Note that {hint}"));
+        let hint = hints
+            .iter()
+            .find(|(place, _)| why.starts_with(*place))
+            .map(|(_, hint)| format!(". Note that {hint}"));
         Err(RunError::Usage(why + &hint.unwrap_or_default()))
     }
 }

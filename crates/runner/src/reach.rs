@@ -63,7 +63,8 @@ impl Runner {
                 let names = [&*scenario.name, &claim.name, &case.name];
                 let mut line = record::Case::new(names, role, target.device.backend, dtype.into());
                 line.device = Some(target.device.name.clone());
-                let terms = Terms { measure: claim.measure, dtype, allowance: None, refusal: Default::default() };
+                let terms =
+                    Terms { measure: claim.measure, dtype, allowance: None, refusal: Default::default() };
                 let asked = self.measure(target, case, terms, &mut line)?;
                 all_ended &= matches!(
                     line.outcome,

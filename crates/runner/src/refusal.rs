@@ -4,7 +4,8 @@ use faultline_record::{Case, Outcome, Role};
 use faultline_scenario::Claim;
 
 /// The exceptions of torch's own checks. A compiler's and a device's failures have other types.
-const REFUSALS: [&str; 5] = ["RuntimeError", "ValueError", "IndexError", "NotImplementedError", "_LinAlgError"];
+const REFUSALS: [&str; 5] =
+    ["RuntimeError", "ValueError", "IndexError", "NotImplementedError", "_LinAlgError"];
 /// What says that something broke, or that the op is not there at all.
 const NO_REFUSAL: [&str; 5] =
     ["INTERNAL ASSERT", "CUDA error", "HIP error", "not implemented for", "did not return the tensor"];
@@ -27,16 +28,16 @@ impl Refusal {
         Self { passes: claim.refusal_passes && role == Role::Trigger, may_be_the_bug }
     }
 
-/// For a case of steps. `is_torchs_rule` is for a call that torch refuses on the CPU too.
-pub fn weigh(self, line: &mut Case, is_torchs_rule: bool) {
-    let is_refusal = matches!(line.outcome, Outcome::Error | Outcome::Unsupported)
-        && REFUSALS.iter().any(|kind| line.detail.starts_with(kind))
-        && !NO_REFUSAL.iter().any(|words| line.detail.contains(words));
-    if is_refusal && self.passes {
-        (line.outcome, line.broken_setup) = (Outcome::Pass, false);
-        line.detail = format!("the call is refused, as the claim allows: {}", line.detail);
-    } else if is_torchs_rule && !self.may_be_the_bug {
-        line.broken_setup = true;
+    /// For a case of steps. `is_torchs_rule` is for a call that torch refuses on the CPU too.
+    pub fn weigh(self, line: &mut Case, is_torchs_rule: bool) {
+        let is_refusal = matches!(line.outcome, Outcome::Error | Outcome::Unsupported)
+            && REFUSALS.iter().any(|kind| line.detail.starts_with(kind))
+            && !NO_REFUSAL.iter().any(|words| line.detail.contains(words));
+        if is_refusal && self.passes {
+            (line.outcome, line.broken_setup) = (Outcome::Pass, false);
+            line.detail = format!("the call is refused, as the claim allows: {}", line.detail);
+        } else if is_torchs_rule && !self.may_be_the_bug {
+            line.broken_setup = true;
+        }
     }
-}
 }

@@ -75,7 +75,10 @@ pub fn run(runner: &mut Runner, request: &Request) -> Result<Summary, RunError> 
     }
 
     if let Some(torch) = found.values().flatten().flatten().find(|target| target.adapter.runs_torch()) {
-        runner.rehearse(torch, &request.selections.iter().map(|selection| &selection.scenario).collect::<Vec<_>>())?;
+        runner.rehearse(
+            torch,
+            &request.selections.iter().map(|selection| &selection.scenario).collect::<Vec<_>>(),
+        )?;
     }
     let run = runner
         .describe(request, found.values().flatten().flatten().map(|target| target.device.clone()).collect());

@@ -34,7 +34,15 @@ pub fn input_files(scenario: &Scenario) -> Vec<PathBuf> {
         Step::Input(input) => input.given.as_ref()?.file.clone(),
         _ => None,
     });
-    scenario.file.iter().chain(&scripts).cloned().chain(tensors).chain(given).chain(helpers(&scripts, |_| true)).collect()
+    scenario
+        .file
+        .iter()
+        .chain(&scripts)
+        .cloned()
+        .chain(tensors)
+        .chain(given)
+        .chain(helpers(&scripts, |_| true))
+        .collect()
 }
 
 /// The files beside a script that its `import` lines name, or theirs.

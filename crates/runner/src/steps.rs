@@ -41,7 +41,8 @@ impl Runner {
         line: &mut record::Case,
     ) -> Result<(), RunError> {
         let invalid = |error| RunError::Usage(format!("{}, case `{}`: {error}", line.scenario, case.name));
-        let program = if terms.measure == Measure::Values { stated.with_input_checks() } else { stated.clone() };
+        let program =
+            if terms.measure == Measure::Values { stated.with_input_checks() } else { stated.clone() };
         let (estimate, lowered) = (program.check().map_err(invalid)?, program.lower().map_err(invalid)?);
         let (device, is_portable) = (&target.device, program.is_portable());
         let limits = Limits::new(&self.options, Some(device), Some(estimate).filter(|_| is_portable));
@@ -56,9 +57,15 @@ impl Runner {
         }
         let needed = Bytes(if is_portable { faultline_oracle::bytes_needed(&program) } else { 0 });
         if needed > limits.host {
-            return stop(line, Outcome::Skipped, format!("its reference needs {needed}; {}", limits.host_words()));
+            return stop(
+                line,
+                Outcome::Skipped,
+                format!("its reference needs {needed}; {}", limits.host_words()),
+            );
         }
-        let results = stated.flatten().filter_map(|step| if let Step::Read { name } = step { Some(name) } else { None });
+        let results = stated
+            .flatten()
+            .filter_map(|step| if let Step::Read { name } = step { Some(name) } else { None });
         let steps = Steps { target, case, program: &program, results: results.collect(), limits };
         let work = Sources::new(lowered, case.compile.as_deref());
         let mut tried = match self.run_steps(&steps, &work, terms.allowance)? {
@@ -68,9 +75,16 @@ impl Runner {
         let (seen, is_torchs_rule) = std::mem::take(&mut tried.kept);
         if seen.ending == Ending::Finished && program.is_seeded() {
             // An export finds a check's places in the whole program.
-            let plain = if is_portable { Sources::new(work.program.values_only(), case.compile.as_deref()) } else { work.clone() };
+            let plain = if is_portable {
+                Sources::new(work.program.values_only(), case.compile.as_deref())
+            } else {
+                work.clone()
+            };
             let again = |runner: &mut Self| {
-                Ok(runner.run_steps(&steps, &plain, None)?.ok().filter(|own| own.kept.0.ending == Ending::Finished))
+                Ok(runner
+                    .run_steps(&steps, &plain, None)?
+                    .ok()
+                    .filter(|own| own.kept.0.ending == Ending::Finished))
             };
             tried = self.settle(tried, estimate.tensors >= LARGE || case.compile.is_some(), again)?;
         }
@@ -82,12 +96,20 @@ impl Runner {
     }
 
     /// The inner error says what the framework lacks.
-    fn run_steps(&mut self, steps: &Steps<'_>, work: &Sources, allowance: Option<Bytes>) -> Result<Result<Ran, String>, RunError> {
+    fn run_steps(
+        &mut self,
+        steps: &Steps<'_>,
+        work: &Sources,
+        allowance: Option<Bytes>,
+    ) -> Result<Result<Ran, String>, RunError> {
         let Steps { target, case, program, mut limits, .. } = *steps;
         let (folder, seed) = (self.folder()?, self.options.seed);
         let saved = folder.path().join(STREAMS);
         let task = match torchs_own(case, program) {
-            Some(_) => work.work().map(|source| Task::Source { source, streams: saved.clone() }).map_err(|why| why.to_string()),
+            Some(_) => work
+                .work()
+                .map(|source| Task::Source { source, streams: saved.clone() })
+                .map_err(|why| why.to_string()),
             None => target.adapter.task(&work.program, saved.clone()),
         };
         let mut job = match task {
@@ -107,7 +129,8 @@ impl Runner {
         }
         let streams = || tensors::load(&saved).unwrap_or_else(|_| program.streams(seed));
         let expected = (!seen.tensors.is_empty()).then(|| self.references.of(program, seed, streams));
-        let mut values = Values::of_program(&seen, folder.path(), expected.as_deref().unwrap_or_default(), &steps.results);
+        let mut values =
+            Values::of_program(&seen, folder.path(), expected.as_deref().unwrap_or_default(), &steps.results);
         values.repeats = values.repeats.filter(|_| repeats_a_read(&work.program));
         Ok(Ok(Tried { seed, values, kept: (seen, false) }))
     }

@@ -130,7 +130,9 @@ impl Case {
     pub fn hash(&self) -> String {
         let work = match &self.work {
             Work::Program(program) => match &self.compile {
-                Some(compiler) => faultline_program::digest(format!("{}\0{compiler}", program.hash()).as_bytes()),
+                Some(compiler) => {
+                    faultline_program::digest(format!("{}\0{compiler}", program.hash()).as_bytes())
+                }
                 None => program.hash(),
             },
             Work::Script(script) => {

@@ -8,10 +8,10 @@ use faultline_program::{DType, Op};
 use faultline_record::{Finding, Line, Outcome, Role, Sweep, Verdict, WriteError};
 use faultline_runner::{Progress, RunError, Runner, Selection, Shard, Target};
 
+use crate::fault::{Fault, Shrinker};
 use crate::feed::Feed;
-use crate::inquiry::{Fault, Inquiry};
 use crate::tally::{Suspect, Tally};
-use crate::{Court, Generator, Known};
+use crate::{BatchRunner, Generator, Known};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -46,7 +46,7 @@ impl Plan {
 type Record<'a> = dyn FnMut(Line) -> Result<(), RunError> + 'a;
 
 struct Hunt<'a, 'b> {
-    court: Court<'a>,
+    batches: BatchRunner<'a>,
     plan: &'a Plan,
     tally: Tally,
     record: &'a mut Record<'b>,
@@ -66,7 +66,7 @@ pub fn sweep(
     let mut feed = Feed::new(&generator, &target.device, plan.shard).up_to(plan.programs.unwrap_or(u64::MAX));
     let mut swept = Sweep::new(&target.device);
     let mut hunt = Hunt {
-        court: Court::new(runner, target),
+        batches: BatchRunner::new(runner, target),
         plan,
         tally: Tally::default(),
         record,
@@ -74,11 +74,11 @@ pub fn sweep(
     };
     // The rest is for judging the last batch, and for looking into what it shows.
     let last_batch = hunt.end - (plan.budget / 8).min(Duration::from_secs(10));
-    let (mut inquiring, mut past_pairs) = (Duration::ZERO, 0);
+    let (mut shrinking, mut past_pairs) = (Duration::ZERO, 0);
     loop {
         let (tally, open) = (&hunt.tally, Instant::now() < last_batch);
         let next = || if open { feed.batch(|trial| tally.wants(trial)) } else { Vec::new() };
-        let heard = hunt.court.turn(next, last_batch)?;
+        let heard = hunt.batches.turn(next, last_batch)?;
         // A batch is judged two turns after it is dealt.
         past_pairs +=
             u32::from(feed.is_past_pairs() && heard.iter().all(|(_, ruling)| ruling.is_some()) && open);
@@ -86,16 +86,16 @@ pub fn sweep(
             ruling.iter().for_each(|ruling| hunt.tally.add(trial.clone(), ruling))
         });
         progress.case(&hunt.tally.words());
-        let over = hunt.court.is_idle();
-        // Inquiries get up to half of the time at first, and all that they need of the last third.
+        let over = hunt.batches.is_idle();
+        // Shrinking gets up to half of the time at first, and all that it needs of the last third.
         let late = over || start.elapsed() > plan.budget * 2 / 3;
         while Instant::now() < hunt.end
-            && (late || inquiring < start.elapsed() / 2)
+            && (late || shrinking < start.elapsed() / 2)
             && let Some(suspect) = hunt.tally.next_suspect(over || start.elapsed() > plan.budget * 9 / 10)
         {
             let began = Instant::now();
-            hunt.inquire(suspect, progress)?;
-            inquiring += began.elapsed();
+            hunt.look_into(suspect, progress)?;
+            shrinking += began.elapsed();
         }
         if over {
             break;
@@ -107,17 +107,18 @@ pub fn sweep(
 }
 
 impl Hunt<'_, '_> {
-    fn inquire(&mut self, suspect: Suspect, progress: &dyn Progress) -> Result<(), RunError> {
+    fn look_into(&mut self, suspect: Suspect, progress: &dyn Progress) -> Result<(), RunError> {
         let patience = (self.plan.budget / 4).min(Duration::from_secs(90));
         let deadline = self.end.min(Instant::now() + patience);
-        let Some(mut fault) = Inquiry { court: &mut self.court, deadline }.shrink(suspect.trial.clone())?
+        let Some(mut fault) =
+            Shrinker { batches: &mut self.batches, deadline }.shrink(suspect.trial.clone())?
         else {
             self.tally.dismiss(&suspect);
             return Ok(());
         };
         let explained = self.tally.explained(&fault);
         if explained.contains(&fault.trial.dtype) {
-            self.tally.convict(suspect, None);
+            self.tally.settle(suspect, None);
             return Ok(());
         }
         if !fault.any_seed && !suspect.put_off {
@@ -129,14 +130,14 @@ impl Hunt<'_, '_> {
             .into_iter()
             .filter(|own| wanted(own) && *own != fault.trial.dtype && !explained.contains(own))
             .collect();
-        Inquiry { court: &mut self.court, deadline: self.end.min(deadline + patience / 2) }
+        Shrinker { batches: &mut self.batches, deadline: self.end.min(deadline + patience / 2) }
             .complete(&mut fault, &others)?;
         let details = self.confirm(&mut fault)?;
         if details.is_empty() {
             self.tally.dismiss(&suspect);
             return Ok(());
         }
-        let (device, seed) = (&self.court.target.device, self.court.lab.options.seed);
+        let (device, seed) = (&self.batches.target.device, self.batches.lab.options.seed);
         let source = fault.source(device, seed);
         let file = save(&self.plan.folder, &fault.stem(device.backend), &source)?;
         for (&dtype, detail) in fault.dtypes.iter().zip(details) {
@@ -149,7 +150,7 @@ impl Hunt<'_, '_> {
             (self.record)(Line::Finding(Box::new(finding)))?;
         }
         progress.note(&format!("found {}", fault.stem(device.backend)));
-        self.tally.convict(suspect, Some(fault));
+        self.tally.settle(suspect, Some(fault));
         Ok(())
     }
 
@@ -158,11 +159,11 @@ impl Hunt<'_, '_> {
         // It has hung in a process of its own, and `run` would wait far longer.
         if fault.outcome == Outcome::Timeout {
             return Ok(vec![
-                format!("it does not end in {:?}", self.court.lab.batch_timeout());
+                format!("it does not end in {:?}", self.batches.lab.batch_timeout());
                 fault.dtypes.len()
             ]);
         }
-        let (runner, target) = (&mut *self.court.lab, self.court.target);
+        let (runner, target) = (&mut *self.batches.lab, self.batches.target);
         let scenario =
             faultline_casefile::parse("finding.toml", &fault.source(&target.device, runner.options.seed));
         let selection = Selection::from(scenario.map_err(|error| RunError::Stopped(error.to_string()))?);

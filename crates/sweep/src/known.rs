@@ -6,7 +6,7 @@ use faultline_program::DType;
 use faultline_record::{Case, Device, Profile, Role};
 use faultline_scenario::{Scenario, Setting, Work};
 
-use crate::inquiry::Fault;
+use crate::fault::Fault;
 use crate::traits;
 
 #[derive(Debug, Clone, Default)]

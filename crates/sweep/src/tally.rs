@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use faultline_program::DType;
 use faultline_record::{Covered, Outcome};
 
-use crate::inquiry::Fault;
+use crate::fault::Fault;
 use crate::traits::{Trait, Traits};
 use crate::trial::Style;
 use crate::{Ruling, Trial};
@@ -157,7 +157,7 @@ impl Tally {
     }
 
     /// Counts its failures as a finding's. With a new `fault`, so are all others that it explains.
-    pub fn convict(&mut self, suspect: Suspect, fault: Option<Fault>) {
+    pub fn settle(&mut self, suspect: Suspect, fault: Option<Fault>) {
         let explained = |own: &mut Suspect| {
             fault.iter().any(|fault| fault.explains(&own.trial, own.outcome, &own.traits))
         };

@@ -1,6 +1,6 @@
 //! From the samples and the bars to the line that is recorded.
 
-use faultline_judge::median;
+use faultline_judge::{median, slowdown};
 use faultline_program::Mark;
 use faultline_record::{Counter, MemorySeries, Shape, Watch};
 
@@ -12,11 +12,9 @@ use crate::tqdm::Bar;
 /// Recorded for the plot.
 const KEPT_SAMPLES: usize = 240;
 
-/// The time of a late iteration over that of an early one.
-fn slowdown(bar: &Bar) -> Option<f64> {
-    let quarter = Some(bar.readings.len() / 4).filter(|&quarter| quarter >= 2)?;
-    let rate = |part: &[(f64, f64, f64)]| median(part.iter().map(|reading| reading.2));
-    Some(rate(&bar.readings[..quarter])? / rate(&bar.readings[bar.readings.len() - quarter..])?)
+/// The nanoseconds of an iteration, at each reading.
+fn times(bar: &Bar) -> Vec<u64> {
+    bar.readings.iter().map(|reading| (1e9 / reading.2).round() as u64).collect()
 }
 
 /// `launched` is false for a program that was running already, which has no start-up.
@@ -50,8 +48,10 @@ pub fn of(name: &str, sampler: &Sampler, output: &mut Output, launched: bool, se
             watch.memory.push(millis, 0, mark, &reading.counters);
         }
     }
-    (watch.its_per_sec, watch.slowdown) =
-        (bar.and_then(|bar| median(bar.readings.iter().map(|reading| reading.2))), bar.and_then(slowdown));
+    (watch.its_per_sec, watch.slowdown) = (
+        bar.and_then(|bar| median(bar.readings.iter().map(|reading| reading.2))),
+        bar.and_then(|bar| slowdown(&times(bar))),
+    );
     let trend = faultline_judge::trend(&steady, watch.slowdown);
     (watch.shape, watch.counter, watch.grown_bytes) = (trend.shape, trend.counter, trend.grown_bytes);
     watch.bytes_per_second =

@@ -1,13 +1,18 @@
 //! Runs a program on candle: the CPU, and with the features of those names, Metal and CUDA.
 
+mod attend;
+mod call;
 mod device;
 mod ops;
+mod table;
 
 use candle_core::{Device, Error, Tensor};
 use faultline_program::{Call, DType, HostTensor, View};
 use faultline_protocol::{Failure, Job};
 use faultline_record::{Backend, Counters};
 use faultline_worker::Engine;
+
+pub use call::{ATTEND_SOURCE, in_rust};
 
 /// The version of candle that is linked.
 pub const VERSION: &str = "0.11.1";
@@ -111,7 +116,7 @@ impl Engine for Candle {
     }
 
     fn call(&mut self, call: &Call, args: &[&Tensor], target: Option<&Tensor>) -> Result<Tensor, Failure> {
-        ops::call(call, args, target)
+        call::make(call, args, target)
     }
 
     fn download(&mut self, tensor: &Tensor) -> Result<HostTensor, Failure> {

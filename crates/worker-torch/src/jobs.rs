@@ -33,7 +33,12 @@ impl Sources {
 
     /// `reads` are the files that the work saved for each read step, of which the first `results` are no mere inputs.
     pub fn check(&self, reads: &[Vec<PathBuf>], results: usize) -> Result<String, Failure> {
-        let files = json!(reads.iter().map(|own| own.iter().map(|file| file.to_string_lossy()).collect()).collect::<Vec<Vec<_>>>());
+        let files = json!(
+            reads
+                .iter()
+                .map(|own| own.iter().map(|file| file.to_string_lossy()).collect())
+                .collect::<Vec<Vec<_>>>()
+        );
         self.with_steps(&format!("Check(run, {files}, {results}).run(steps)"))
     }
 
@@ -50,7 +55,10 @@ impl Sources {
     /// Fails at a call that torch does not have, with `label` before its line. Several may share a job, and need no streams.
     pub fn rehearsal(&self, label: &str, with_arguments: bool) -> Result<String, Failure> {
         let (label, with_arguments) = (text(label), u8::from(with_arguments));
-        Ok(format!("{IMPORTS}seed = 0\n{}rehearsal.check_calls(steps, {label}, {with_arguments})\n", self.steps()?))
+        Ok(format!(
+            "{IMPORTS}seed = 0\n{}rehearsal.check_calls(steps, {label}, {with_arguments})\n",
+            self.steps()?
+        ))
     }
 
     fn with_steps(&self, last: &str) -> Result<String, Failure> {
@@ -73,9 +81,14 @@ impl Sources {
             let value = match step {
                 Step::Input(own) | Step::Each { input: own, .. } => {
                     let shape = if let Step::Each { shapes, .. } = step { shapes.last() } else { None };
-                    (facts["name"], facts["is_uninitialised"]) = ("input".into(), (own.fill == Fill::Empty).into());
-                    let (shape, dtype) = (format!("{:?}", shape.unwrap_or(&own.shape)), crate::spelling::dtype(own.dtype));
-                    format!("torch.empty({shape}, dtype={dtype}, device=device) if device.type == \"meta\" else {}", input(own, &shape, ", device"))
+                    (facts["name"], facts["is_uninitialised"]) =
+                        ("input".into(), (own.fill == Fill::Empty).into());
+                    let (shape, dtype) =
+                        (format!("{:?}", shape.unwrap_or(&own.shape)), crate::spelling::dtype(own.dtype));
+                    format!(
+                        "torch.empty({shape}, dtype={dtype}, device=device) if device.type == \"meta\" else {}",
+                        input(own, &shape, ", device")
+                    )
                 }
                 Step::Read { .. } => {
                     facts["name"] = "read".into();
@@ -84,7 +97,10 @@ impl Sources {
                 _ => {
                     let Some(value) = computed(step, &parameters)? else { continue };
                     match step {
-                        Step::Operator(own) => (facts["name"], facts["keywords"]) = (own.name().into(), own.kwargs.keys().cloned().collect()),
+                        Step::Operator(own) => {
+                            (facts["name"], facts["keywords"]) =
+                                (own.name().into(), own.kwargs.keys().cloned().collect())
+                        }
                         Step::Call(call) => {
                             (facts["name"], facts["outs"]) = (call.op.name().into(), json!([call.out]));
                             facts["op"] = json!([call.op, call.args.len()]);
@@ -95,7 +111,10 @@ impl Sources {
                 }
             };
             let parameters: String = parameters.iter().map(|own| format!(", {own}")).collect();
-            source += &format!("    Step(function=lambda device{parameters}: {value}, **json.loads({})),\n", text(&facts.to_string()));
+            source += &format!(
+                "    Step(function=lambda device{parameters}: {value}, **json.loads({})),\n",
+                text(&facts.to_string())
+            );
         }
         Ok(source + "]\n")
     }

@@ -20,7 +20,8 @@ pub(crate) fn work(program: &Program, compiler: Option<&str>) -> Result<String, 
     }
     if let Some(compiler) = compiler {
         let compiled = Compiled::of(program, &[], &mut |name| writer.variable(name))?;
-        writer.source += &format!("compiled = run.compiler({})\n{}\n", text(compiler), compiled.definitions.join("\n"));
+        writer.source +=
+            &format!("compiled = run.compiler({})\n{}\n", text(compiler), compiled.definitions.join("\n"));
         writer.compiled = compiled.statements;
     }
     writer.block(&program.steps)?;
@@ -29,10 +30,16 @@ pub(crate) fn work(program: &Program, compiler: Option<&str>) -> Result<String, 
 
 /// Refuses whatever is no operator before any step runs, and seeds torch.
 pub(crate) fn prelude(program: &Program) -> String {
-    let operators = || program.flatten().filter_map(|step| if let Step::Operator(own) = step { Some(own) } else { None });
-    let named = |own: &Operator| format!("({}, {}), ", own.line.map_or("None".into(), |line| line.to_string()), text(own.name()));
+    let operators =
+        || program.flatten().filter_map(|step| if let Step::Operator(own) = step { Some(own) } else { None });
+    let named = |own: &Operator| {
+        format!("({}, {}), ", own.line.map_or("None".into(), |line| line.to_string()), text(own.name()))
+    };
     let names: String = operators().filter(|own| own.is_torchs()).map(named).collect();
-    format!("seed = run.open([{names}], derives={})\n", if operators().all(Operator::is_torchs) { "False" } else { "True" })
+    format!(
+        "seed = run.open([{names}], derives={})\n",
+        if operators().all(Operator::is_torchs) { "False" } else { "True" }
+    )
 }
 
 /// The same for one of a job's many programs, which does not report its steps.
@@ -105,7 +112,9 @@ impl Writer {
             Step::Call(_) | Step::View { .. } | Step::Operator(_) => {
                 let line = statement(step, &mut |name| self.variable(name))?.ok_or_else(lacking)?;
                 match step {
-                    Step::Call(call) if call.form.overwrites() => format!("run.same({line}, {})", self.variable(&call.out)),
+                    Step::Call(call) if call.form.overwrites() => {
+                        format!("run.same({line}, {})", self.variable(&call.out))
+                    }
                     _ => line,
                 }
             }

@@ -5,6 +5,7 @@ mod adapter;
 mod gpu;
 mod kernels;
 mod launch;
+mod tuning;
 
 use faultline_program::{Call, DType, HostTensor, Layout, View};
 use faultline_protocol::{Failure, Job};
@@ -12,7 +13,7 @@ use faultline_record::{Bytes, Counter, Counters, Device};
 use faultline_worker::Engine;
 
 pub use gpu::Gpu;
-pub use kernels::Tuning;
+pub use tuning::Tuning;
 
 /// The version of wgpu that is linked.
 pub const VERSION: &str = "31.0.1";

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use cpu_time::ProcessTime;
 use faultline_program::{Call, Fill, HostTensor, Input, Mark, Step};
@@ -222,21 +222,10 @@ impl<'a, E: Engine> Machine<'a, E> {
     }
 
     fn bench(&mut self, label: &'a str, seconds: f64, steps: &'a [Step]) -> Result<(), Failure> {
-        send(&Event::Lap(Lap { warm_up: true, ..self.lap(label, steps, 1)? }));
-        let mut calls = 1;
-        while Duration::from_nanos(self.lap(label, steps, calls)?.wall_ns) < timing::SHORTEST_BATCH {
-            calls *= 2;
-        }
-        let (start, mut samples, mut held) = (Instant::now(), Vec::new(), Vec::new());
-        while !timing::enough(&samples, start.elapsed().as_secs_f64() >= seconds) {
-            let lap = self.lap(label, steps, calls)?;
-            samples.push(lap.wall_ns);
-            held.push(lap);
-            if Duration::from_nanos(held.iter().map(|lap| lap.wall_ns).sum()) >= timing::HELD {
-                held.drain(..).for_each(|lap| send(&Event::Lap(lap)));
-            }
-        }
-        held.into_iter().for_each(|lap| send(&Event::Lap(lap)));
-        Ok(())
+        let time = |calls| {
+            let before = timing::new_pages();
+            Ok((self.lap(label, steps, calls)?, timing::new_pages().saturating_sub(before)))
+        };
+        timing::bench(seconds, time, |lap| send(&Event::Lap(lap)))
     }
 }

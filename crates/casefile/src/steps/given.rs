@@ -15,7 +15,9 @@ fn flattened<'n>(node: &'n Node, shape: &[usize], items: &mut Vec<&'n Node>) -> 
         (Value::List(own), [size, rest @ ..]) if own.len() == *size => {
             own.iter().try_for_each(|item| flattened(item, rest, items))
         }
-        (Value::List(_), _) | (_, [_, ..]) => node.fail("the lists of `values` have to be equally long and deep"),
+        (Value::List(_), _) | (_, [_, ..]) => {
+            node.fail("the lists of `values` have to be equally long and deep")
+        }
         _ => {
             items.push(node);
             Ok(())
@@ -54,8 +56,11 @@ fn bytes(item: &Node, dtype: DType) -> Result<Vec<u8>> {
 
 pub fn values(node: &Node, name: &str, cell: DType) -> Result<Input> {
     let list = node.only(&["input", "values", "shape", "dtype", "layout"])?.need("values")?;
-    let levels = std::iter::successors(Some(list), |own| if let Value::List(items) = &own.value { items.first() } else { None });
-    let own: Vec<usize> = levels.filter(|own| matches!(own.value, Value::List(_))).map(|own| own.items().len()).collect();
+    let levels = std::iter::successors(Some(list), |own| {
+        if let Value::List(items) = &own.value { items.first() } else { None }
+    });
+    let own: Vec<usize> =
+        levels.filter(|own| matches!(own.value, Value::List(_))).map(|own| own.items().len()).collect();
     let mut items = Vec::new();
     flattened(list, &own, &mut items)?;
     let are_flags = !items.is_empty() && items.iter().all(|item| matches!(item.value, Value::Flag(_)));
@@ -64,7 +69,10 @@ pub fn values(node: &Node, name: &str, cell: DType) -> Result<Input> {
     let shape = node.maybe("shape", shape)?.unwrap_or(own);
     let count: usize = shape.iter().product();
     if (count * dtype.bytes()) as u64 > limits::TENSOR_FILE_BYTES {
-        return list.fail(format!("given values are past the limit of {} GiB; use a `fill`", limits::TENSOR_FILE_BYTES >> 30));
+        return list.fail(format!(
+            "given values are past the limit of {} GiB; use a `fill`",
+            limits::TENSOR_FILE_BYTES >> 30
+        ));
     }
     if count < items.len() || !count.is_multiple_of(items.len()) {
         return list.fail(format!("{} values do not fill {shape:?} a whole number of times", items.len()));
@@ -82,9 +90,11 @@ fn beside(file: &Node, folder: &Path) -> Result<PathBuf> {
     let path = folder.join(written);
     match path.metadata() {
         Ok(facts) if !facts.is_file() => file.fail(format!("{} is no plain file", path.display())),
-        Ok(facts) if facts.len() > limits::TENSOR_FILE_BYTES => {
-            file.fail(format!("{} is past the limit of {} GiB", path.display(), limits::TENSOR_FILE_BYTES >> 30))
-        }
+        Ok(facts) if facts.len() > limits::TENSOR_FILE_BYTES => file.fail(format!(
+            "{} is past the limit of {} GiB",
+            path.display(),
+            limits::TENSOR_FILE_BYTES >> 30
+        )),
         Ok(_) => Ok(path),
         Err(cause) => file.fail(format!("{} cannot be read: {cause}", path.display())),
     }
@@ -94,25 +104,42 @@ pub fn file(node: &Node, name: &str, cell: DType, folder: &Path) -> Result<Input
     let file = node.only(&["input", "file", "tensor", "shape", "dtype", "layout"])?.need("file")?;
     let path = beside(file, folder)?;
     let mut all = faultline_protocol::tensors::load(&path).or_else(|cause| {
-        file.fail(format!("{} cannot be read as safetensors ({cause}); write it with safetensors.torch.save_file", path.display()))
+        file.fail(format!(
+            "{} cannot be read as safetensors ({cause}); write it with safetensors.torch.save_file",
+            path.display()
+        ))
     })?;
     let only = all.keys().next().filter(|_| all.len() == 1).cloned();
     let key = node.maybe("tensor", Node::text)?.or(only).unwrap_or(name.into());
     let Some(mut tensor) = all.remove(&key) else {
-        return file.fail(format!("{}. Name one with `tensor`", UnknownName::new("tensor in the file called", &key, all.keys())));
+        return file.fail(format!(
+            "{}. Name one with `tensor`",
+            UnknownName::new("tensor in the file called", &key, all.keys())
+        ));
     };
     // Only the floats of a cell follow its dtype, so that indices and masks stay what they are.
     let follows = DType::FLOATS.contains(&cell) && DType::FLOATS.contains(&tensor.dtype);
-    let wanted = node.maybe("dtype", dtype)?.unwrap_or(if follows || (cell == DType::F64 && !tensor.dtype.is_exact() && !tensor.dtype.is_complex()) { cell } else { tensor.dtype });
+    let wanted = node.maybe("dtype", dtype)?.unwrap_or(
+        if follows || (cell == DType::F64 && !tensor.dtype.is_exact() && !tensor.dtype.is_complex()) {
+            cell
+        } else {
+            tensor.dtype
+        },
+    );
     if wanted != tensor.dtype {
         let values = tensor.to_f64();
-        if wanted.is_complex() != tensor.dtype.is_complex() || (wanted.is_exact() && values.iter().any(|&own| wanted.nearest(own) != own)) {
-            return file.fail(format!("its tensor is {}, with values that {wanted} cannot hold", tensor.dtype));
+        if wanted.is_complex() != tensor.dtype.is_complex()
+            || (wanted.is_exact() && values.iter().any(|&own| wanted.nearest(own) != own))
+        {
+            return file
+                .fail(format!("its tensor is {}, with values that {wanted} cannot hold", tensor.dtype));
         }
         tensor = HostTensor::from_f64(wanted, tensor.shape, values);
     }
     match node.maybe("shape", shape)? {
-        Some(shape) if shape != tensor.shape => file.fail(format!("its tensor is {:?}, and not {shape:?}", tensor.shape)),
+        Some(shape) if shape != tensor.shape => {
+            file.fail(format!("its tensor is {:?}, and not {shape:?}", tensor.shape))
+        }
         _ => Ok(Input::of_values(name, tensor, std::path::absolute(path).ok())),
     }
 }

@@ -101,7 +101,11 @@ pub fn holds(node: &Node, dtype: DType, fill: Fill) -> Result<()> {
         Fill::Nan | Fill::Infinite { .. } | Fill::Window { .. } | Fill::Spiked { .. } => false,
         _ => true,
     };
-    if fits || !dtype.is_exact() { Ok(()) } else { node.fail(format!("{dtype} cannot hold this fill exactly; use `values`")) }
+    if fits || !dtype.is_exact() {
+        Ok(())
+    } else {
+        node.fail(format!("{dtype} cannot hold this fill exactly; use `values`"))
+    }
 }
 
 fn laid_out(layout: &Node, input: Input) -> Result<Vec<Step>> {
@@ -113,7 +117,8 @@ fn laid_out(layout: &Node, input: Input) -> Result<Vec<Step>> {
         ("transposed", rank @ 2..) => (0..rank - 2).chain([rank - 1, rank - 2]).collect(),
         (name, rank) => return layout.fail(format!("a tensor of {rank} dimensions cannot be {name}")),
     };
-    let stored = Layout::contiguous(&input.shape).view(&View::permute(&order)).or_else(|why| layout.fail(why))?;
+    let stored =
+        Layout::contiguous(&input.shape).view(&View::permute(&order)).or_else(|why| layout.fail(why))?;
     let made = match input.fill {
         // Their values depend on their places.
         Fill::Given | Fill::Ramp { .. } | Fill::Window { .. } => {
@@ -125,7 +130,10 @@ fn laid_out(layout: &Node, input: Input) -> Result<Vec<Step>> {
         _ => input.with_shape(&stored.shape),
     };
     let dims = (0..order.len()).filter_map(|dim| order.iter().position(|&own| own == dim)).collect();
-    Ok(vec![Step::Input(made), Step::View { out: input.name.clone(), of: input.name, view: View::Permute { dims } }])
+    Ok(vec![
+        Step::Input(made),
+        Step::View { out: input.name.clone(), of: input.name, view: View::Permute { dims } },
+    ])
 }
 
 pub fn view(node: &Node) -> Result<Step> {

@@ -68,14 +68,18 @@ pub fn program(list: &Node, setting: Setting<'_>) -> Result<Program> {
         // An operator that writes may return nothing.
         let is_named = !matches!(last, Step::Operator(own) if own.out == ["out"]);
         let names = [last.results(), last.writes()];
-        let names = if names[1].is_empty() || (is_named && !names[0].is_empty()) { &names[0] } else { &names[1] };
+        let names =
+            if names[1].is_empty() || (is_named && !names[0].is_empty()) { &names[0] } else { &names[1] };
         let reads: Vec<Step> = names.iter().map(|&name| Step::Read { name: name.clone() }).collect();
         program.steps.extend(reads);
     }
     if setting.compiled
         && let Some(jvp) = program.flatten().find(|step| matches!(step, Step::Derivative(own) if own.forward))
     {
-        return Err((jvp.line().unwrap_or(list.line), "torch.compile does not carry tangents; use `grad`".into()));
+        return Err((
+            jvp.line().unwrap_or(list.line),
+            "torch.compile does not carry tangents; use `grad`".into(),
+        ));
     }
     if let Err(error) = program.check().and_then(|_| program.lower()) {
         let line =
@@ -87,7 +91,8 @@ pub fn program(list: &Node, setting: Setting<'_>) -> Result<Program> {
     }
     let is_timed = has(&program, |step| matches!(step, Step::Lap { .. } | Step::Bench { .. }));
     // An op that changes its own input cannot be repeated.
-    let timed = timed(&program, setting.compiled).filter(|timed| setting.complete && !is_timed && timed.check().is_ok());
+    let timed = timed(&program, setting.compiled)
+        .filter(|timed| setting.complete && !is_timed && timed.check().is_ok());
     Ok(timed.unwrap_or(program))
 }
 
@@ -203,7 +208,8 @@ impl Reader<'_> {
                 node.fail(UnknownName::new("tensor", unknown, &self.names))
             };
         }
-        let new: Vec<String> = step.results().into_iter().filter(|name| !self.names.contains(name)).cloned().collect();
+        let new: Vec<String> =
+            step.results().into_iter().filter(|name| !self.names.contains(name)).cloned().collect();
         self.names.extend(new);
         self.lines.push((step.to_string(), node.line));
         Ok(step)

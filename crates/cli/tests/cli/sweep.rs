@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use faultline_record::{Backend, Finding, Line, Outcome, Sweep, Verdict};
-use faultline_sweep::{Court, Generator, Ruling, Trial};
+use faultline_sweep::{BatchRunner, Generator, Ruling, Trial};
 
 use crate::support::{Desk, Ran};
 
@@ -36,10 +36,10 @@ fn the_oracle_agrees_with_every_backend_on_every_op() {
         };
         let mut trials: Vec<Trial> =
             (0..generator.systematic()).filter_map(|index| generator.trial(index)).filter(own).collect();
-        let (mut court, mut heard) = (Court::new(&mut runner, &target), Vec::new());
+        let (mut batches, mut heard) = (BatchRunner::new(&mut runner, &target), Vec::new());
         for _ in 0..3 {
             heard.extend(
-                court
+                batches
                     .turn(|| std::mem::take(&mut trials), Instant::now() + Duration::from_secs(900))
                     .unwrap(),
             );

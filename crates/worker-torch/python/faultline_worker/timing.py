@@ -1,4 +1,4 @@
-"""Laps and benchmarks. `timing.rs` in the Rust workers follows the same rules."""
+"""Laps and benchmarks. The rule and its constants are those of `timing.rs` in the crate `worker`."""
 
 from __future__ import annotations
 
@@ -15,15 +15,11 @@ STABLE_AFTER = 15
 MOST = 100
 STABLE_SPREAD = 0.03
 HELD_NS = 250_000_000
-# With glibc, the first 10 to 20 results of a loop take new pages, which can cost more than the op.
-# A few among them take none, so one calm batch proves nothing.
 CALM_CALLS = 8
 SETTLING_BATCHES = 32
 SETTLING_SECONDS = 2.0
 FEW_PAGES = 16
-# From 32 MiB up, every result does.
 MANY_PAGES = 8192
-# A page costs a virtual machine up to 2.5 microseconds, which is 0.5% of this.
 PAGE_IS_CHEAP_NS = 500_000
 
 

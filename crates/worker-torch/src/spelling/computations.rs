@@ -38,7 +38,8 @@ fn call(operator: &Operator, tensors: &[String]) -> String {
     let is_factory = tensors.len() == 0;
     let mut all: Vec<String> = operator.args.iter().map(|own| argument(own, tensors)).collect();
     for (key, own) in &operator.kwargs {
-        let is_plain = !KEYWORDS.contains(&&**key) && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let is_plain =
+            !KEYWORDS.contains(&&**key) && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let value = argument(own, tensors);
         all.push(if is_plain { format!("{key}={value}") } else { format!("**{{{}: {value}}}", text(key)) });
     }
@@ -66,11 +67,13 @@ fn variables(names: Vec<&String>, of: &mut Variables<'_>) -> Vec<String> {
 /// The same, given to the step's results.
 pub fn statement(step: &Step, of: &mut Variables<'_>) -> Result<Option<String>, Failure> {
     let (uses, results) = (variables(step.uses(), of), variables(step.results(), of).join(", "));
-    Ok(computed(step, &uses)?.map(|value| if results.is_empty() { value } else { format!("{results} = {value}") }))
+    Ok(computed(step, &uses)?
+        .map(|value| if results.is_empty() { value } else { format!("{results} = {value}") }))
 }
 
 fn is_compiled(step: &Step) -> bool {
-    matches!(step, Step::Call(_) | Step::View { .. }) || matches!(step, Step::Operator(own) if own.is_torchs())
+    matches!(step, Step::Call(_) | Step::View { .. })
+        || matches!(step, Step::Operator(own) if own.is_torchs())
 }
 
 /// With inputs and the tracking of tensors moved ahead where they can be, so that they do not part what may be fused.
@@ -135,7 +138,10 @@ impl Compiled {
         let (mut all, mut compiled, mut bodies) = (Vec::new(), Self::default(), Vec::new());
         runs(&program.steps, &mut 0, &mut all);
         let wanted: Vec<&String> = all.iter().flat_map(needs).chain(kept.iter().copied()).collect();
-        for run in all.iter().filter(|run| run.iter().any(|(_, step)| is_compiled(step) && !matches!(step, Step::View { .. }))) {
+        for run in all
+            .iter()
+            .filter(|run| run.iter().any(|(_, step)| is_compiled(step) && !matches!(step, Step::View { .. })))
+        {
             let (last, last_step) = run[run.len() - 1];
             let mut results: Vec<&String> = run.iter().flat_map(|(_, step)| step.results()).collect();
             results.retain(|name| wanted.contains(name) || last_step.results().contains(name));
@@ -150,7 +156,9 @@ impl Compiled {
             body.push(format!("    return {results}"));
             // The timed copy of some steps needs no second compilation.
             let number = bodies.iter().position(|known| *known == body).unwrap_or_else(|| {
-                compiled.definitions.extend(["@compiled".into(), format!("def steps_{}{}", bodies.len(), body[0])]);
+                compiled
+                    .definitions
+                    .extend(["@compiled".into(), format!("def steps_{}{}", bodies.len(), body[0])]);
                 compiled.definitions.extend(body[1..].iter().cloned());
                 bodies.push(body);
                 bodies.len() - 1

@@ -8,9 +8,9 @@ use std::sync::LazyLock;
 
 use faultline_program::{DType, Fill, View};
 
-pub use faultline_program::python_number as number;
 #[doc(hidden)]
 pub use computations::{Compiled, statement};
+pub use faultline_program::python_number as number;
 pub use ops::expression;
 
 /// The functions that the steps of a lowered derivative call, without their imports.

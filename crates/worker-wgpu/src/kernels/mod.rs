@@ -10,32 +10,11 @@ use faultline_protocol::Failure;
 
 pub use elementwise::fill;
 
+use crate::tuning::LOOP_PASSES;
 use crate::{Gpu, Tensor};
 
 /// The invocations in a workgroup, as in every shader's `@workgroup_size`.
 const GROUP: usize = 64;
-
-/// lavapipe silently ends an invocation's loops after 65,535 passes in all. Every kernel stays
-/// under half of that, by dispatching again.
-const LOOP_PASSES: usize = 32_768;
-
-/// How the kernels split their work. Results do not depend on it.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct Tuning {
-    /// Use the kernels that have workgroup memory. Without them, attention is unfused.
-    pub tiled: bool,
-    /// Windows resets a GPU after 2 s. The slowest adapters do this much in well under one.
-    pub work_per_dispatch: usize,
-    /// The longest stretch of a sum that one dispatch takes.
-    pub terms_per_dispatch: usize,
-}
-
-impl Default for Tuning {
-    fn default() -> Self {
-        Self { tiled: true, work_per_dispatch: 1 << 29, terms_per_dispatch: LOOP_PASSES / 2 }
-    }
-}
 
 pub fn call(gpu: &mut Gpu, op: &Op, args: &[&Tensor], target: Option<&Tensor>) -> Result<Tensor, Failure> {
     let first = args[0];

@@ -43,7 +43,7 @@ impl<'a> Names<'a> {
         }
         for krate in crates {
             let top = item(krate, &krate["root"]);
-            names.walk(krate, top, text(&top["name"]));
+            names.walk(krate, top, text(&top["name"]), released);
         }
         // Of an item's several paths, one that the release had, and of those one in its own crate.
         let old: HashSet<&str> = released.things().collect();
@@ -60,21 +60,22 @@ impl<'a> Names<'a> {
         names
     }
 
-    fn walk(&mut self, krate: &'a Value, module: &'a Value, path: &str) {
+    fn walk(&mut self, krate: &'a Value, module: &'a Value, path: &str, released: &Facts) {
         for id in list(&module["inner"]["module"]["items"]) {
             let member = item(krate, id);
             let (name, id, is_glob) = match variant(&member["inner"]) {
                 ("use", import) => (text(&import["name"]), &import["id"], import["is_glob"] == true),
                 _ => (text(&member["name"]), id, false),
             };
-            let definition = definition(krate, id);
-            let own = Some((krate, item(krate, id))).filter(|(_, own)| own["crate_id"] == 0);
-            let (found, inside) = (own.or(self.defined.get(&definition).copied()), format!("{path}::{name}"));
+            let (export, inside) = (self.find(krate, id), format!("{path}::{name}"));
+            let was_alias = released.about(&inside).any(|fact| fact.starts_with("type_alias"));
+            let Export { definition, item: found } =
+                self.renamed(&export).filter(|_| !was_alias).unwrap_or(export);
             match found {
-                Some((krate, module)) if is_glob => self.walk(krate, module, path),
+                Some((krate, module)) if is_glob => self.walk(krate, module, path, released),
                 // Another crate as a whole has its own list.
                 Some((krate, module)) if module["inner"]["module"]["is_crate"] == false => {
-                    self.walk(krate, module, &inside);
+                    self.walk(krate, module, &inside, released);
                 }
                 _ => {
                     let item = found.filter(|_| definition.0 != "module");
@@ -82,6 +83,28 @@ impl<'a> Names<'a> {
                 }
             }
         }
+    }
+
+    fn find(&self, krate: &'a Value, id: &Value) -> Export<'a> {
+        let definition = definition(krate, id);
+        let own = Some((krate, item(krate, id))).filter(|(_, own)| own["crate_id"] == 0);
+        Export { item: own.or(self.defined.get(&definition).copied()), definition }
+    }
+
+    /// The struct of which this is a former name: a deprecated alias that hands on all its parameters. An alias
+    /// cannot stand in for any other type, since it builds no tuple, and no variant can be imported through it.
+    fn renamed(&self, export: &Export<'a>) -> Option<Export<'a>> {
+        let (krate, alias) = export.item.filter(|(_, alias)| !alias["deprecation"].is_null())?;
+        let alias = alias["inner"].get("type_alias")?;
+        let path = alias["type"].get("resolved_path")?;
+        let target = self.find(krate, &path["id"]);
+        let fields = target.item?.1["inner"].get("struct")?;
+        let parameters = |own: &'a Value| list(&own["generics"]["params"]).map(|one| text(&one["name"]));
+        let arguments = list(&path["args"]["angle_bracketed"]["args"])
+            .map(|one| text(one.get("lifetime").unwrap_or(&one["type"]["generic"])));
+        let is_whole =
+            parameters(alias).eq(arguments) && parameters(alias).count() == parameters(fields).count();
+        (is_whole && variant(&fields["kind"]).0 == "plain").then_some(target)
     }
 
     pub fn name(&self, definition: &Definition) -> String {

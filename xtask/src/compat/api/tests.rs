@@ -69,3 +69,25 @@ fn what_no_caller_can_notice_is_no_break() {
     let changed = changes.iter().fold(LIBRARY.to_owned(), |source, (old, new)| source.replace(old, new));
     facts(&changed, &released).keep(&released).unwrap();
 }
+
+#[test]
+fn a_struct_may_be_renamed_if_its_old_name_still_does_all_that_it_did() {
+    const OLD: &str = "pub struct Old<'a, T> { pub item: &'a T } impl<T> Old<'_, T> { pub fn get(&self) {} }
+        pub fn take(old: Old<'_, u8>) {} pub struct Pair(pub u8);";
+    let released = facts(OLD, &Facts::default());
+    let renamed = OLD.replace("Old", "New") + "#[deprecated] pub type Old<'a, T> = New<'a, T>;";
+    facts(&renamed, &released).keep(&released).unwrap();
+    for (old, new, named) in [
+        ("pub fn get", "fn get", "small::Old::get is gone"),
+        ("New<'_, u8>", "New<'_, u16>", "small::take"),
+        ("= New<'a, T>", "= New<'a, Vec<T>>", "small::Old::item is gone"),
+        (
+            "pub struct Pair(pub u8);",
+            "pub struct Two(pub u8); #[deprecated] pub type Pair = Two;",
+            "small::Pair",
+        ),
+    ] {
+        let why = facts(&renamed.replace(old, new), &released).keep(&released).unwrap_err();
+        assert!(why.contains(named), "{new}: {why}");
+    }
+}

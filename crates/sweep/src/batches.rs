@@ -18,12 +18,12 @@ use crate::trial::Trial;
 pub type Heard = (Trial, Option<Ruling>);
 
 /// Trials with one count of threads, and all that is needed to judge them.
-struct Docket {
+struct Prepared {
     cases: Vec<(Trial, Program)>,
     streams: BTreeMap<String, HostTensor>,
 }
 
-impl Docket {
+impl Prepared {
     fn new(
         trials: Vec<(Trial, u64)>,
         inputs: &mut Inputs,
@@ -53,15 +53,15 @@ impl Docket {
     }
 }
 
-pub struct Court<'a> {
+pub struct BatchRunner<'a> {
     pub lab: &'a mut Runner,
     pub target: &'a Target,
     inputs: Inputs,
-    waiting: Option<(Docket, Batch)>,
-    answered: Option<(Docket, Answered)>,
+    waiting: Option<(Prepared, Batch)>,
+    answered: Option<(Prepared, Answered)>,
 }
 
-impl<'a> Court<'a> {
+impl<'a> BatchRunner<'a> {
     pub fn new(runner: &'a mut Runner, target: &'a Target) -> Self {
         faultline_process::keep_freed_memory();
         Self { lab: runner, target, inputs: Inputs::default(), waiting: None, answered: None }
@@ -81,15 +81,15 @@ impl<'a> Court<'a> {
             let beside = scope.spawn(move || {
                 let prepare = || {
                     let trials: Vec<_> = next().into_iter().map(|trial| (trial, seed)).collect();
-                    (!trials.is_empty()).then(|| Docket::new(trials, inputs, framework, folder))
+                    (!trials.is_empty()).then(|| Prepared::new(trials, inputs, framework, folder))
                 };
                 rayon::join(
-                    || answered.map(|(docket, answered)| docket.rule(answered)).unwrap_or_default(),
+                    || answered.map(|(prepared, answered)| prepared.rule(answered)).unwrap_or_default(),
                     prepare,
                 )
             });
-            let run = |(docket, batch)| {
-                self.lab.batch(self.target, batch, deadline).map(|answered| (docket, answered))
+            let run = |(prepared, batch)| {
+                self.lab.batch(self.target, batch, deadline).map(|answered| (prepared, answered))
             };
             (
                 self.waiting.take().map(run),
@@ -107,7 +107,7 @@ impl<'a> Court<'a> {
     }
 
     /// Rules on valid trials, each with its seed, outside the pipeline and in new processes.
-    pub(crate) fn hear(
+    pub(crate) fn judge_apart(
         &mut self,
         trials: &[(Trial, u64)],
         deadline: Instant,
@@ -126,11 +126,11 @@ impl<'a> Court<'a> {
             let places: Vec<usize> = left.extract_if(.., joins).collect();
             let (chosen, framework) =
                 (places.iter().map(|&at| trials[at].clone()), self.target.device.backend.framework());
-            let (docket, batch) =
-                Docket::new(chosen.collect(), &mut self.inputs, framework, self.lab.folder()?)
+            let (prepared, batch) =
+                Prepared::new(chosen.collect(), &mut self.inputs, framework, self.lab.folder()?)
                     .map_err(self.lab.scratch_error())?;
             for (at, (_, ruling)) in
-                places.into_iter().zip(docket.rule(self.lab.batch(self.target, batch, deadline)?))
+                places.into_iter().zip(prepared.rule(self.lab.batch(self.target, batch, deadline)?))
             {
                 rulings[at] = ruling;
             }

@@ -1,16 +1,21 @@
-//! Tells a leak from a bounded cache, from retention and from a spill.
+//! The one judge of memory. It tells a leak from a bounded cache, from retention and from a spill.
 //!
-//! The series is read up to its first `freed` sample. If the cache was emptied there and again after
-//! more iterations, a leak also has to show between those two points, where no cache can hide it.
+//! A case marks its iterations, and its series is read up to its first `freed` sample. If the cache was emptied
+//! there and again after more iterations, a leak has to show between those two points, where no cache can hide it.
+//! A watched program marks nothing, so `floors.rs` gathers what stands in for that.
+
+mod floors;
+mod port;
 
 use faultline_program::Mark;
 use faultline_record::{Bytes, Counter, Growth, MemorySeries, Shape};
 
 use crate::median;
+pub use port::leak_rule_in_python;
 
 const FEWEST_SAMPLES: usize = 12;
 /// Less than this is the allocator's own restlessness.
-pub const NOTICEABLE: Bytes = Bytes::mib(8);
+const NOTICEABLE: Bytes = Bytes::mib(8);
 /// Each half of the late run has to rise by this much for the whole to be rising.
 const RISE: Bytes = Bytes::mib(1);
 /// Between two emptyings, bytes an iteration.
@@ -33,27 +38,87 @@ pub struct Context {
 
 type Point = (Mark, u64, Bytes);
 
+/// What one counter's samples show, before it is given a name.
+struct Evidence {
+    /// From the first sample to the highest.
+    grown: Bytes,
+    /// A noticeable part of that was still there late in the run.
+    stays: bool,
+    /// And it was still growing.
+    goes_on: bool,
+    /// Late in the run, in bytes an iteration.
+    rate: Option<f64>,
+    /// By the first emptying of the cache.
+    returned: Option<Bytes>,
+}
+
+/// Of a case, which marks its iterations.
 pub fn growth(series: &MemorySeries, context: &Context) -> Growth {
-    let known =
-        context.counters.iter().filter(|&&counter| series.points(counter).any(|(.., bytes)| bytes.0 > 0));
-    let all: Vec<Growth> = known.map(|&counter| of_counter(series, counter, context)).collect();
+    let known = context.counters.iter().filter(|&&counter| is_known(series, counter));
+    let all: Vec<Growth> =
+        known.map(|&counter| judged(Evidence::of(series, counter), series, counter, context)).collect();
     let gravest = all
         .iter()
         .find(|growth| growth.is_creep())
         .or(all.iter().find(|growth| growth.shape != Shape::Unknown))
         .or(all.first());
-    let mut growth = gravest.cloned().unwrap_or_else(|| Growth::unknown(None));
+    gravest.map_or(Growth::unknown(None), |gravest| or_spill(gravest.clone(), series))
+}
+
+/// Of a watched program, without its start-up and its exit. The rate is in bytes a millisecond.
+pub fn trend(series: &MemorySeries, slowdown: Option<f64>) -> Growth {
+    let Some(floors) = floors::of(series) else { return Growth::unknown(Some(Counter::ProcessResident)) };
+    let context = Context { slowdown, ..Context::default() };
+    let of_counter = |counter| {
+        if !is_known(&floors, counter) {
+            return Growth::unknown(None);
+        }
+        or_spill(judged(floors::evidence(&floors, series, counter), &floors, counter, &context), &floors)
+    };
+    let graver = [Shape::Spill, Shape::Leak, Shape::Bounded, Shape::Flat, Shape::Unknown];
+    [Counter::DriverDedicated, Counter::DriverShared, Counter::ProcessResident]
+        .into_iter()
+        .map(of_counter)
+        .min_by_key(|own| graver.iter().position(|&shape| shape == own.shape))
+        .expect("three counters")
+}
+
+fn judged(evidence: Option<Evidence>, series: &MemorySeries, counter: Counter, context: &Context) -> Growth {
+    let mut growth = Growth::unknown(Some(counter));
+    let Some(seen) = evidence else { return growth };
+    growth.shape = match (seen.stays, seen.goes_on) {
+        (false, _) => Shape::Flat,
+        (true, true) => Shape::Leak,
+        (true, false) if is_mostly_returned(seen.grown, seen.returned) => Shape::Retention,
+        (true, false) => Shape::Bounded,
+    };
+    let near_capacity =
+        |held: &Bytes| context.capacity.is_some_and(|capacity| *held >= capacity.times(NEAR_CAPACITY));
+    let freed = series.points(counter).filter(|point| point.0 == Mark::Freed).map(|point| point.2).max();
+    growth.held_at_capacity = freed.filter(near_capacity).filter(|_| counter != Counter::ProcessResident);
+    (growth.grown_bytes, growth.returned_bytes) = (Some(seen.grown), seen.returned);
+    (growth.bytes_per_iteration, growth.slowdown) = (seen.rate, context.slowdown);
+    growth
+}
+
+/// A spill shows in other counters than the device's own.
+fn or_spill(mut growth: Growth, series: &MemorySeries) -> Growth {
     // An integrated GPU has shared memory alone, so nothing can spill into it.
     let has_own = series.points(Counter::DriverDedicated).any(|(.., bytes)| bytes > SPILLED);
     let spills = |counter| rise(&iterations(series, counter)) >= SPILLED;
     let spilled = (has_own && spills(Counter::DriverShared)) || spills(Counter::ProcessSwap);
-    if growth.shape != Shape::Unknown
-        && spilled
-        && context.slowdown.is_some_and(|slowdown| slowdown >= SPILL_SLOWDOWN)
-    {
+    if spilled && growth.slowdown.is_some_and(|slowdown| slowdown >= SPILL_SLOWDOWN) {
         growth.shape = Shape::Spill;
     }
     growth
+}
+
+fn is_known(series: &MemorySeries, counter: Counter) -> bool {
+    series.points(counter).any(|(.., bytes)| bytes.0 > 0)
+}
+
+fn is_mostly_returned(grown: Bytes, returned: Option<Bytes>) -> bool {
+    returned.is_some_and(|returned| returned >= NOTICEABLE.max(grown.times(0.5)))
 }
 
 fn iterations(series: &MemorySeries, counter: Counter) -> Vec<Point> {
@@ -93,46 +158,34 @@ pub fn released(series: &MemorySeries) -> Option<Bytes> {
     series.counters.keys().filter(|&&counter| counter != Counter::LiveTensors).filter_map(of_counter).max()
 }
 
-fn of_counter(series: &MemorySeries, counter: Counter, context: &Context) -> Growth {
-    let (mut growth, run) = (Growth::unknown(Some(counter)), iterations(series, counter));
-    if run.len() < FEWEST_SAMPLES {
-        return growth;
+impl Evidence {
+    /// `None` of too few samples. `leaks.py` is its port.
+    fn of(series: &MemorySeries, counter: Counter) -> Option<Self> {
+        let run = Some(iterations(series, counter)).filter(|run| run.len() >= FEWEST_SAMPLES)?;
+        // The medians of three stretches of the late half, which a single spike does not move.
+        let late = &run[run.len() / 2..];
+        let stretch = |third: usize| {
+            let points = &late[third * late.len() / 3..(third + 1) * late.len() / 3];
+            let middle = |part: fn(&Point) -> f64| median(points.iter().map(part)).unwrap_or(0.0);
+            (middle(|point| point.1 as f64), middle(|point| point.2.as_f64()))
+        };
+        let [first, second, third] = [0, 1, 2].map(stretch);
+        let rising = second.1 - first.1 >= RISE.as_f64() && third.1 - second.1 >= RISE.as_f64();
+        let (grown, checkpoints) = (rise(&run), checkpoints(series, counter));
+        let returned = checkpoints.first().map(|(freed, emptied)| freed.2.above(emptied.2));
+        let goes_on = match &checkpoints[..] {
+            // Over so long a stretch, memory that is taken in rare large steps shows too.
+            [(_, first), .., (_, last)] if last.1 > first.1 => {
+                let kept = last.2.above(first.2);
+                third.1 - run[run.len() / 4].2.as_f64() >= RISE.as_f64()
+                    && kept >= NOTICEABLE
+                    && kept.as_f64() / (last.1 - first.1) as f64 >= LEAK_RATE
+            }
+            _ => rising && !is_mostly_returned(grown, returned),
+        };
+        let rate = (third.0 > first.0).then(|| (third.1 - first.1) / (third.0 - first.0));
+        Some(Self { grown, stays: grown >= NOTICEABLE, goes_on, rate, returned })
     }
-    // The medians of three stretches of the late half, which a single spike does not move.
-    let late = &run[run.len() / 2..];
-    let stretch = |third: usize| {
-        let points = &late[third * late.len() / 3..(third + 1) * late.len() / 3];
-        let middle = |part: fn(&Point) -> f64| median(points.iter().map(part)).unwrap_or(0.0);
-        (middle(|point| point.1 as f64), middle(|point| point.2.as_f64()))
-    };
-    let [first, second, third] = [0, 1, 2].map(stretch);
-    let rising = second.1 - first.1 >= RISE.as_f64() && third.1 - second.1 >= RISE.as_f64();
-    let (grown, checkpoints) = (rise(&run), checkpoints(series, counter));
-    let returned = checkpoints.first().map(|(freed, emptied)| freed.2.above(emptied.2));
-    let mostly_returned = returned.is_some_and(|returned| returned >= NOTICEABLE.max(grown.times(0.5)));
-    let leaks = match &checkpoints[..] {
-        // Over so long a stretch, memory that is taken in rare large steps shows too.
-        [(_, first), .., (_, last)] if last.1 > first.1 => {
-            let kept = last.2.above(first.2);
-            third.1 - run[run.len() / 4].2.as_f64() >= RISE.as_f64()
-                && kept >= NOTICEABLE
-                && kept.as_f64() / (last.1 - first.1) as f64 >= LEAK_RATE
-        }
-        _ => rising && !mostly_returned,
-    };
-    growth.shape = match () {
-        () if leaks && grown >= NOTICEABLE => Shape::Leak,
-        () if grown < NOTICEABLE => Shape::Flat,
-        () if mostly_returned => Shape::Retention,
-        () => Shape::Bounded,
-    };
-    let near_capacity =
-        |held: &Bytes| context.capacity.is_some_and(|capacity| *held >= capacity.times(NEAR_CAPACITY));
-    let freed = series.points(counter).filter(|point| point.0 == Mark::Freed).map(|point| point.2).max();
-    growth.held_at_capacity = freed.filter(near_capacity).filter(|_| counter != Counter::ProcessResident);
-    growth.bytes_per_iteration = (third.0 > first.0).then(|| (third.1 - first.1) / (third.0 - first.0));
-    (growth.grown_bytes, growth.returned_bytes, growth.slowdown) = (Some(grown), returned, context.slowdown);
-    growth
 }
 
 #[cfg(test)]

@@ -1,10 +1,10 @@
-//! The shape of a program's memory over time, where nothing marks its iterations or empties its cache.
+//! The evidence in a series where nothing marks the iterations or empties the cache.
 
 use faultline_program::Mark;
-use faultline_record::{Bytes, Counter, Growth, MemorySeries, Shape};
+use faultline_record::{Bytes, Counter, MemorySeries};
 
-use crate::growth::NOTICEABLE;
-use crate::{Context, growth, median};
+use super::{Evidence, NOTICEABLE};
+use crate::median;
 
 /// The stretches that the run is cut into.
 const WINDOWS: usize = 18;
@@ -14,13 +14,13 @@ const LEVELLING: f64 = 0.2;
 /// An allocator that settles takes less.
 const CACHE: Bytes = Bytes::mib(24);
 
-/// Of a series without its start-up and its exit. The rate is in bytes a millisecond.
-pub fn trend(series: &MemorySeries, slowdown: Option<f64>) -> Growth {
+/// Each stretch's low level, as an iteration: an iteration's own tensors come and go, and a leak raises the floor.
+/// `None` of too short a series.
+pub fn of(series: &MemorySeries) -> Option<MemorySeries> {
     let (count, span) = (series.millis.len(), series.millis.last().zip(series.millis.first()));
     if count < WINDOWS || span.is_none_or(|(last, first)| last.saturating_sub(*first) < SHORTEST_MILLIS) {
-        return Growth::unknown(Some(Counter::ProcessResident));
+        return None;
     }
-    // Each stretch's low level: an iteration's own tensors come and go, and a leak raises the floor.
     let mut floors = MemorySeries::default();
     for window in (0..WINDOWS).map(|window| window * count / WINDOWS..(window + 1) * count / WINDOWS) {
         let floor = |(&counter, values): (&Counter, &Vec<Option<Bytes>>)| {
@@ -31,32 +31,27 @@ pub fn trend(series: &MemorySeries, slowdown: Option<f64>) -> Growth {
         let millis = series.millis[window.start + window.len() / 4];
         floors.push(millis, millis, Mark::Iteration, &series.counters.iter().filter_map(floor).collect());
     }
-    let graver = [Shape::Spill, Shape::Leak, Shape::Bounded, Shape::Flat, Shape::Unknown];
-    let judged = [Counter::DriverDedicated, Counter::DriverShared, Counter::ProcessResident].map(|counter| {
-        let mut own = growth(&floors, &Context { counters: vec![counter], slowdown, ..Context::default() });
-        if own.shape != Shape::Unknown {
-            let floors = levels(&floors, counter);
-            own.shape = refined(own.shape, &floors);
-            match (own.shape, Stairs::of(&floors)) {
-                (Shape::Bounded, Some(stairs)) if stairs.go_on() => {
-                    (own.shape, own.bytes_per_iteration) = (Shape::Leak, Some(stairs.pace));
-                }
-                (Shape::Leak, Some(stairs)) if stairs.have_ended() => own.shape = Shape::Bounded,
-                _ => {}
-            }
-            own.shape = beyond_scatter(own.shape, &floors);
-        }
-        if let Some(filled) = filled_early(&levels(series, counter))
-            .filter(|_| matches!(own.shape, Shape::Flat | Shape::Bounded))
-        {
-            (own.shape, own.grown_bytes) = (Shape::Bounded, own.grown_bytes.max(Some(filled)));
-        }
-        own
-    });
-    judged
-        .into_iter()
-        .min_by_key(|own| graver.iter().position(|&shape| shape == own.shape))
-        .expect("three counters")
+    Some(floors)
+}
+
+/// The evidence of the floors, held to what only a long look from outside can show.
+pub(super) fn evidence(floors: &MemorySeries, series: &MemorySeries, counter: Counter) -> Option<Evidence> {
+    let (mut seen, floors) = (Evidence::of(floors, counter)?, levels(floors, counter));
+    let (rises, stairs) = (seen.goes_on, Stairs::of(&floors));
+    seen.stays &= is_kept(&floors, rises);
+    if rises && !levels_off(&floors) {
+        seen.goes_on = stairs.is_none_or(|stairs| !stairs.have_ended());
+    } else {
+        let pace = stairs.filter(|stairs| seen.stays && stairs.go_on()).map(|stairs| stairs.pace);
+        (seen.goes_on, seen.rate) = (pace.is_some(), pace.or(seen.rate));
+    }
+    let (has_grown, still_grows) = beyond_scatter(&floors);
+    seen.goes_on &= seen.stays && still_grows;
+    seen.stays &= seen.goes_on || has_grown;
+    if let Some(filled) = filled_early(&levels(series, counter)).filter(|_| !seen.goes_on) {
+        (seen.stays, seen.grown) = (true, seen.grown.max(filled));
+    }
+    Some(seen)
 }
 
 /// Milliseconds and bytes.
@@ -72,26 +67,28 @@ fn lowest(levels: &[Level]) -> f64 {
 }
 
 /// A level that is left again belongs to an iteration or a stage, and is no cache and no leak.
-fn refined(shape: Shape, floors: &[Level]) -> Shape {
+fn is_kept(floors: &[Level], rises: bool) -> bool {
     let (quarter, last) = (floors.len() / 4, floors.len() - 1);
-    let pace =
-        |from: usize, to: usize| (floors[to].1 - floors[from].1) / (floors[to].0 - floors[from].0).max(1.0);
     let early = floors[..quarter].iter().map(|level| level.1).fold(0.0, f64::max);
     let stays = |from: usize, above: f64| lowest(&floors[from..]) - above >= NOTICEABLE.as_f64();
-    let slows = pace(2 * quarter, last) < LEVELLING * pace(0, 2 * quarter)
-        && pace(3 * quarter, last) < pace(2 * quarter, 3 * quarter) / 2.0;
-    match shape {
-        Shape::Leak if lowest(&floors[last - quarter..]) <= early => Shape::Flat,
-        Shape::Leak if slows => Shape::Bounded,
-        Shape::Bounded if !stays(2 * quarter, lowest(&floors[..quarter])) && !stays(last - 2, early) => {
-            Shape::Flat
-        }
-        shape => shape,
+    if rises {
+        lowest(&floors[last - quarter..]) > early
+    } else {
+        stays(2 * quarter, lowest(&floors[..quarter])) || stays(last - 2, early)
     }
 }
 
+fn levels_off(floors: &[Level]) -> bool {
+    let (quarter, last) = (floors.len() / 4, floors.len() - 1);
+    let pace =
+        |from: usize, to: usize| (floors[to].1 - floors[from].1) / (floors[to].0 - floors[from].0).max(1.0);
+    pace(2 * quarter, last) < LEVELLING * pace(0, 2 * quarter)
+        && pace(3 * quarter, last) < pace(2 * quarter, 3 * quarter) / 2.0
+}
+
 /// Where queues fill and drain, the floors scatter, and some runs rise by luck. Growth never makes them fall.
-fn beyond_scatter(shape: Shape, floors: &[Level]) -> Shape {
+/// Whether it has grown by more than luck explains, and whether it still does.
+fn beyond_scatter(floors: &[Level]) -> (bool, bool) {
     let mut falls: Vec<f64> = floors.windows(2).map(|pair| pair[0].1 - pair[1].1).collect();
     falls.sort_unstable_by(f64::total_cmp);
     let (scatter, third) = (falls[falls.len() * 5 / 6], floors.len() / 3);
@@ -99,13 +96,13 @@ fn beyond_scatter(shape: Shape, floors: &[Level]) -> Shape {
     let [early, middle, late] =
         [&floors[..third], &floors[third..2 * third], &floors[2 * third..]].map(level);
     let restless = (8.0 * scatter).min(NOTICEABLE.as_f64()).max(scatter / 2.0);
-    match shape {
-        _ if scatter <= 0.0 => shape,
-        Shape::Leak if late - early >= 2.5 * scatter && late - middle >= restless => shape,
-        Shape::Leak | Shape::Bounded if late - lowest(&floors[..third]) >= 5.0 * scatter => Shape::Bounded,
-        Shape::Leak | Shape::Bounded => Shape::Flat,
-        _ => shape,
+    if scatter <= 0.0 {
+        return (true, true);
     }
+    (
+        late - lowest(&floors[..third]) >= 5.0 * scatter,
+        late - early >= 2.5 * scatter && late - middle >= restless,
+    )
 }
 
 /// The rises of the level that memory never fell below again. Lengths are in stretches.
@@ -159,7 +156,10 @@ fn filled_early(samples: &[Level]) -> Option<Bytes> {
 
 #[cfg(test)]
 mod tests {
+    use faultline_record::Shape;
+
     use super::*;
+    use crate::trend;
 
     fn shape(seconds: u64, mib: impl Fn(f64) -> f64) -> Shape {
         let mut series = MemorySeries::default();
