@@ -17,11 +17,11 @@ const BATCH: usize = 1500;
 fn sweep(batches: &mut BatchRunner<'_>, trials: &[Trial]) -> (f64, Vec<Trial>) {
     let (start, mut chunks, mut right) = (Instant::now(), trials.chunks(BATCH), Vec::new());
     loop {
-        let heard = batches
+        let judged = batches
             .turn(|| chunks.next().unwrap_or_default().to_vec(), start + Duration::from_secs(3600))
             .unwrap();
         right.extend(
-            heard
+            judged
                 .into_iter()
                 .filter(|(_, ruling)| matches!(ruling, Some(Ruling::Right(_))))
                 .map(|(trial, _)| trial),

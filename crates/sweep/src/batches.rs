@@ -15,7 +15,7 @@ use crate::judge::{self, Ruling};
 use crate::trial::Trial;
 
 /// A trial and its ruling; `None` if the time ran out first.
-pub type Heard = (Trial, Option<Ruling>);
+pub type Judged = (Trial, Option<Ruling>);
 
 /// Trials with one count of threads, and all that is needed to judge them.
 struct Prepared {
@@ -42,7 +42,7 @@ impl Prepared {
         ))
     }
 
-    fn rule(self, answered: Answered) -> Vec<Heard> {
+    fn rule(self, answered: Answered) -> Vec<Judged> {
         let answers = answered.answers();
         let rule = |(index, (trial, program)): (usize, (Trial, Program))| {
             let ruling =
@@ -73,11 +73,11 @@ impl<'a> BatchRunner<'a> {
         &mut self,
         next: impl FnOnce() -> Vec<Trial> + Send,
         deadline: Instant,
-    ) -> Result<Vec<Heard>, RunError> {
+    ) -> Result<Vec<Judged>, RunError> {
         let (folder, seed, framework) =
             (self.lab.folder()?, self.lab.options.seed, self.target.device.backend.framework());
         let (answered, inputs) = (self.answered.take(), &mut self.inputs);
-        let (ran, (heard, prepared)) = std::thread::scope(|scope| {
+        let (ran, (judged, prepared)) = std::thread::scope(|scope| {
             let beside = scope.spawn(move || {
                 let prepare = || {
                     let trials: Vec<_> = next().into_iter().map(|trial| (trial, seed)).collect();
@@ -98,7 +98,7 @@ impl<'a> BatchRunner<'a> {
         });
         (self.answered, self.waiting) =
             (ran.transpose()?, prepared.transpose().map_err(self.lab.scratch_error())?);
-        Ok(heard)
+        Ok(judged)
     }
 
     /// Whether no batch is in the pipeline.

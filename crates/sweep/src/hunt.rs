@@ -78,11 +78,11 @@ pub fn sweep(
     loop {
         let (tally, open) = (&hunt.tally, Instant::now() < last_batch);
         let next = || if open { feed.batch(|trial| tally.wants(trial)) } else { Vec::new() };
-        let heard = hunt.batches.turn(next, last_batch)?;
+        let judged = hunt.batches.turn(next, last_batch)?;
         // A batch is judged two turns after it is dealt.
         past_pairs +=
-            u32::from(feed.is_past_pairs() && heard.iter().all(|(_, ruling)| ruling.is_some()) && open);
-        heard.into_iter().for_each(|(trial, ruling)| {
+            u32::from(feed.is_past_pairs() && judged.iter().all(|(_, ruling)| ruling.is_some()) && open);
+        judged.into_iter().for_each(|(trial, ruling)| {
             ruling.iter().for_each(|ruling| hunt.tally.add(trial.clone(), ruling))
         });
         progress.case(&hunt.tally.words());

@@ -12,7 +12,7 @@ use crate::{Ruling, Trial};
 
 /// After so many refusals and no answer, a form of an op is taken to be missing, and is left out.
 const REFUSALS: u32 = 24;
-/// Inquiries into one form of an op in one dtype that may come to nothing.
+/// Tries at shrinking one form of an op in one dtype that may come to nothing.
 const FRUITLESS: u32 = 4;
 
 type Variant = (&'static str, DType, Style);

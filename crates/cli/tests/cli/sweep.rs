@@ -36,16 +36,16 @@ fn the_oracle_agrees_with_every_backend_on_every_op() {
         };
         let mut trials: Vec<Trial> =
             (0..generator.systematic()).filter_map(|index| generator.trial(index)).filter(own).collect();
-        let (mut batches, mut heard) = (BatchRunner::new(&mut runner, &target), Vec::new());
+        let (mut batches, mut judged) = (BatchRunner::new(&mut runner, &target), Vec::new());
         for _ in 0..3 {
-            heard.extend(
+            judged.extend(
                 batches
                     .turn(|| std::mem::take(&mut trials), Instant::now() + Duration::from_secs(900))
                     .unwrap(),
             );
         }
         let count = |op: &str, test: fn(&Ruling) -> bool| {
-            heard
+            judged
                 .iter()
                 .filter(|(trial, ruling)| trial.op().name() == op && ruling.as_ref().is_some_and(test))
                 .count()

@@ -71,11 +71,11 @@ impl Shrinker<'_, '_> {
         };
         let seed = self.batches.lab.options.seed;
         let each = |trial| (0..seeds(trial)).map(move |more| (Trial::clone(trial), seed.wrapping_add(more)));
-        let mut heard = self
+        let mut judged = self
             .batches
             .judge_apart(&trials.iter().flat_map(each).collect::<Vec<_>>(), self.deadline)?
             .into_iter();
-        Ok(trials.iter().map(|trial| heard.by_ref().take(seeds(trial) as usize).collect()).collect())
+        Ok(trials.iter().map(|trial| judged.by_ref().take(seeds(trial) as usize).collect()).collect())
     }
 
     /// How a trial fails in a new process, if it does.
