@@ -5,8 +5,8 @@ use faultline_record::{Coverage, Damage, Pattern};
 
 use crate::Expected;
 use crate::element::{Standing, same};
-use crate::interpret::Origin;
 use crate::locate::{self, Row};
+use crate::origin::Origin;
 use crate::tolerance::{Allowance, Region, Scale, TILE, share};
 
 const LOOSE: &str = "the allowed error is near the size of the answer";

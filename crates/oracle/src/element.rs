@@ -1,8 +1,8 @@
 //! The values that no tolerance decides: exact ones, NaN, and those past a dtype's range.
 
 use crate::Expected;
-use crate::interpret::Origin;
-use crate::tolerance::{MULTIPLE, rounding};
+use crate::origin::Origin;
+use crate::rounding::{MULTIPLE, rounding};
 
 const CONVENTION: &str = "NaN that is made from infinities is a convention";
 const NO_BASELINE: &str = "the honest run is not finite there";

@@ -4,7 +4,8 @@
 
 use faultline_program::{DType, Op};
 
-use crate::kernels::{self, Dense};
+use crate::dense::Dense;
+use crate::kernels;
 
 /// Up to this many terms, a sum in order cannot be far off.
 const LONG: usize = 1 << 14;

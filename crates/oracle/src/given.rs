@@ -3,7 +3,7 @@
 use faultline_program::{DType, HostTensor};
 
 use crate::Expected;
-use crate::interpret::Origin;
+use crate::origin::Origin;
 
 impl Expected {
     /// For a result in `dtype`. `honest` is a trusted run in that dtype; without it, only the rounding of the

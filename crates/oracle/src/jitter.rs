@@ -4,10 +4,11 @@
 
 use faultline_program::{DType, Op, mix};
 
+use crate::dense::Dense;
 use crate::extremes::{most_drift, terms};
-use crate::kernels::{self, Dense};
+use crate::kernels;
 use crate::real::Real;
-use crate::tolerance::rounding;
+use crate::rounding::rounding;
 
 /// The op's result for arguments that are each one rounding up or down.
 pub fn apply<T: Real>(op: &Op, mut args: Vec<Dense<T>>, shape: &[usize], dtype: DType, seed: u64) -> Vec<T> {

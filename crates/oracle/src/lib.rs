@@ -6,6 +6,7 @@
 
 mod cache;
 mod compare;
+mod dense;
 mod doubt;
 mod element;
 mod extremes;
@@ -15,7 +16,9 @@ mod interpret;
 mod jitter;
 mod kernels;
 mod locate;
+mod origin;
 mod real;
+mod rounding;
 mod spots;
 pub mod tolerance;
 mod vectors;
@@ -46,7 +49,7 @@ pub struct Expected {
     is_undisputed: bool,
     /// A tile may be as far off as its rows.
     by_rows: bool,
-    origin: Vec<interpret::Origin>,
+    origin: Vec<origin::Origin>,
     /// The most that roundings inside its ops were seen to move an element; 0 where that was not tried.
     spread: f64,
     /// Some of its sums overflow in another order.

@@ -3,7 +3,7 @@
 use faultline_program::DType;
 use num_traits::Float;
 
-use crate::kernels::Dense;
+use crate::dense::Dense;
 
 /// An op's arguments and result, in their own type.
 pub enum Pass<'a> {

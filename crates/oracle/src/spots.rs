@@ -5,7 +5,7 @@ use faultline_record::Spots;
 
 use crate::Expected;
 use crate::element::Standing;
-use crate::interpret::Origin;
+use crate::origin::Origin;
 
 const WIDTH: usize = 8;
 /// Of a result that is right.

@@ -1,13 +1,10 @@
 //! How far from the truth a right result may be.
 
-use faultline_program::DType;
-
 use crate::Expected;
 use crate::element::Standing;
-use crate::interpret::Origin;
+use crate::origin::Origin;
+pub use crate::rounding::{MULTIPLE, rounding};
 
-/// The allowed error, in multiples of the honest one.
-pub const MULTIPLE: f64 = 4.0;
 /// One element may be this much further out than its row's root mean square.
 pub const OUTLIER: f64 = 4.0;
 /// The side of the squares that are judged besides the rows.
@@ -18,21 +15,6 @@ pub const ENOUGH: usize = 32;
 pub const LOOSE: f64 = 0.5;
 /// Within this factor of the limit, either way, other inputs may come to the other verdict.
 pub const MARGIN: f64 = 4.0;
-
-/// The relative error that any op may make in this dtype.
-pub fn rounding(dtype: DType) -> f64 {
-    let roundings = match dtype {
-        // WGSL, Metal and CUDA all allow their f32 division, root and exponential a few units in the last
-        // place, where the honest implementation rounds correctly.
-        DType::F32 | DType::C64 => 8.0,
-        // The truth is no wider, and has roundings of its own.
-        DType::F64 | DType::C128 => 1024.0,
-        // Four whole roundings of a float8 are up to half of the value.
-        _ if dtype.bytes() == 1 => 0.5,
-        _ => 1.0,
-    };
-    roundings * dtype.unit_roundoff()
-}
 
 pub(crate) fn share(error: f64, allowed: f64) -> f64 {
     if error == 0.0 { 0.0 } else { (error / allowed).min(f64::from(f32::MAX)) }

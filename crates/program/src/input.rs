@@ -1,6 +1,5 @@
 //! Seeded inputs. They are made once, on the host, so that every backend gets the same bits.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::random::{Draws, Polar, mix, polar, unit};
-use crate::{DType, HostTensor, Program, Step};
+use crate::{DType, HostTensor};
 
 /// What a new tensor holds.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -127,7 +126,7 @@ impl Fill {
         }
     }
 
-    fn is_drawn(self) -> bool {
+    pub(crate) fn is_drawn(self) -> bool {
         matches!(self, Self::Normal { .. } | Self::Uniform { .. } | Self::Spiked { .. })
     }
 }
@@ -219,21 +218,11 @@ impl Input {
     }
 }
 
-impl Program {
-    /// Whether another seed gives it other inputs.
-    pub fn is_seeded(&self) -> bool {
-        self.inputs().iter().any(|input| input.fill.is_drawn())
-            || self.flatten().any(|step| matches!(step, Step::Derivative(own) if own.directions.is_empty()))
-    }
-
-    /// The seeded streams that the inputs copy from, each as long as its largest reader.
-    pub fn streams(&self, seed: u64) -> BTreeMap<String, HostTensor> {
-        let mut largest: BTreeMap<String, Input> = BTreeMap::new();
-        for input in self.inputs().into_iter().filter(|input| input.fill.constant().is_none()) {
-            if largest.get(&input.stream).is_none_or(|known| known.elements() < input.elements()) {
-                largest.insert(input.stream.clone(), input);
-            }
+impl Draws {
+    /// Draws what [`Input::values_with`] will need of this input, within a bound on memory.
+    pub fn prepare(&mut self, input: &Input, seed: u64) {
+        if matches!(input.fill, Fill::Normal { .. } | Fill::Spiked { .. }) {
+            self.draw(input.stream_seed(seed), input.elements());
         }
-        largest.into_iter().map(|(name, input)| (name, input.values(seed))).collect()
     }
 }

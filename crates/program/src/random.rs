@@ -4,8 +4,6 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use crate::{Fill, Input};
-
 /// The `index`th number of the SplitMix64 sequence that starts at `seed`. Stored seeds have to
 /// give the same inputs in every release, which the `rand` distributions do not promise.
 pub fn mix(seed: u64, index: u64) -> u64 {
@@ -37,18 +35,13 @@ impl Draws {
     const LONGEST: usize = 1 << 21;
     const MOST: usize = 4 * Self::LONGEST;
 
-    /// Draws what [`Input::values_with`] will need of this input, within a bound on memory.
-    pub fn prepare(&mut self, input: &Input, seed: u64) {
-        if !matches!(input.fill, Fill::Normal { .. } | Fill::Spiked { .. }) {
-            return;
-        }
+    /// Draws the first `count` of a stream, within a bound on memory.
+    pub(crate) fn draw(&mut self, stream: u64, count: usize) {
         if self.0.values().map(Vec::len).sum::<usize>() > Self::MOST {
             self.0.clear();
         }
-        let stream = input.stream_seed(seed);
         let drawn = self.0.entry(stream).or_default();
-        let missing =
-            (drawn.len()..input.elements().min(Self::LONGEST)).into_par_iter().with_min_len(1 << 12);
+        let missing = (drawn.len()..count.min(Self::LONGEST)).into_par_iter().with_min_len(1 << 12);
         drawn.par_extend(missing.map(|index| polar(stream, index)));
     }
 

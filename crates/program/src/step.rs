@@ -2,9 +2,8 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use crate::{Call, DType, Derivative, Input, Op, Operator, ProgramError, View};
+use crate::{Call, DType, Derivative, Input, Op, Operator, ProgramError, View, digest};
 
 /// A branch-free list of steps over named tensors.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -211,11 +210,6 @@ impl fmt::Display for Step {
     }
 }
 
-/// A short, stable name for some bytes.
-pub fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 impl Program {
     /// Names the work, whatever its seed.
     pub fn hash(&self) -> String {
@@ -265,17 +259,5 @@ impl Program {
             step => Some(step.clone()),
         });
         Self { steps: steps.collect() }
-    }
-
-    pub(crate) fn inputs(&self) -> Vec<Input> {
-        self.flatten()
-            .flat_map(|step| match step {
-                Step::Input(input) => vec![input.clone()],
-                Step::Each { input, shapes, .. } => {
-                    shapes.iter().map(|shape| input.with_shape(shape)).collect()
-                }
-                _ => Vec::new(),
-            })
-            .collect()
     }
 }

@@ -6,6 +6,7 @@ mod batch;
 mod case;
 mod cell;
 mod error;
+mod launch;
 mod limits;
 mod marginal;
 mod observed;
@@ -13,6 +14,7 @@ mod operators;
 mod options;
 mod packages;
 mod plan;
+mod probe;
 mod reach;
 mod refusal;
 mod run;
@@ -21,7 +23,7 @@ mod script;
 mod source;
 mod steps;
 mod supervise;
-mod targets;
+mod target;
 mod workaround;
 mod workers;
 
@@ -29,10 +31,11 @@ pub use batch::{Answer, Answered, Batch};
 pub use error::RunError;
 pub use options::{Options, Progress, Silent, fresh_seed};
 pub use plan::{Request, Selection, Shard, matching_names};
+pub use probe::{Missing, candidates, impossible};
 pub use run::{Summary, run};
 pub use runner::Runner;
 pub use source::{imported_files, input_files};
-pub use targets::{Missing, Target, candidates, impossible};
+pub use target::Target;
 
 #[deprecated = "renamed to `Runner`"]
 pub type Lab = Runner;

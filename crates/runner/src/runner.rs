@@ -8,7 +8,7 @@ use faultline_process::Scratch;
 use faultline_record::{Case, Framework, Scrubber};
 use tempfile::TempDir;
 
-use crate::workers::{Launch, Server};
+use crate::launch::{Launch, Server};
 use crate::{Options, Progress, RunError, Target};
 
 /// Everything that cases share: environments, fork servers, references and scratch space.

@@ -9,9 +9,9 @@ use faultline_program::Mark;
 use faultline_protocol::{Event, Failure, Job, Task};
 use faultline_record::{Bytes, Counter, Counters};
 
+use crate::launch::await_exit;
 use crate::limits::Limits;
 use crate::observed::{Ending, MOST_EVENTS, Observed};
-use crate::workers::await_exit;
 
 /// The kernel keeps the peak, so polling only has to be quick enough to protect the host.
 const POLL: Duration = Duration::from_millis(10);

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use duct::Expression;
-use faultline_process::{Child, Exit, Received};
-use faultline_protocol::{Event, Failure, Job};
+use faultline_process::{Child, Exit};
+use faultline_protocol::{Failure, Job};
 
+use crate::launch::{Launch, Server};
 use crate::limits::Limits;
 use crate::observed::{Ending, Observed};
 use crate::supervise::{Link, supervise};
@@ -17,34 +16,6 @@ use crate::{RunError, Runner, Target};
 const SIGKILL: i32 = 9;
 /// An idle server holds a few hundred megabytes.
 const KEPT_SERVERS: usize = 3;
-
-/// All that a worker's process is started with.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Launch {
-    program: PathBuf,
-    argument: OsString,
-    /// `None` removes the variable.
-    env: BTreeMap<String, Option<OsString>>,
-}
-
-impl Launch {
-    fn command(&self, job: Option<&PathBuf>) -> Expression {
-        let command =
-            duct::cmd(&self.program, [self.argument.clone()].into_iter().chain(job.map(OsString::from)));
-        self.env.iter().fold(faultline_process::with_fixed_addresses(&command), |command, (name, value)| {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            }
-        })
-    }
-}
-
-/// A Python that has imported its framework, and forks for each job.
-pub struct Server {
-    launch: Launch,
-    child: Child,
-}
 
 impl Runner {
     /// Runs `job` to its end. With `warm`, its process may be a fork of one that has imported the framework.
@@ -176,19 +147,4 @@ impl Runner {
         env.extend(case_env.iter().map(|(name, value)| (name.clone(), Some(value.into()))));
         Launch { program, argument, env }
     }
-}
-
-/// Reads a fork server's output until it says that its child is gone; `false` if it does not.
-pub fn await_exit(server: &mut Child, patience: Duration) -> bool {
-    let start = Instant::now();
-    while start.elapsed() < patience {
-        match server.receive(Duration::from_millis(20)) {
-            Received::Line(line) if matches!(serde_json::from_str(&line), Ok(Event::Exited { .. })) => {
-                return true;
-            }
-            Received::Ended(_) => return false,
-            _ => {}
-        }
-    }
-    false
 }

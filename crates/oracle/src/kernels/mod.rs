@@ -3,6 +3,7 @@
 mod attention;
 mod convolution;
 mod elementwise;
+mod exponential;
 mod indexing;
 mod products;
 mod rows;
@@ -12,14 +13,8 @@ use std::borrow::Cow;
 
 use faultline_program::{DType, Layout, Op};
 
+use crate::dense::Dense;
 use crate::real::Real;
-
-/// A contiguous tensor.
-#[derive(Debug, Clone)]
-pub struct Dense<T> {
-    pub shape: Vec<usize>,
-    pub data: Vec<T>,
-}
 
 impl<T: Real> Dense<T> {
     /// The size of a dimension, counted from the last, which is 1.

@@ -5,8 +5,9 @@ use rayon::prelude::*;
 
 use super::Dense;
 use super::elementwise::maximum;
+use super::exponential::exp_of_negative;
 use crate::real::Real;
-use crate::vectors::{exp_of_negative, widest};
+use crate::vectors::widest;
 
 const ELEMENTS_PER_TASK: usize = 1 << 14;
 

@@ -4,6 +4,7 @@ mod accepted;
 pub(crate) mod cause;
 mod claims;
 mod found;
+mod metric;
 mod series;
 mod standing;
 pub mod step;
@@ -16,7 +17,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use accepted::Accepted;
-pub use series::{Metric, Series};
+pub use metric::Metric;
+pub use series::Series;
 
 use crate::history::{History, Place, Recorded};
 use crate::words::plural;

@@ -1,31 +1,10 @@
 use std::collections::HashMap;
 
-use faultline_record::{Bytes, Outcome, Role};
+use faultline_record::Role;
 
 use super::step::{self, Step};
-use super::{Change, Kind, Level, cause, series_id};
+use super::{Change, Kind, Metric, cause, series_id};
 use crate::history::{CasePoint, History, Recorded};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::Display)]
-#[non_exhaustive]
-pub enum Metric {
-    #[strum(to_string = "it/s")]
-    Rate,
-    #[strum(to_string = "peak")]
-    Peak,
-}
-
-impl Metric {
-    /// A case that failed, or ran elsewhere than it says, has no figure to follow.
-    pub fn of(self, case: &CasePoint) -> Option<f64> {
-        let value = if self == Self::Rate { case.its_per_sec } else { case.peak_bytes.map(Bytes::as_f64) };
-        value.filter(|_| case.outcome == Outcome::Pass)
-    }
-
-    pub(crate) fn level(self, value: f64) -> Level {
-        if self == Self::Rate { Level::Rate(value) } else { Level::Peak(Bytes(value as u64)) }
-    }
-}
 
 /// One figure of one program, on one backend, device, dtype and machine. It is never empty.
 #[derive(Debug, Clone)]

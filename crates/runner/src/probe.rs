@@ -3,42 +3,13 @@
 use std::collections::BTreeMap;
 
 use faultline_adapters::{Adapter, Host};
-use faultline_envs::{Envs, Overlay, Pin, Python, Version};
+use faultline_envs::{Envs, Pin, Python, Version};
 use faultline_protocol::{Job, Task};
 use faultline_record::{Backend, Counter, Device, UnknownName};
 
 use crate::limits::Limits;
 use crate::observed::{Ending, Observed};
-use crate::{RunError, Runner};
-
-/// A backend that starts, on one device.
-#[derive(Debug, Clone)]
-pub struct Target {
-    pub device: Device,
-    pub(crate) adapter: &'static dyn Adapter,
-    /// Which GPU, where a worker offers several.
-    pub(crate) gpu: Option<String>,
-    /// Where its worker is a Python program.
-    pub(crate) python: Option<Python>,
-    /// The first hides the later ones.
-    pub(crate) overlays: Vec<Overlay>,
-    /// How many of the first `overlays` a search of releases has put there.
-    pub(crate) chosen: usize,
-    /// The Python packages whose versions go into its results.
-    pub(crate) packages: Vec<String>,
-    /// What its fork server imports besides the framework.
-    pub(crate) preload: Vec<String>,
-    /// Its packages are the newest even if its torch is old.
-    pub(crate) newest_packages: bool,
-}
-
-impl Target {
-    /// For a search of torch's releases, in which nothing else may change with torch.
-    #[must_use]
-    pub fn with_newest_packages(self) -> Self {
-        Self { newest_packages: true, ..self }
-    }
-}
+use crate::{RunError, Runner, Target};
 
 /// A backend that does not start: why, and the way to get it.
 #[derive(Debug, Clone, PartialEq, Eq)]
