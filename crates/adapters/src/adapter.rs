@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use faultline_envs::{EnvError, Envs, Pin, Python};
 use faultline_program::Program;
 use faultline_protocol::{Job, Task};
-use faultline_record::{Backend, Device};
+use faultline_record::{Backend, Device, Hint};
 
 use crate::Host;
 
@@ -62,6 +62,11 @@ pub trait Adapter: Debug + Sync + RefUnwindSafe {
 
     /// The line of a worker's standard error which says that the CPU did the device's work.
     fn fallback<'a>(&self, _backend: Backend, _errors: &'a str) -> Option<&'a str> {
+        None
+    }
+
+    /// The scenario and the workaround for any program whose output says that the framework ran out of memory.
+    fn memory_hint(&self, _output: &str) -> Option<Hint> {
         None
     }
 

@@ -1,9 +1,16 @@
 //! candle, which is linked in.
 
 use faultline_protocol::Job;
-use faultline_record::{Backend, Device};
+use faultline_record::{Backend, Device, Hint};
 
+use crate::hints::{self, OutOfMemory, SECOND_MODEL};
 use crate::{Adapter, Host, Promises, Standalone};
+
+const OUT_OF_MEMORY: &[OutOfMemory] = &[(
+    &["CUDA_ERROR_OUT_OF_MEMORY", "Failed to create metal resource: Buffer"],
+    SECOND_MODEL,
+    "in candle, call Device::synchronize after you drop a model",
+)];
 
 #[derive(Debug)]
 pub struct Candle;
@@ -31,6 +38,10 @@ impl Adapter for Candle {
         });
         // candle captures a backtrace for each error when this is set.
         threads.chain([("RUST_BACKTRACE", None)]).collect()
+    }
+
+    fn memory_hint(&self, output: &str) -> Option<Hint> {
+        hints::find(OUT_OF_MEMORY, output)
     }
 
     fn promises(&self) -> Promises {

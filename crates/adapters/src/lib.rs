@@ -3,12 +3,13 @@
 
 mod adapter;
 mod candle;
+mod hints;
 mod host;
 mod names;
 mod torch;
 mod wgpu;
 
-use faultline_record::{Backend, Framework};
+use faultline_record::{Backend, Framework, Hint};
 
 pub use adapter::{Adapter, Promises, PythonWorker, Standalone};
 pub use host::Host;
@@ -43,4 +44,14 @@ pub fn has_packages(backend: Backend) -> bool {
 /// Whether the package is a framework that is linked into faultline, or a part of one.
 pub fn is_linked(package: &str) -> bool {
     ALL.iter().any(|adapter| adapter.links(package))
+}
+
+/// What the backend's results may be held to.
+pub fn promises(backend: Backend) -> Promises {
+    of(backend.framework()).map_or(Promises::ALL, Adapter::promises)
+}
+
+/// What is known of the way in which a program ran out of memory, if its output says that it did.
+pub fn memory_hint(output: &str) -> Option<Hint> {
+    ALL.iter().find_map(|adapter| adapter.memory_hint(output))
 }

@@ -7,15 +7,45 @@ use faultline_envs::{EnvError, Envs, Pin, Python, Wheels};
 use faultline_meter::Vendor;
 use faultline_program::Program;
 use faultline_protocol::Task;
-use faultline_record::{Backend, Device};
+use faultline_record::{Backend, Device, Hint};
 use faultline_worker_torch::spelling::text;
 use regex_lite::Regex;
 
+use crate::hints::{self, CREEP, OutOfMemory, SECOND_MODEL};
 use crate::host::unless;
 use crate::{Adapter, Host, PythonWorker, Standalone};
 
 /// The words with which devices say that the CPU did their work. `fallback.py` has the same.
 const FALLBACK: &str = r"(?i)fall(s|ing)? ?back.{0,40}\bCPU|silent fall ?back|tensor runs on the CPU";
+
+const OUT_OF_MEMORY: &[OutOfMemory] = &[
+    (
+        &["MPS backend out of memory"],
+        SECOND_MODEL,
+        "call torch.mps.empty_cache() after you drop a model, and before the next",
+    ),
+    (
+        &["CUDA out of memory", "HIP out of memory"],
+        SECOND_MODEL,
+        "call gc.collect() and torch.cuda.empty_cache() after you drop a model",
+    ),
+    (
+        &["XPU out of memory", "UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY"],
+        SECOND_MODEL,
+        "call gc.collect() and torch.xpu.empty_cache() after you drop a model",
+    ),
+    (
+        &["not enough GPU video memory", "Could not allocate tensor with"],
+        CREEP,
+        "DirectML cannot be made to give memory back: restart the program",
+    ),
+    (
+        &["DefaultCPUAllocator: can't allocate memory"],
+        SECOND_MODEL,
+        "with glibc, call malloc_trim(0) after you drop a model",
+    ),
+    (&["DefaultCPUAllocator: not enough memory"], SECOND_MODEL, "drop each model before you load the next"),
+];
 
 /// A device that needs no plug-in, or whose plug-in faultline installs.
 struct Known {
@@ -183,6 +213,10 @@ impl Adapter for Torch {
     fn fallback<'a>(&self, backend: Backend, errors: &'a str) -> Option<&'a str> {
         let words = known(backend).is_none().then(|| pattern(FALLBACK))?;
         errors.lines().find(|line| words.is_match(line))
+    }
+
+    fn memory_hint(&self, output: &str) -> Option<Hint> {
+        hints::find(OUT_OF_MEMORY, output)
     }
 
     fn standalone(&self, device: &Device) -> Option<Standalone> {

@@ -5,7 +5,7 @@ mod search;
 
 use faultline_envs::{Envs, Pin, Release, Version};
 use faultline_program::DType;
-use faultline_record::{Backend, Bisect, Expect, Framework, Span, Transition, Turn};
+use faultline_record::{Backend, Bisect, Expect, Span, Transition, Turn};
 use faultline_runner::{Progress, RunError, Runner, Selection};
 
 use probe::Prober;
@@ -62,10 +62,10 @@ impl Question {
     fn refusal(&self, runner: &Runner) -> Option<String> {
         let (name, package) = (&self.selection.scenario.name, &self.package);
         Some(match () {
-            () if package.starts_with("candle") || package == "wgpu" => {
-                "bisect searches Python packages, and candle and wgpu are linked in".into()
+            () if faultline_adapters::is_linked(package) => {
+                format!("bisect searches Python packages, and {package} is linked in")
             }
-            () if self.backend.framework() != Framework::Torch => {
+            () if !faultline_adapters::has_packages(self.backend) => {
                 format!("{} has no Python packages; choose a torch backend", self.backend)
             }
             () if !self.selection.scenario.runs_on.has_backend(self.backend) => {

@@ -79,10 +79,9 @@ fn stack(node: &Node) -> Result<Stack> {
             return range.fail("write a package and its range, as in \"torch>=2.1,<2.4\"");
         }
         // Any package may be named, but one that is nearly a usual one would never match.
-        let (usual, own) = (
-            ["torch", "candle", "wgpu", "python", "numpy", "accelerate", "diffusers", "transformers"],
-            package(range, name)?,
-        );
+        let frameworks = faultline_adapters::ALL.iter().map(|own| own.backends()[0].framework().to_string());
+        let others = ["python", "numpy", "accelerate", "diffusers", "transformers"].map(String::from);
+        let (usual, own): (Vec<_>, _) = (frameworks.chain(others).collect(), package(range, name)?);
         if usual
             .iter()
             .any(|usual| strsim::damerau_levenshtein(usual, &own) == 1 || own == format!("py{usual}"))

@@ -1,5 +1,6 @@
 //! The draft itself. All that could not be worked out is a TODO.
 
+use faultline_adapters::USUAL;
 use faultline_record::{Backend, Outcome, rate};
 use toml_writer::{ToTomlValue, TomlStringBuilder};
 
@@ -52,8 +53,7 @@ pub fn draft(issue: &Issue) -> Draft {
         .map(Backend::to_string)
         .chain(facts.versions.iter().map(|(package, version)| format!("{package} {version}")));
     let symptoms = facts.symptoms.iter();
-    let also_cpu =
-        (facts.names_the_cpu && facts.backend != Some(Backend::TorchCpu)).then_some(Backend::TorchCpu);
+    let also_cpu = (facts.names_the_cpu && facts.backend != Some(USUAL)).then_some(USUAL);
     // It may be the script's second line, where Python takes `coding: NAME` for the file's encoding.
     let summary = issue
         .title

@@ -15,7 +15,7 @@ pub const OTHER: &str = "this is not the failure that the bug gives";
 
 pub fn signature(claim: &Claim) -> Option<String> {
     let declared = claim.symptoms.iter().find_map(|symptom| symptom.signature.as_ref());
-    declared.map(|signature| signature.split_whitespace().collect::<Vec<_>>().join(" "))
+    declared.map(|signature| faultline_record::on_one_line(signature))
 }
 
 /// Whether an error may be the bug. `trigger` is how it ran, if it did.

@@ -118,8 +118,8 @@ impl<'a> Subject<'a> {
             {
                 Err("these steps run on torch backends only".into())
             }
-            (Some(Form::Candle { .. }), Work::Program(_)) => {
-                rust::source(self).map(|source| Standalone { extension: "rs", source })
+            (Some(Form::Candle { device, feature }), Work::Program(_)) => {
+                rust::source(self, (device, feature)).map(|source| Standalone { extension: "rs", source })
             }
             _ => Err(format!(
                 "on {} this work needs faultline's own code, so there is no standalone form; the report has the command that reproduces it",

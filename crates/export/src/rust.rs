@@ -2,7 +2,7 @@
 //! inputs that the oracle saw, and carries a sample of the oracle's answers.
 
 use faultline_program::{Call, DType, Fill, Input, Step, View, mix};
-use faultline_record::{Backend, Damage};
+use faultline_record::Damage;
 use faultline_scenario::{Claim, Measure};
 use serde_json::{Value, json};
 
@@ -190,19 +190,13 @@ fn function(claim: &Claim, subject: &Subject<'_>, names: &mut Names) -> Result<V
     }))
 }
 
-pub fn source(subject: &Subject<'_>) -> Result<String, String> {
+pub fn source(subject: &Subject<'_>, (device, feature): (&str, &str)) -> Result<String, String> {
     let mut names = Names::default();
     let claims = subject
         .claims
         .iter()
         .map(|claim| function(claim, subject, &mut names))
         .collect::<Result<Vec<_>, _>>()?;
-    let (device, feature) = match subject.backend {
-        Backend::CandleMetal => ("Device::new_metal(0)", "metal"),
-        Backend::CandleCuda => ("Device::new_cuda(0)", "cuda"),
-        Backend::CandleCpu => ("Result::Ok(Device::Cpu)", ""),
-        other => return Err(format!("an exported program cannot open {other}")),
-    };
     let calls = |function: &str| json!(claims).to_string().contains(function);
     let attend = calls("attend(").then(|| {
         let code =

@@ -2,6 +2,11 @@ use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
 
+/// With one space for each run of white space, and none at the ends.
+pub fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// Text on one line, with a `#` for each number, address and path, which differ from run to run and from release
 /// to release. The code of an error and the name of a dtype stay.
 pub fn without_figures(text: &str) -> String {
@@ -12,7 +17,7 @@ pub fn without_figures(text: &str) -> String {
         Regex::new(&format!(r"\b({code}|{dtype})\b|{varying}")).expect("a valid pattern")
     });
     let kept = |found: &Captures<'_>| found.get(1).map_or("#", |name| name.as_str()).to_owned();
-    FIGURES.replace_all(&text.split_whitespace().collect::<Vec<_>>().join(" "), kept).into()
+    FIGURES.replace_all(&on_one_line(text), kept).into()
 }
 
 #[cfg(test)]

@@ -28,7 +28,7 @@ pub use case::{Attachment, Case, Expect, Outcome, Repeats, Role, Timing, Workaro
 pub use cell::{Cell, ClaimVerdict, HELD_BACK, Kinship, NOT_SELECTED, Verdict};
 pub use coverage::Coverage;
 pub use damage::{Band, Damage, HeatMap, Pattern};
-pub use gist::without_figures;
+pub use gist::{on_one_line, without_figures};
 pub use memory::{Counter, Counters, Growth, MemorySeries, Shape};
 pub use precision::Precision;
 pub use rate::rate;

@@ -1,4 +1,4 @@
-use faultline_record::{self as record, Outcome, Role, without_figures};
+use faultline_record::{self as record, Outcome, Role, on_one_line, without_figures};
 
 use crate::Case;
 
@@ -21,10 +21,6 @@ pub(crate) fn is_slip(case: &record::Case) -> bool {
     ];
     let is_named = is_import_error(&case.detail) || slips.iter().any(|slip| case.detail.starts_with(slip));
     case.outcome.failed() && (case.broken_setup || is_named)
-}
-
-fn on_one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// What two failures of one kind have in common.

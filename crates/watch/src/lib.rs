@@ -1,7 +1,6 @@
 //! Follows a program that knows nothing of faultline: its memory from outside, and its pace and its
 //! errors from what it prints. `docs/watch.md` describes it.
 
-mod hints;
 mod output;
 mod sampler;
 mod start_up;

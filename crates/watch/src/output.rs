@@ -5,7 +5,6 @@ use std::time::Instant;
 
 use faultline_record::Hint;
 
-use crate::hints;
 use crate::tqdm::{self, Bars};
 
 /// Of a line that has not ended, this much of its end is kept.
@@ -72,7 +71,7 @@ impl Output {
     fn read(&mut self, bytes: &[u8], seconds: f64) {
         let text = String::from_utf8_lossy(bytes);
         if self.hint.is_none() {
-            self.hint = hints::find(&text);
+            self.hint = faultline_adapters::memory_hint(&text);
         }
         if text.contains("/s") || text.contains("s/") {
             text.split(['\r', '\n'])

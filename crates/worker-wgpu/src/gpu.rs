@@ -68,7 +68,7 @@ impl Gpu {
         let failure = FirstFailure::default();
         let (on_error, on_loss) = (failure.clone(), failure.clone());
         device.on_uncaptured_error(Arc::new(move |error| {
-            let text = error.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+            let text = faultline_record::on_one_line(&error.to_string());
             on_error.record(if matches!(error, wgpu::Error::OutOfMemory { .. }) {
                 Failure::Oom(text)
             } else {

@@ -1,7 +1,7 @@
 //! Trials whose right answer a backend has never promised.
 
 use faultline_program::{Fill, Op};
-use faultline_record::{Device, Framework};
+use faultline_record::Device;
 
 use super::{Style, Trial};
 use crate::traits::{Trait, of_fill};
@@ -22,17 +22,11 @@ impl Trial {
             let mut fills = self.operands.iter().filter_map(|operand| of_fill(operand.fill, 0));
             fills.any(|own| wanted.contains(&own))
         };
-        let promised = match device.backend.framework() {
-            // WGSL may assume that nothing overflows and nothing is NaN, and may flush subnormal numbers.
-            Framework::Wgpu => !holds(&[Trait::Nan, Trait::Infinite]) && self.magnitude() < 1e9,
-            // IEEE 754 has a maximum that drops NaN, and candle does not say which it takes.
-            Framework::Candle => {
-                // Its cumsum is a product with a square matrix, which would take all the time.
-                let quadratic = self.op == Cumsum && self.sizes.last() > Some(&1100);
-                !(quadratic || (self.op.compares() && holds(&[Trait::Nan])))
-            }
-            _ => true,
-        };
+        let promises = faultline_adapters::promises(device.backend);
+        let promised = (promises.non_finite || (!holds(&[Trait::Nan, Trait::Infinite]) && self.magnitude() < 1e9))
+            && (promises.comparisons_keep_nan || !(self.op.compares() && holds(&[Trait::Nan])))
+            // A longer one would take all the time.
+            && (promises.linear_cumsum || self.op != Cumsum || self.sizes.last() <= Some(&1100));
         let (smallest, largest) = self.dtype.normal_range().into_inner();
         let flushes = !device.host_memory || device.software;
         let subnormal = self.operands.iter().any(|operand| {
