@@ -82,14 +82,12 @@ pub fn run<T: Real>(
     streams: &BTreeMap<String, HostTensor>,
     jitter: Option<u64>,
 ) -> Vec<Output<T>> {
+    let program = program.values_only();
     let mut tensors: HashMap<&String, Tensor<T>> = HashMap::new();
     let mut outputs = Vec::new();
-    for step in needed(program) {
+    for step in needed(&program) {
         let made = match step {
             Step::Input(input) => Some(load(input, streams)),
-            Step::Each { input, shapes, .. } => {
-                shapes.last().map(|shape| load(&input.with_shape(shape), streams))
-            }
             Step::View { of, view, .. } => {
                 let layout = tensors[of].layout.view(view).expect("a checked view");
                 Some(Tensor { layout, ..tensors[of].clone() })
@@ -118,10 +116,10 @@ pub fn run<T: Real>(
     outputs
 }
 
-/// The steps that a read depends on. A loop's passes are all alike, so its last stands for all.
+/// The steps that a read depends on, of a program that has [`Program::values_only`].
 pub fn needed(program: &Program) -> Vec<&Step> {
     let mut wanted: HashSet<&String> = HashSet::new();
-    let mut steps: Vec<&Step> = program.flatten().collect();
+    let mut steps: Vec<&Step> = program.steps.iter().collect();
     let mut read_later = false;
     steps.reverse();
     steps.retain(|step| {
@@ -129,7 +127,6 @@ pub fn needed(program: &Program) -> Vec<&Step> {
             Step::Read { .. } | Step::Free { .. } => true,
             // Any view of the written tensor may be the one that is read.
             Step::Call(call) if call.form.overwrites() => read_later,
-            _ if step.leaves_values_alone() => false,
             _ => step.binds().is_none_or(|name| wanted.remove(name)),
         };
         read_later |= matches!(step, Step::Read { .. });

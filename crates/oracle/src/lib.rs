@@ -149,10 +149,9 @@ pub fn glance(program: &Program, streams: &BTreeMap<String, HostTensor>) -> Vec<
 pub fn bytes_needed(program: &Program) -> u64 {
     /// An f64 and a copy of it, the honest value and the origin, for each 2 bytes of a narrow tensor.
     const WIDER: u64 = 14;
-    let leaves = interpret::needed(program).into_iter().filter_map(|step| match step {
-        Step::Each { input, shapes, .. } => shapes.last().map(|shape| Step::Input(input.with_shape(shape))),
-        Step::Free { .. } => None,
-        step => Some(step.clone()),
-    });
-    Program { steps: leaves.collect() }.check().map_or(0, |estimate| estimate.tensors.saturating_mul(WIDER))
+    let program = program.values_only();
+    let leaves = interpret::needed(&program).into_iter().filter(|step| !matches!(step, Step::Free { .. }));
+    Program { steps: leaves.cloned().collect() }
+        .check()
+        .map_or(0, |estimate| estimate.tensors.saturating_mul(WIDER))
 }

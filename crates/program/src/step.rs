@@ -93,7 +93,11 @@ impl Step {
             | Self::Each { steps, .. }
             | Self::Lap { steps, .. }
             | Self::Bench { steps, .. } => steps,
-            _ => &[],
+            Self::Input(_) | Self::Call(_) | Self::View { .. } | Self::Operator(_) | Self::Derivative(_) => {
+                &[]
+            }
+            Self::Free { .. } | Self::Read { .. } | Self::Inspect { .. } => &[],
+            Self::EmptyCache | Self::Sync | Self::Sample { .. } => &[],
         }
     }
 
@@ -104,7 +108,11 @@ impl Step {
             | Self::Each { steps, .. }
             | Self::Lap { steps, .. }
             | Self::Bench { steps, .. } => Some(steps),
-            _ => None,
+            Self::Input(_) | Self::Call(_) | Self::View { .. } | Self::Operator(_) | Self::Derivative(_) => {
+                None
+            }
+            Self::Free { .. } | Self::Read { .. } | Self::Inspect { .. } => None,
+            Self::EmptyCache | Self::Sync | Self::Sample { .. } => None,
         }
     }
 
@@ -150,7 +158,10 @@ impl Step {
         match self {
             Self::Call(call) => Vec::from_iter(call.form.overwrites().then_some(&call.out)),
             Self::Operator(operator) => operator.written(),
-            _ => Vec::new(),
+            Self::Input(_) | Self::View { .. } | Self::Derivative(_) | Self::Free { .. } => Vec::new(),
+            Self::Read { .. } | Self::Inspect { .. } | Self::EmptyCache | Self::Sync => Vec::new(),
+            Self::Sample { .. } | Self::Repeat { .. } | Self::Each { .. } => Vec::new(),
+            Self::Lap { .. } | Self::Bench { .. } => Vec::new(),
         }
     }
 
@@ -219,6 +230,15 @@ impl Program {
     /// Every step, blocks and their contents alike, each once.
     pub fn flatten(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().flat_map(Step::flatten)
+    }
+
+    /// Lets `change` alter or replace every step, in order. What it leaves inside a block comes next.
+    pub fn edit(&mut self, mut change: impl FnMut(&mut Step)) {
+        let mut left: Vec<&mut Step> = self.steps.iter_mut().rev().collect();
+        while let Some(step) = left.pop() {
+            change(step);
+            left.extend(step.body_mut().into_iter().flatten().rev());
+        }
     }
 
     /// Describes the step that these indices lead to through the nested blocks.

@@ -23,29 +23,29 @@ impl Needs {
     /// Points a program's inputs to the batch's streams. Their values are those that it has alone.
     /// A batch is not timed, so its laps go too.
     pub fn adopt(&mut self, program: &mut Program, seed: u64) {
-        self.block(&mut program.steps, seed);
+        program.edit(|step| {
+            if let Step::Lap { steps, .. } = step
+                && steps.len() == 1
+            {
+                *step = steps.remove(0);
+            }
+            if let Step::Input(input) = step
+                && input.fill.constant().is_none()
+            {
+                self.share(input, seed);
+            }
+        });
     }
 
-    fn block(&mut self, steps: &mut [Step], seed: u64) {
-        for step in steps {
-            match step {
-                Step::Input(input) if input.fill.constant().is_none() => {
-                    let shape =
-                        if matches!(input.fill, Fill::Window { .. }) { &input.shape[..] } else { &[] };
-                    let key = format!("{seed} {} {} {:?} {shape:?}", input.stream, input.dtype, input.fill);
-                    let count = self.0.len();
-                    let (number, longest, _) =
-                        self.0.entry(key).or_insert_with(|| (count, input.clone(), seed));
-                    if longest.elements() < input.elements() {
-                        longest.shape.clone_from(&input.shape);
-                    }
-                    input.stream = number.to_string();
-                }
-                Step::Lap { steps, .. } if steps.len() == 1 => *step = steps.remove(0),
-                Step::Repeat { steps, .. } => self.block(steps, seed),
-                _ => {}
-            }
+    fn share(&mut self, input: &mut Input, seed: u64) {
+        let shape = if matches!(input.fill, Fill::Window { .. }) { &input.shape[..] } else { &[] };
+        let key = format!("{seed} {} {} {:?} {shape:?}", input.stream, input.dtype, input.fill);
+        let count = self.0.len();
+        let (number, longest, _) = self.0.entry(key).or_insert_with(|| (count, input.clone(), seed));
+        if longest.elements() < input.elements() {
+            longest.shape.clone_from(&input.shape);
         }
+        input.stream = number.to_string();
     }
 }
 
