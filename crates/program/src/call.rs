@@ -1,30 +1,8 @@
-//! The ways to call an op.
+//! An op with its tensors.
 
 use serde::{Deserialize, Serialize};
 
-use crate::Op;
-
-/// How an op is called.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Form {
-    /// `torch.lerp(a, b, w)`
-    Function,
-    /// `a.lerp(b, w)`
-    Method,
-    /// `a.lerp_(b, w)`
-    InPlace,
-    /// `torch.lerp(a, b, w, out=c)`
-    Out,
-}
-
-impl Form {
-    /// Whether the result goes into a tensor that exists.
-    pub fn overwrites(self) -> bool {
-        matches!(self, Self::InPlace | Self::Out)
-    }
-}
+use crate::{Form, Op};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -39,5 +17,10 @@ pub struct Call {
 impl Call {
     pub fn new(out: String, op: Op, args: Vec<String>, form: Form) -> Self {
         Self { out, op, args, form }
+    }
+
+    /// The call in Python, where `out` and `args` are the variables of its tensors; or what torch lacks.
+    pub fn in_torch(&self, out: &str, args: &[String]) -> Result<String, String> {
+        self.op.in_torch(self.form, out, args)
     }
 }

@@ -1,6 +1,6 @@
 //! An op as torch's own call.
 
-use crate::{Call, Form, Op, Sliding};
+use crate::{Form, Op, Sliding};
 
 /// Where torch keeps an op, which decides the forms that it has.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,12 +52,11 @@ impl Sliding {
     }
 }
 
-impl Call {
-    /// The call in Python, where `out` and `args` are the variables of its tensors; or what torch lacks.
-    pub fn in_torch(&self, out: &str, args: &[String]) -> Result<String, String> {
+impl Op {
+    pub(crate) fn in_torch(&self, form: Form, out: &str, args: &[String]) -> Result<String, String> {
         use Home::*;
-        let (name, home, first) = (self.op.torch_name(), self.op.facts().home, &args[0]);
-        let [tensors, others] = self.op.torch_arguments(args);
+        let (name, home, first) = (self.torch_name(), self.facts().home, &args[0]);
+        let [tensors, others] = self.torch_arguments(args);
         let all = if others.is_empty() { tensors } else { format!("{tensors}, {others}") };
         let rest =
             || all.strip_prefix(first).expect("a method's tensor comes first").trim_start_matches(", ");
@@ -66,9 +65,9 @@ impl Call {
             Linalg => "torch.linalg",
             _ => "torch",
         };
-        let written = match (self.form, home) {
-            (_, Nowhere) => return Err(format!("torch has no `{}`", self.op.name())),
-            (Form::Out, _) if self.op == Op::Copy => format!("{out}.copy_({first})"),
+        let written = match (form, home) {
+            (_, Nowhere) => return Err(format!("torch has no `{}`", self.name())),
+            (Form::Out, _) if *self == Op::Copy => format!("{out}.copy_({first})"),
             (Form::Function, Method) | (Form::Method, Everywhere | Torch | Method | Plain | WithIndices) => {
                 format!("{first}.{name}({})", rest())
             }
@@ -78,7 +77,7 @@ impl Call {
             (Form::Out, Everywhere | Torch | Function | Linalg | Builtin) => {
                 format!("{module}.{name}({all}, out={out})")
             }
-            _ => return Err(format!("torch has no such form of `{}`", self.op.name())),
+            _ => return Err(format!("torch has no such form of `{}`", self.name())),
         };
         Ok(if home == WithIndices { written + ".values" } else { written })
     }
