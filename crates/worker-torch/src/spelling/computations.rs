@@ -56,7 +56,9 @@ pub(crate) fn computed(step: &Step, tensors: &[String]) -> Result<Option<String>
             let lacking = || Failure::Unsupported(format!("torch lacks `{step}`"));
             format!("{}{}", tensors[0], view(how).ok_or_else(lacking)?)
         }
-        _ => return Ok(None),
+        Step::Input(_) | Step::Each { .. } | Step::Free { .. } | Step::Read { .. } => return Ok(None),
+        _ if step.leaves_values_alone() => return Ok(None),
+        _ => return Err(Failure::Unsupported(format!("torch lacks `{step}`"))),
     }))
 }
 
