@@ -15,7 +15,7 @@ use crate::judge::{self, Ruling};
 use crate::trial::Trial;
 
 /// A trial and its ruling; `None` if the time ran out first.
-pub type Judged = (Trial, Option<Ruling>);
+pub type Heard = (Trial, Option<Ruling>);
 
 /// Trials with one count of threads, and all that is needed to judge them.
 struct Prepared {
@@ -42,7 +42,7 @@ impl Prepared {
         ))
     }
 
-    fn rule(self, answered: Answered) -> Vec<Judged> {
+    fn rule(self, answered: Answered) -> Vec<Heard> {
         let answers = answered.answers();
         let rule = |(index, (trial, program)): (usize, (Trial, Program))| {
             let ruling =
@@ -73,7 +73,7 @@ impl<'a> BatchRunner<'a> {
         &mut self,
         next: impl FnOnce() -> Vec<Trial> + Send,
         deadline: Instant,
-    ) -> Result<Vec<Judged>, RunError> {
+    ) -> Result<Vec<Heard>, RunError> {
         let (folder, seed, framework) =
             (self.lab.folder()?, self.lab.options.seed, self.target.device.backend.framework());
         let (answered, inputs) = (self.answered.take(), &mut self.inputs);

@@ -15,7 +15,7 @@ mod tally;
 mod traits;
 mod trial;
 
-pub use batches::{BatchRunner, Judged};
+pub use batches::{BatchRunner, Heard};
 pub use feed::Feed;
 pub use generate::{Generator, ops, ops_named};
 pub use hunt::{Plan, sweep};
@@ -25,5 +25,3 @@ pub use trial::Trial;
 
 #[deprecated = "renamed to `BatchRunner`"]
 pub type Court<'a> = BatchRunner<'a>;
-#[deprecated = "renamed to `Judged`"]
-pub type Heard = (Trial, Option<Ruling>);
