@@ -14,6 +14,8 @@ pub fn scenario() -> Scenario {
     let mps = || Stack::on(&[Backend::TorchMps]);
     let cpu = |range| Stack::on(&[Backend::TorchCpu]).with("torch", range);
     let small = ["baddbmm-in-place", "baddbmm-out"];
+    let torchvulkan =
+        Stack::on(&["torch:vulkan".parse().expect("a well-formed name")]).with("torchvulkan", "==0.2.1");
     Scenario::new(
         "half-precision-ops",
         "In f16, layer_norm, lerp, permuted views and reused buffers go wrong without four workarounds",
@@ -51,6 +53,16 @@ pub fn scenario() -> Scenario {
         .claims(&small),
     )
     .expect(Expectation::passes(cpu(">=2.1"), "fixed in torch 2.1.0").claims(&small))
+    .expect(
+        Expectation::may_fail(
+            torchvulkan,
+            "torchvulkan's f16 softmax is too coarse, and no workaround covers softmax",
+        )
+        .claims(&["pipeline"])
+        .cases(&["plain", "all-four"])
+        .dtypes(&[DType::F16])
+        .symptom(Outcome::Wrong),
+    )
 }
 
 fn pipeline(setting: Setting) -> Vec<Claim> {
