@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use faultline_oracle::tolerance::Limits;
-use faultline_program::{Call, DType, Fill, Form, Input, Mark, Op, Program, Step};
+use faultline_program::{Call, DType, Fill, Form, Input, Op, Program, Step};
 use faultline_record::Spots;
 use faultline_scenario::{Case, Claim, Measure, Work};
 use faultline_worker_torch::Sources;

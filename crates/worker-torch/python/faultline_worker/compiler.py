@@ -12,7 +12,9 @@ import torch
 from .failure import Failure
 
 NO_TOOLS = re.compile(r"InvalidCxxCompiler|No working C\+\+ compiler|Python\.h|Compiler: \S+ is not found")
-NO_TRITON = re.compile("TritonMissing|Cannot find a working triton|Failed to find C compiler|too old to be supp")
+NO_TRITON = re.compile(
+    "TritonMissing|Cannot find a working triton|Failed to find C compiler|too old to be supp"
+)
 
 
 class Compiler:

@@ -77,7 +77,9 @@ class Runtime:
             self._link.send("step", at=path)
 
     def input(self, stream: str, shape: list[int], device: Any = None) -> Any:
-        return self._streams[stream][: math.prod(shape)].view(shape).to(device or self.device.device, copy=True)
+        return (
+            self._streams[stream][: math.prod(shape)].view(shape).to(device or self.device.device, copy=True)
+        )
 
     def open(self, names: list[tuple[int | None, str]], derives: bool) -> int:
         """Starts a program that is not portable, with the line and name of each call. Returns its seed."""

@@ -80,13 +80,18 @@ class CallJudge:
         if len(results) != 1 or NAMES.get(results[0].value.dtype) not in FLOATS or not given:
             return None
         actual, op = results[0].value, self._step.op
-        if any(own.dtype != actual.dtype for own in given) or sum(own.numel() for own in given) > MOST_FOR_THE_ORACLE:
+        if (
+            any(own.dtype != actual.dtype for own in given)
+            or sum(own.numel() for own in given) > MOST_FOR_THE_ORACLE
+        ):
             return None
         known = self._portable(actual.dtype) if op is None else (op[0], given[: op[1]])
         if known is None:
             return None
         named = {"actual": actual, **{str(at): own for at, own in enumerate(known[1])}}
-        return Evidence(self._step, results[0], named, "faultline's own f64 code", known[0]).ask(self._runtime)
+        return Evidence(self._step, results[0], named, "faultline's own f64 code", known[0]).ask(
+            self._runtime
+        )
 
     def _portable(self, dtype: Any) -> portable.Call:
         """The call as a portable op, if it is one."""
@@ -96,7 +101,9 @@ class CallJudge:
         found = []
 
         def note(_name: str, _op: Any, args: Any, kwargs: Any) -> Any:
-            found.append(portable.find(name, args, {key: kwargs[key] for key in kwargs if key != "out"}, dtype))
+            found.append(
+                portable.find(name, args, {key: kwargs[key] for key in kwargs if key != "out"}, dtype)
+            )
             return args[0]
 
         with suppress(Exception), intercepted(note):
@@ -134,7 +141,10 @@ class CallJudge:
         found = [replace(own, doubt=own.doubt or doubt) for own in found]
         if is_same_kernel:
             # On a plain copy it can still show a fault of a layout, or of memory that is shared.
-            return [own if own.ruling == "wrong" else unchecked(self._step, own.tensor, SAME_KERNEL) for own in found]
+            return [
+                own if own.ruling == "wrong" else unchecked(self._step, own.tensor, SAME_KERNEL)
+                for own in found
+            ]
         return found
 
     def _take_the_mask(self, draws: Draws, results: list[Tensor]) -> list[Evidence]:
@@ -159,9 +169,13 @@ class CallJudge:
         # A whole channel may share one draw.
         count = seen * draw.args[0].numel() / max(given.numel(), 1)
         share = float((mask & is_seen).sum()) / max(seen, 1)
-        if count * keep * (1 - keep) < 9 or abs(share - keep) <= DEVIATIONS * math.sqrt(keep * (1 - keep) / count):
+        if count * keep * (1 - keep) < 9 or abs(share - keep) <= DEVIATIONS * math.sqrt(
+            keep * (1 - keep) / count
+        ):
             return []
-        tensor = replace(results[0], label=f"the share of {results[0].label} that is kept", value=torch.tensor(share))
+        tensor = replace(
+            results[0], label=f"the share of {results[0].label} that is kept", value=torch.tensor(share)
+        )
         named = {"actual": tensor.value, "truth": torch.tensor(keep, dtype=torch.float64)}
         return [Evidence(self._step, tensor, named, "the probability", is_repeatable=False, ruling="wrong")]
 

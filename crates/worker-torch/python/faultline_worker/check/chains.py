@@ -54,7 +54,9 @@ class DerivativeJudge:
             return [unchecked(step, own, str(why)) for own in results]
         doubt = next((done.doubt for done in self._steps if done.doubt and not done.is_source), None)
         # A tangent is made with its op's own choice among ties and signs, which the reference cannot take over.
-        if step.name == "tangent_of" and any(done.is_unrepeatable and done.function is done.step.function for done in self._steps):
+        if step.name == "tangent_of" and any(
+            done.is_unrepeatable and done.function is done.step.function for done in self._steps
+        ):
             doubt = doubt or "it goes through a result that is not unique"
         return [replace(own, doubt=own.doubt or doubt) for own in found]
 
@@ -67,14 +69,18 @@ class DerivativeJudge:
                 opinions = [self._check_the_formula(plain, at) for at in range(len(results))]
         weighers = [Weigher(self._runtime, plain)]
         with suppress(Unchecked):
-            weighers.insert(0, Weigher(self._runtime, reference_of(self._steps, step.outs, follows_device=True)))
+            weighers.insert(
+                0, Weigher(self._runtime, reference_of(self._steps, step.outs, follows_device=True))
+            )
         found = []
         for at, (tensor, opinion) in enumerate(zip(results, opinions)):
             own = weighers[-1 if opinion == "differs" else 0].weigh(step, tensor, at)
             if own.ruling == "wrong" and opinion != "differs":
                 other = weighers[-1].weigh(step, tensor, at)
                 own = own if other.ruling == "wrong" else other
-            is_wider = plain.widens and any(own.dtype != widest(own.dtype) for own in (*self._forward.given, tensor.value))
+            is_wider = plain.widens and any(
+                own.dtype != widest(own.dtype) for own in (*self._forward.given, tensor.value)
+            )
             is_same_code = self._runtime.device.device.type == "cpu" and not is_wider
             if opinion == "differs" or (opinion == "agrees" and is_same_code):
                 own.reference = FINITE_DIFFERENCES
@@ -92,7 +98,10 @@ class DerivativeJudge:
             result = self._forward(given, {done: by * own for done, own in moves.items()})[0].detach()
             return reals(result.to(widest(result.dtype)))
 
-        size = min(size_of(done.before[0].to(widest(own.dtype))) / (float(own.abs().max()) or 1) for done, own in moves.items())
+        size = min(
+            size_of(done.before[0].to(widest(own.dtype))) / (float(own.abs().max()) or 1)
+            for done, own in moves.items()
+        )
         torch.set_default_dtype(torch.float64)
         try:
             with Plain(True):
@@ -102,11 +111,18 @@ class DerivativeJudge:
 
     def _check_the_formula(self, reference: Reference, at: int) -> str:
         """`agrees`, `none`, or `differs`; in the last case the reference now has the slopes that were measured."""
-        truth, tracks = reals(reference.truths[at]), [done for done in self._steps if done.step.name in TRACKS]
+        truth, tracks = (
+            reals(reference.truths[at]),
+            [done for done in self._steps if done.step.name in TRACKS],
+        )
         if not truth.numel():
             return "agrees"
         if self._done.step.name == "tangent_of":
-            moves = {done: done.before[1].to(widest(done.before[1].dtype)) for done in tracks if len(done.before) > 1}
+            moves = {
+                done: done.before[1].to(widest(done.before[1].dtype))
+                for done in tracks
+                if len(done.before) > 1
+            }
             measured = self._slope(moves)
             if not self._contradicts(measured, truth).any():
                 return "agrees" if 2 * measured.is_smooth.sum() > truth.numel() else "none"
@@ -136,5 +152,9 @@ class DerivativeJudge:
 
     def _contradicts(self, measured: Slope, derivative: Any) -> Any:
         """Through several ops, 0 times infinity is NaN in every framework, as for `where` of a root."""
-        ops = [done for done in self._steps[:-1] if not (done.is_source or done.aliases or done.step.name in TRACKS)]
+        ops = [
+            done
+            for done in self._steps[:-1]
+            if not (done.is_source or done.aliases or done.step.name in TRACKS)
+        ]
         return measured.contradicts(derivative) & (derivative.isfinite() | (len(ops) == 1))

@@ -23,7 +23,9 @@ class Slope(NamedTuple):
     is_smooth: Any
 
     def contradicts(self, derivative: Any) -> Any:
-        return self.is_smooth & ~((derivative - self.value).abs() <= 16 * self.error + 1e-4 * self.value.abs())
+        return self.is_smooth & ~(
+            (derivative - self.value).abs() <= 16 * self.error + 1e-4 * self.value.abs()
+        )
 
 
 def slope(along: Callable[[float], Any], size: float, weights: Any = None) -> Slope:
@@ -42,7 +44,9 @@ def slope(along: Callable[[float], Any], size: float, weights: Any = None) -> Sl
     value, error = fine.where(fine_error < coarse_error, coarse), fine_error.minimum(coarse_error)
     typical = value.abs().nan_to_num(0, 0, 0).mean() + value.abs() if value.numel() else value
     is_steady = (coarse - fine).abs() <= coarse_error + fine_error
-    return Slope(value, error + (coarse - fine).abs().minimum(16 * error), is_steady & (error <= 1e-3 * typical + 1e-7))
+    return Slope(
+        value, error + (coarse - fine).abs().minimum(16 * error), is_steady & (error <= 1e-3 * typical + 1e-7)
+    )
 
 
 def size_of(tensor: Any) -> float:

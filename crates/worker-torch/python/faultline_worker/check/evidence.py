@@ -71,6 +71,17 @@ def furthest(truth: Any, actual: Any, runs: list[Any]) -> Any:
     return (torch.view_as_complex(honest) if truth.is_complex() else honest).to(actual.dtype)
 
 
+def around(truth: Any, plain: Any, run: Any) -> Any:
+    """An honest run has the faults of the kernels that it is made with. Only its roundings count."""
+    if not is_inexact(truth):
+        return run.where(run != plain, truth)
+    true, plain, own = (reals(tensor.to(widest(truth.dtype))) for tensor in (truth, plain, run))
+    shifted = (true + (own - plain)).where(plain.isfinite(), true)
+    stays = alike(plain, true) | ((own - true).abs() <= (shifted - true).abs())
+    found = own.where(stays, shifted)
+    return torch.view_as_complex(found) if truth.is_complex() else found
+
+
 class Weigher:
     """Holds results against one reference, whose honest runs it makes only once."""
 
@@ -80,7 +91,9 @@ class Weigher:
         self._finer: list[list[Any]] | None = None
         self._conventions = reference.conventions()
 
-    def weigh(self, step: Step, tensor: Tensor, at: int | Pick, more: dict[str, Any] | None = None) -> Evidence:
+    def weigh(
+        self, step: Step, tensor: Tensor, at: int | Pick, more: dict[str, Any] | None = None
+    ) -> Evidence:
         """`at` is the tensor's place among the reference's results, or makes it from them."""
         pick: Pick = at if callable(at) else lambda results: results[at]
         try:
@@ -90,7 +103,9 @@ class Weigher:
         named = {"actual": actual, "truth": truth, "modelled": torch.empty(0), **(more or {})}
         evidence = Evidence(step, tensor, named, self.reference.name)
         if actual.shape != truth.shape or is_inexact(actual) != is_inexact(truth):
-            return replace(evidence, named={**named, "like": named.get("like", truth.new_empty(0))}).ask(self._runtime)
+            return replace(evidence, named={**named, "like": named.get("like", truth.new_empty(0))}).ask(
+                self._runtime
+            )
         if isinstance(at, int):
             marks = {"conventions": self._conventions[at], "doubts": self.reference.doubts[at]}
             named.update({name: own for name, own in marks.items() if own.any()})
@@ -98,18 +113,19 @@ class Weigher:
             return evidence.ask(self._runtime)
         if self._runs is None:
             self._runs = self.reference.honest_runs()
-        self._allow_for(named, [pick(run) for run in self._runs])
+        self._allow_for(named, pick, self._runs)
         if evidence.ask(self._runtime).ruling == "wrong":
             if self._finer is None:
                 self._finer = self.reference.finer_runs()
-            self._allow_for(named, [pick(run) for run in self._runs + self._finer])
+            self._allow_for(named, pick, self._runs + self._finer)
             evidence.ask(self._runtime)
         return evidence
 
-    def _allow_for(self, named: dict[str, Any], runs: list[Any]) -> None:
+    def _allow_for(self, named: dict[str, Any], pick: Pick, whole: list[list[Any]]) -> None:
         self._runtime.beat()
         actual, truth = named["actual"], named["truth"]
-        runs = [as_tensor(run) for run in runs]
+        plain = as_tensor(pick(self.reference.plain))
+        runs = [around(truth, plain, as_tensor(pick(run))) for run in whole]
         if is_inexact(actual):
             wide = widest(truth.dtype)
             named["honest"] = furthest(truth.to(wide), actual, [run.to(wide) for run in runs])

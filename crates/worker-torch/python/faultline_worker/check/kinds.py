@@ -13,7 +13,9 @@ DTYPE_BOUND = re.compile(
     r"|(fused_)?rms_norm|fake_quantize.*|quantize.*|.*_scaled_mm|scaled_mm|weight_int\dpack_mm"
 )
 # On a contiguous copy these mean something else.
-LAYOUT_BOUND = re.compile(r"as_strided.*|(sym_)?(stride|storage_offset)|is_contiguous|set|is_set_to|is_conj|is_neg")
+LAYOUT_BOUND = re.compile(
+    r"as_strided.*|(sym_)?(stride|storage_offset)|is_contiguous|set|is_set_to|is_conj|is_neg"
+)
 # These move or make values, and compute none.
 MOVES = re.compile(
     r"clone|copy|to_copy|convert_element_type|copy_to|lift_fresh.*|local_scalar_dense|item|scalar_tensor|detach"

@@ -70,7 +70,9 @@ class Plain(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = kinds.plain_name(op), kwargs or {}
         if self._widens and name != "view_dtype":
-            args, kwargs = mapped(lambda own: widest(own) if isinstance(own, torch.dtype) else own, (args, kwargs))
+            args, kwargs = mapped(
+                lambda own: widest(own) if isinstance(own, torch.dtype) else own, (args, kwargs)
+            )
         return self.run(Called(name, op, args, kwargs))
 
     def run(self, call: Called) -> Any:

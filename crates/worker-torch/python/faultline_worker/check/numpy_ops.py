@@ -57,7 +57,9 @@ def others() -> dict[str, Callable[..., Any]]:
     def over(own: Any) -> Callable[..., Any]:
         def reduction(x: Any, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Any:
             axes = dim if isinstance(dim, int) else tuple(dim) if dim else None
-            return own(x, axis=axes if x.ndim else None, keepdims=keepdim) if dtype is None else NotImplemented
+            return (
+                own(x, axis=axes if x.ndim else None, keepdims=keepdim) if dtype is None else NotImplemented
+            )
 
         return reduction
 
@@ -103,7 +105,10 @@ def others() -> dict[str, Callable[..., Any]]:
         return lambda x, dim: own(x, dim)
 
     return {
-        **{name: over(getattr(np, name)) for name in ("sum", "prod", "mean", "amax", "amin", "argmax", "argmin")},
+        **{
+            name: over(getattr(np, name))
+            for name in ("sum", "prod", "mean", "amax", "amin", "argmax", "argmin")
+        },
         **{own.__name__: own for own in (sort, topk, gather, fft_c2c, fft_r2c, fft_c2r)},
         **dict.fromkeys(("mm", "bmm", "mv", "dot"), lambda x, y: x @ y),
         "max": extreme(np.max, np.argmax),
@@ -142,7 +147,9 @@ def run(name: str, op: Any, args: Any, kwargs: Any) -> Any:
     shaped = op(*spare[0], **spare[1])
     forms = list(shaped) if isinstance(shaped, tuple) else [shaped]
     try:
-        given = mapped(lambda own: own.detach().resolve_conj().resolve_neg().numpy() if tensors_in(own) else own, args)
+        given = mapped(
+            lambda own: own.detach().resolve_conj().resolve_neg().numpy() if tensors_in(own) else own, args
+        )
         with np.errstate(all="ignore"):
             if name in elementwise():
                 kind = torch.result_type(*args) if len(args) == 2 else args[0].dtype

@@ -42,10 +42,14 @@ class Check:
             for file in next(self._reads):
                 self._read(step, before, seen, tensors.load_shaped(file), count < self._results)
 
-    def _read(self, step: Step, before: list[Done], seen: list[Tensor], saved: dict[str, Any], is_result: bool) -> None:
+    def _read(
+        self, step: Step, before: list[Done], seen: list[Tensor], saved: dict[str, Any], is_result: bool
+    ) -> None:
         maker = next(done for done in reversed(before) if step.args[0] in done.step.outs)
         read = [replace(own, value=saved.get(str(own.leaf), own.value)) for own in seen]
-        differs = [own for own, other in zip(read, seen) if not same(own.value, tensors.comparable(other.value))]
+        differs = [
+            own for own, other in zip(read, seen) if not same(own.value, tensors.comparable(other.value))
+        ]
         if not is_result and not differs:
             return self._vouch([maker])
         for done in before:
@@ -63,11 +67,17 @@ class Check:
             own.send(self._runtime, is_result)
         return None
 
-    def _weigh_another(self, step: Step, before: list[Done], maker: Done | None, read: list[Tensor], seen: list[Tensor]) -> list[Evidence]:
+    def _weigh_another(
+        self, step: Step, before: list[Done], maker: Done | None, read: list[Tensor], seen: list[Tensor]
+    ) -> list[Evidence]:
         """The work gave something else: compiled, in another order of sums, or in a race."""
         for own, other in zip(read, seen):
             if (own.value.dtype, own.value.shape) != (other.value.dtype, other.value.shape):
-                doubt = "its shape may differ from one run to the next" if any(done.is_unrepeatable for done in before) else None
+                doubt = (
+                    "its shape may differ from one run to the next"
+                    if any(done.is_unrepeatable for done in before)
+                    else None
+                )
                 named = {"actual": own.value, "truth": other.value, "like": other.value.new_empty(0)}
                 return [Evidence(step, own, named, "the same steps, one at a time", doubt=doubt)]
         if maker is None or maker.aliases or maker.step.name in TRACKS:
@@ -86,7 +96,9 @@ class Check:
         return found
 
     def _judge(self, done: Done, results: list[Tensor]) -> list[Evidence]:
-        return (DerivativeJudge if done.step.name in DERIVES else CallJudge)(self._runtime, done).judge(results)
+        return (DerivativeJudge if done.step.name in DERIVES else CallJudge)(self._runtime, done).judge(
+            results
+        )
 
     def _evidence(self, done: Done) -> list[Evidence]:
         if done not in self._judged:
@@ -98,7 +110,9 @@ class Check:
             elif step.name not in SOURCES + TRACKS:
                 found = self._judge(done, done.results)
             # After a result that may differ, another run need not give these values.
-            is_fixed = not any(own.is_unrepeatable for own in done.ancestors()[:-1] if not own.step.is_uninitialised)
+            is_fixed = not any(
+                own.is_unrepeatable for own in done.ancestors()[:-1] if not own.step.is_uninitialised
+            )
             self._judged[done] = [replace(own, is_repeatable=own.is_repeatable and is_fixed) for own in found]
         return self._judged[done]
 

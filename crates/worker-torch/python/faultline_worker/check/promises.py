@@ -49,7 +49,9 @@ def tied(call: Called | None, indices: Any, truth: Any) -> tuple[Any, Any] | Non
     ordered, picked = (x.double().nan_to_num(float("inf")).contiguous() for x in (rows, picked))
     first, end = (torch.searchsorted(ordered.sort().values, picked, right=right) for right in (False, True))
     moved_shape = truth.reshape(sizes).movedim(dim, -1).shape
-    good, many = (x.reshape(moved_shape).movedim(-1, dim).reshape(truth.shape) for x in (is_good, end - first > 1))
+    good, many = (
+        x.reshape(moved_shape).movedim(-1, dim).reshape(truth.shape) for x in (is_good, end - first > 1)
+    )
     return good, many
 
 
@@ -110,16 +112,25 @@ FACTORISATIONS: dict[str, Callable[..., dict[str, Any]]] = {
 
 def may_repeat_a_write(call: Called) -> bool:
     """Whether it puts two values into one place."""
-    if not kinds.LAST_WRITE_WINS.fullmatch(call.name) or call.argument("accumulate") or call.argument("reduce"):
+    if (
+        not kinds.LAST_WRITE_WINS.fullmatch(call.name)
+        or call.argument("accumulate")
+        or call.argument("reduce")
+    ):
         return False
     index = call.argument("index", call.argument("indices"))
     if call.name == "scatter":
-        return bool(index.dim() and (index.sort(call.argument("dim")).values.diff(dim=call.argument("dim")) == 0).any())
+        return bool(
+            index.dim()
+            and (index.sort(call.argument("dim")).values.diff(dim=call.argument("dim")) == 0).any()
+        )
     parts = [own for own in (index if isinstance(index, (list, tuple)) else [index]) if own is not None]
     if any(own.dtype in (torch.bool, torch.uint8) for own in parts):
         return len(parts) > 1
     places = torch.stack([own.flatten() for own in torch.broadcast_tensors(*parts)], 1)
-    return bool(places.numel() and (len(places.unique(dim=0)) < len(places) or places.min() < 0 <= places.max()))
+    return bool(
+        places.numel() and (len(places.unique(dim=0)) < len(places) or places.min() < 0 <= places.max())
+    )
 
 
 def casts_past_the_range(call: Called) -> bool:

@@ -9,7 +9,19 @@ import torch
 
 from ..trace.reference import Unchecked, tame
 from . import kinds
-from .modes import Called, Noting, Plain, Rounding, RoundingInside, Second, is_inexact, moved, reals, rounding, widest
+from .modes import (
+    Called,
+    Noting,
+    Plain,
+    Rounding,
+    RoundingInside,
+    Second,
+    is_inexact,
+    moved,
+    reals,
+    rounding,
+    widest,
+)
 
 # From tensors on the CPU, which it may overwrite, to its results.
 Work = Callable[[List[Any]], List[Any]]
@@ -48,6 +60,8 @@ class Reference:
             self.widens, mode = False, Noting(False)
             self.truths = self._run(mode)
         self.calls = mode.calls
+        # What torch's kernels give. A second opinion may put other values into `truths`.
+        self.plain = [own.clone() for own in self.truths]
         self.name = "torch on the CPU" + (" in f64" if self.widens and dtype is not None else "")
         # Whether it is other code than the kernels that torch has for these very dtypes.
         self.has_second_opinion = False
@@ -60,7 +74,11 @@ class Reference:
 
     def _run(self, mode: Any, change: Callable[[Any], Any] = lambda own: own) -> list[Any]:
         copies = [
-            own.to(widest(own.dtype) if self.widens else own.dtype, copy=True, memory_format=torch.contiguous_format)
+            own.to(
+                widest(own.dtype) if self.widens else own.dtype,
+                copy=True,
+                memory_format=torch.contiguous_format,
+            )
             for own in self._given
         ]
         copies = [change(own) for own in copies]
@@ -82,7 +100,7 @@ class Reference:
 
     def reorder(self, order: Work) -> None:
         """Puts the results of every run into an order."""
-        self._order, self.truths = order, order(self.truths)
+        self._order, self.truths, self.plain = order, order(self.truths), order(self.plain)
 
     def _others(self, mode: Any, change: Callable[[Any], Any] = lambda own: own) -> list[Any] | None:
         """Another run's results, if it gives any of the same form."""
@@ -140,7 +158,9 @@ class Reference:
         if not all(kinds.EXACT.fullmatch(call.name) or not kinds.computes(call.op) for call in self.calls):
             by = rounding(self._dtype)
             for draw in draws:
-                run = self._others(Plain(self.widens), lambda own: moved(own, by, draw) if is_inexact(own) else own)  # noqa: B023
+                run = self._others(
+                    Plain(self.widens), lambda own: moved(own, by, draw) if is_inexact(own) else own
+                )  # noqa: B023
                 runs.append(run and self._finite(run))
         return [run for run in runs if run]
 
@@ -149,7 +169,9 @@ class Reference:
         if self._dtype is None:
             return []
         runs = [self._others(RoundingInside(self.widens, self._dtype, draw)) for draw in range(4)]
-        return [self._finite(run) for run in (*runs, self._others(NarrowNumbers(self.widens, self._dtype))) if run]
+        return [
+            self._finite(run) for run in (*runs, self._others(NarrowNumbers(self.widens, self._dtype))) if run
+        ]
 
     def _finite(self, run: list[Any]) -> list[Any]:
         """Leaving an op's domain or range that way excuses nothing."""
@@ -167,7 +189,9 @@ class NarrowNumbers(Plain):
 
     def run(self, call: Any) -> Any:
         def narrow(own: Any) -> Any:
-            return torch.tensor(own, dtype=torch.float64).to(self._dtype).item() if type(own) is float else own
+            return (
+                torch.tensor(own, dtype=torch.float64).to(self._dtype).item() if type(own) is float else own
+            )
 
         return call.op(*map(narrow, call.args), **{key: narrow(own) for key, own in call.kwargs.items()})
 

@@ -33,7 +33,9 @@ class Sizes(Plain):
 
     def run(self, call: Called) -> Any:
         result = call.op(*call.args, **call.kwargs)
-        size = sum(own.numel() * own.element_size() for own in leaves(result, numbers=False) if own._base is None)
+        size = sum(
+            own.numel() * own.element_size() for own in leaves(result, numbers=False) if own._base is None
+        )
         self.largest, self.total = max(self.largest, size), self.total + size
         return result
 

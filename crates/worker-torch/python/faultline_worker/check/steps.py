@@ -111,7 +111,9 @@ class Done:
         made = leaves(result, numbers=False)
         self.is_returned = [any(own is other for other in made) for own in given]
         bases = [own if own._base is None else own._base for own in given]
-        self.aliases = any(own is base or own._base is base for own in made for base in bases) or any(self.is_returned)
+        self.aliases = any(own is base or own._base is base for own in made for base in bases) or any(
+            self.is_returned
+        )
         self.writes = any(self.changed) or any(self.is_written)
         # Whether its result is one of several right ones, or was not made from its arguments alone.
         self.is_unrepeatable = step.is_uninitialised or (step.is_looped and self.writes)
