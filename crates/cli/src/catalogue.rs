@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::bail;
 use faultline_runner::Selection;
-use faultline_scenario::Scenario;
+use faultline_scenario::{Claim, Scenario, Work};
 
 pub const FOLDER: &str = "scenarios";
 
@@ -98,16 +98,28 @@ pub fn select_one(filter: &str) -> anyhow::Result<Selection> {
     }
 }
 
-/// A plain run downloads no model, and spares the corpus's slow imports.
+/// What makes one of its cases of steps take as long as dozens of others.
+fn slow_need(scenario: &Scenario) -> Option<&'static str> {
+    const LARGE: u64 = 128 << 20;
+    scenario.all_claims().iter().flat_map(Claim::cases).find_map(|(_, case)| match &case.work {
+        _ if case.compile.is_some() => Some("a compiler"),
+        Work::Program(program) if !program.is_portable() && program.check().ok()?.tensors >= LARGE => {
+            Some("a large reference")
+        }
+        _ => None,
+    })
+}
+
+/// A plain run downloads no model, and spares the corpus's slow imports and slow cases.
 pub fn spare_installs(selections: &mut [Selection], pinned: &[String]) {
     let (corpus, trained) = (faultline_corpus::scenarios(), faultline_trained_weights::scenario().name);
     let usual: Vec<String> = crates().into_iter().flat_map(|scenario| scenario.packages).collect();
     for Selection { scenario, held_back, .. } in selections {
         let extra =
             scenario.packages.iter().find(|package| !usual.contains(package) && !pinned.contains(package));
-        let needs = match extra {
+        let needs = match extra.map(String::as_str).or_else(|| slow_need(scenario)) {
             _ if scenario.name == trained => "pretrained models",
-            Some(package) if corpus.iter().any(|known| known.name == scenario.name) => package,
+            Some(need) if corpus.iter().any(|known| known.name == scenario.name) => need,
             _ => continue,
         };
         *held_back = Some(format!("it needs {needs}, so {}", faultline_record::HELD_BACK));
@@ -117,7 +129,7 @@ pub fn spare_installs(selections: &mut [Selection], pinned: &[String]) {
 #[cfg(test)]
 mod tests {
     use faultline_record::{Kinship, Profile};
-    use faultline_scenario::{Setting, Work};
+    use faultline_scenario::Setting;
 
     use super::*;
 

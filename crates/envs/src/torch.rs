@@ -89,7 +89,8 @@ impl Envs {
                 .into_iter()
                 .chain([folder.as_os_str().to_owned()]);
             let install = self.sourced(self.uv(install)?, &source).map_err(failed)?;
-            uv::run(&install, &requirements.join("\n")).map_err(failed)?;
+            let all = format!("{}\n{}", requirements.join("\n"), wheels::setuptools(&torch));
+            uv::run(&install, &all).map_err(failed)?;
             Ok(format!("{chosen} ({source} wheels)"))
         })?;
         if is_new {

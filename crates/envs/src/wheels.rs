@@ -78,6 +78,11 @@ impl Wheels {
     }
 }
 
+/// `torch.compile` imports it, though not every torch asks for it. Before 2.4 it takes `pkg_resources.packaging` too.
+pub fn setuptools(torch: &Version) -> &'static str {
+    if *torch < Version::new([2, 4]) { "setuptools<70" } else { "setuptools" }
+}
+
 /// How uv is told of a source of wheels.
 pub enum Source {
     Own,
