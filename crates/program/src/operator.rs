@@ -105,12 +105,18 @@ impl Operator {
         if has_home && full.split('.').all(is_word) {
             return Ok(Self::helper(&full, Vec::new(), out));
         }
-        let (home, last) = full.rsplit_once('.').unwrap_or(("torch", &full));
+        let words: Vec<&str> = full.split('.').collect();
+        let with_last = |count: usize, home: &str| {
+            let last = &words[words.len().saturating_sub(count)..];
+            last.iter().copied().all(is_word).then(|| format!("{home}.{}", last.join(".")))
+        };
         let likeness =
-            |own: &&str| strsim::normalized_damerau_levenshtein(&own.to_lowercase(), &home.to_lowercase());
+            |own: &String| strsim::normalized_damerau_levenshtein(&own.to_lowercase(), &full.to_lowercase());
         let homes = MODULES.iter().chain(&LIBRARIES).copied();
-        let nearest = homes.clone().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default();
-        let guess = if is_word(last) { format!("did you mean `{nearest}.{last}`? ") } else { String::new() };
+        let overloads = LIBRARIES.iter().filter(|_| words.len() > 3).filter_map(|home| with_last(2, home));
+        let guesses = homes.clone().filter_map(|home| with_last(1, home)).chain(overloads);
+        let nearest = guesses.max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        let guess = nearest.map(|nearest| format!("did you mean `{nearest}`? ")).unwrap_or_default();
         Err(format!("`{name}` is no operator; {guess}Operators are in {}", Vec::from_iter(homes).join(", ")))
     }
 

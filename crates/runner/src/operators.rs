@@ -154,7 +154,7 @@ impl Runner {
         };
         let hint = hints
             .iter()
-            .find(|(place, _)| why.starts_with(*place))
+            .find(|(place, _)| why.starts_with(*place) && why.contains("does not take these arguments"))
             .map(|(_, hint)| format!(". Note that {hint}"));
         Err(RunError::Usage(why + &hint.unwrap_or_default()))
     }

@@ -52,7 +52,10 @@ def lacking(error: BaseException) -> Failure | None:
         return Failure("unavailable", "torch.compile needs a C++ compiler and Python's headers; install them")
     if missing := re.search(r"No module named '(\w+)|cannot import name '\w+' from '(pkg_resources)", said):
         words = f"torch.compile cannot import {missing[1] or missing[2]}"
-        return Failure("unavailable", f"{words}; install it, or if faultline made this environment, run `faultline envs prune --all`")
+        return Failure(
+            "unavailable",
+            f"{words}; install it, or if faultline made this environment, run `faultline envs prune --all`",
+        )
     if NO_TRITON.search(said):
         return Failure("unavailable", "torch.compile needs Triton and a C compiler that work on this GPU")
     return None

@@ -62,6 +62,9 @@ def comparable(tensor: Any) -> Any:
 
 def plain(tensor: Any) -> Any:
     """On the CPU, with its values one after another in its memory."""
+    # Some gradients are zeros that have no memory at all.
+    if tensor._is_zerotensor():
+        return torch.zeros(tensor.shape, dtype=tensor.dtype)
     return tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
 
 

@@ -35,8 +35,8 @@ def slope(along: Callable[[float], Any], size: float, weights: Any = None) -> Sl
         ahead, behind = (along(step) - middle) / step, (middle - along(-step)) / step
         noise = NOISE * middle.abs() / step
         if weights is not None:
-            # A value that does not move, an infinite one too, is no part of it.
-            still = ~middle.isfinite() | ((ahead == 0) & (behind == 0) & (middle.abs() < 1e3))
+            # A value that does not move is no part of it. One that is not finite has no slope to measure.
+            still = (weights == 0) | ((ahead == 0) & (behind == 0) & (middle.abs() < 1e3))
             ahead, behind, noise = ((own * weights).masked_fill(still, 0) for own in (ahead, behind, noise))
             ahead, behind, noise = ahead.sum(), behind.sum(), noise.norm()
         found.append(((ahead + behind) / 2, (ahead - behind).abs() + noise + 1e-9))

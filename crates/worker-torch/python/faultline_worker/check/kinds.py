@@ -20,7 +20,7 @@ LAYOUT_BOUND = re.compile(
 MOVES = re.compile(
     r"clone|copy|to_copy|convert_element_type|copy_to|lift_fresh.*|local_scalar_dense|item|scalar_tensor|detach"
     r"|(new_)?(empty|zeros|ones|full)(_like|_strided|_permuted)?|fill|zero|unsafe_view|reshape_alias|resize"
-    r"|broadcast_in_dim|view_of|split_dim|collapse_view|as_strided|transpose|squeeze|slice|conj"
+    r"|linalg_check_errors|broadcast_in_dim|view_of|split_dim|collapse_view|as_strided|transpose|squeeze|slice|conj"
 )
 # These round nothing, so they have to see their arguments as they are.
 EXACT = re.compile(

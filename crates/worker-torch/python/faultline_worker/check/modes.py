@@ -9,7 +9,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..trace.calls import mapped, tensors_in
-from . import kinds, numpy_ops
+from . import kinds, numpy_ops, special
 
 # What one rounding counts as, in the dtype's own. The judge's `rounding` has the same figures, and their reasons.
 ROUNDINGS = {32: 8, 64: 1024}
@@ -105,7 +105,7 @@ class Second(Plain):
             return call.op(*call.args, **call.kwargs)
         result = numpy_ops.run(call.name, call.op, call.args, call.kwargs)
         if result is not NotImplemented:
-            self.used.add("NumPy")
+            self.used.add("mpmath" if call.name in special.FUNCTIONS else "NumPy")
             return self.made(call, result)
         result = self._decomposed(call) if self._decomposes else NotImplemented
         if result is not NotImplemented:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any, Callable
@@ -10,6 +11,7 @@ from typing import Any, Callable
 import torch
 
 from ..trace.calls import mapped, tensors_in
+from . import special
 
 SAME_NAME = (
     "abs ceil floor trunc sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh isnan isinf signbit "
@@ -40,6 +42,7 @@ def elementwise() -> dict[str, Callable[..., Any]]:
     return {
         **{name: universal(getattr(np, own)) for name, own in names},
         **{name: np.vectorize(getattr(math, name), "d") for name in ("erf", "erfc", "lgamma")},
+        **{name: special.elementwise(name) for name in special.FUNCTIONS},
         "add": lambda x, y, *, alpha=1: x + (y if alpha == 1 else alpha * y),
         "sub": lambda x, y, *, alpha=1: x - (y if alpha == 1 else alpha * y),
         "div": divide,
@@ -101,6 +104,33 @@ def others() -> dict[str, Callable[..., Any]]:
     def solve(a: Any, b: Any) -> Any:
         return (np.linalg.solve(a, b[..., None])[..., 0] if b.ndim < a.ndim else np.linalg.solve(a, b),)
 
+    def with_product(product: Any) -> Callable[..., Any]:
+        return lambda x, a, b, *, beta=1, alpha=1: alpha * product(a, b) + (beta * x if beta else 0)
+
+    def scattering(combine: Any) -> Callable[..., Any]:
+        def scatter(x: Any, dim: int, index: Any, source: Any) -> Any:
+            result, places = x.copy(), list(np.indices(index.shape))
+            values = source[tuple(places)] if np.ndim(source) else source
+            places[dim] = index
+            combine(result, tuple(places), values)
+            return result
+
+        return scatter
+
+    def index_put(x: Any, indices: Any, values: Any, accumulate: bool = False) -> Any:
+        result, places = x.copy(), tuple(slice(None) if own is None else own for own in indices)
+        (np.add.at if accumulate else operator.setitem)(result, places, values)
+        return result
+
+    def searchsorted(edges: Any, x: Any, *, right: bool = False, side: Any = None, **more: Any) -> Any:
+        is_plain = "sorter" not in more and not np.isnan(x).any() and not np.isnan(edges).any()
+        return (
+            np.searchsorted(edges, x, side or ("right" if right else "left")) if is_plain else NotImplemented
+        )
+
+    def nan_to_num(x: Any, nan: Any = None, posinf: Any = None, neginf: Any = None) -> Any:
+        return np.nan_to_num(x, nan=nan or 0, posinf=posinf, neginf=neginf)
+
     def running(own: Any) -> Callable[..., Any]:
         return lambda x, dim: own(x, dim)
 
@@ -111,6 +141,13 @@ def others() -> dict[str, Callable[..., Any]]:
         },
         **{own.__name__: own for own in (sort, topk, gather, fft_c2c, fft_r2c, fft_c2r)},
         **dict.fromkeys(("mm", "bmm", "mv", "dot"), lambda x, y: x @ y),
+        **{own.__name__: own for own in (index_put, searchsorted, nan_to_num)},
+        **dict.fromkeys(("addmm", "addmv", "baddbmm"), with_product(np.matmul)),
+        "addbmm": with_product(lambda a, b: (a @ b).sum(0, dtype=a.dtype)),
+        "scatter": scattering(operator.setitem),
+        "scatter_add": scattering(np.add.at),
+        "bincount": lambda x, weights=None, minlength=0: np.bincount(x, weights, minlength),
+        "linalg_cross": lambda x, y, *, dim=-1: np.cross(x, y, axis=dim),
         "max": extreme(np.max, np.argmax),
         "min": extreme(np.min, np.argmin),
         "cumsum": running(np.cumsum),
@@ -158,6 +195,8 @@ def run(name: str, op: Any, args: Any, kwargs: Any) -> Any:
                 found = elementwise()[name](*(np.asarray(own).astype(own_kind) for own in given), **named)
             else:
                 found = others()[name](*given, **named)
+        if found is NotImplemented:
+            return NotImplemented
         listed = found if isinstance(found, tuple) else (found,)
         values = {at: torch.from_numpy(np.array(own)) for at, own in enumerate(listed) if own is not None}
     except Exception:

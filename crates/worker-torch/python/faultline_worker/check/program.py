@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import tensors
 from ..runtime import Runtime
-from .calls import CallJudge
+from .calls import SAME_KERNEL, CallJudge
 from .chains import DerivativeJudge, from_the_inputs
 from .evidence import Evidence, exactly, unchecked
 from .steps import CPU, DERIVES, SOURCES, TRACKS, Done, Step, Tensor, lineage, same, tensors_of
@@ -62,7 +62,7 @@ class Check:
         elif differs:
             found = self._weigh_another(step, before, maker if is_kept else None, read, seen)
         else:
-            return self._vouch(before)
+            return self._vouch(before, for_a_derivative=maker.step.name in DERIVES)
         for own in found:
             own.send(self._runtime, is_result)
         return None
@@ -116,8 +116,11 @@ class Check:
             self._judged[done] = [replace(own, is_repeatable=own.is_repeatable and is_fixed) for own in found]
         return self._judged[done]
 
-    def _vouch(self, steps: list[Done]) -> None:
+    def _vouch(self, steps: list[Done], for_a_derivative: bool = False) -> None:
         for done in (done for done in steps if done not in self._sent):
+            # Finite differences hold a derivative to its function, though nothing can check that itself.
+            if for_a_derivative and all(own.doubt == SAME_KERNEL for own in self._evidence(done)):
+                continue
             self._sent.add(done)
             for own in self._evidence(done):
                 own.send(self._runtime, is_result=done.step.name != "input")

@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterable
 
 import torch
 
-from ..tensors import leaves
+from ..tensors import leaves, plain
 from ..trace.calls import mapped
 
 CPU = torch.device("cpu")
@@ -18,6 +18,8 @@ SOURCES = ("input", "direction")
 
 
 def hosted(tensor: Any) -> Any:
+    if tensor._is_zerotensor():
+        return plain(tensor)
     return tensor.detach().to(CPU, copy=True).resolve_conj().resolve_neg()
 
 
@@ -33,8 +35,8 @@ def same(one: Any, other: Any) -> bool:
 
 
 def on_tensors(change: Callable[[Any], Any], value: Any) -> Any:
-    plain = tuple(value) if isinstance(value, tuple) else value
-    return mapped(lambda own: change(own) if isinstance(own, torch.Tensor) else own, plain)
+    unnamed = tuple(value) if isinstance(value, tuple) else value
+    return mapped(lambda own: change(own) if isinstance(own, torch.Tensor) else own, unnamed)
 
 
 @dataclass(eq=False)
