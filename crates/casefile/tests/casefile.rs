@@ -190,3 +190,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn the_hash_of_a_call_covers_all_that_it_computes_and_not_its_line() {
+    let hash = |before: &str, number: &str| {
+        let steps =
+            format!("[{{ input = 'x', shape = [2] }}, {{ call = 'torch.add', args = ['x', {number}] }}]");
+        let scenario =
+            faultline_casefile::parse("add.toml", &format!("[trigger]\n{before}steps = {steps}")).unwrap();
+        scenario.all_claims()[0].trigger.hash()
+    };
+    let numbers = ["1", "1.0", "nan", "inf", "-inf"].map(|number| hash("", number));
+    let compiled = ["true", "'aot_eager'"].map(|compiler| hash(&format!("compile = {compiler}\n"), "1"));
+    assert_eq!(std::collections::HashSet::<_>::from_iter(numbers.iter().chain(&compiled)).len(), 7);
+    assert_eq!(hash("compile = false\n\n", "1"), numbers[0]);
+}

@@ -16,6 +16,12 @@ pub struct ProgramError {
     pub why: String,
 }
 
+impl Step {
+    pub(crate) fn error(&self, why: String) -> ProgramError {
+        ProgramError { step: self.to_string(), why }
+    }
+}
+
 /// The device memory that a program needs.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]

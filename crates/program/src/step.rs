@@ -3,7 +3,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, DType, Derivative, Input, Op, Operator, ProgramError, View, digest};
+use crate::{Call, DType, Derivative, Input, Op, Operator, View, digest};
 
 /// A branch-free list of steps over named tensors.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -171,10 +171,6 @@ impl Step {
             Self::Operator(Operator { line, .. }) | Self::Derivative(Derivative { line, .. }) => *line,
             _ => None,
         }
-    }
-
-    pub(crate) fn error(&self, why: String) -> ProgramError {
-        ProgramError { step: self.to_string(), why }
     }
 
     /// Whether it only waits, measures, or repeats or times other steps. Code that wants a program's values

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use faultline_program::{DType, HostTensor, Input};
 use faultline_record::UnknownName;
 
-use super::leaves::{dtype, shape};
+use super::form::{dtype, shape};
 use crate::limits;
 use crate::node::{Node, Result, Value};
 

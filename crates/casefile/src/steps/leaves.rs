@@ -6,21 +6,9 @@ use faultline_program::{Call, DType, Fill, Form, HostTensor, Input, Layout, Op, 
 use faultline_record::UnknownName;
 use serde_json::{Value, json};
 
+use super::form::{dtype, shape};
 use super::given;
-use crate::limits;
 use crate::node::{self, Node, Result, fold};
-
-pub fn dtype(node: &Node) -> Result<DType> {
-    faultline_record::dtype_named(&node.text()?).or_else(|unknown| node.fail(unknown))
-}
-
-pub fn shape(node: &Node) -> Result<Vec<usize>> {
-    let shape = node.sizes()?;
-    match shape.iter().try_fold(1_u64, |count, &size| count.checked_mul(size.max(1) as u64)) {
-        Some(..=limits::ELEMENTS) => Ok(shape),
-        _ => node.fail(format!("{shape:?} is past the limit of 2^32 elements")),
-    }
-}
 
 /// `others` are the keys that the step has besides those of its fill.
 pub fn fill(node: &Node, others: &[&str]) -> Result<Fill> {

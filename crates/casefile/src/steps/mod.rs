@@ -1,5 +1,6 @@
 //! A list of steps, as a checked program.
 
+mod form;
 mod given;
 mod leaves;
 mod operators;
@@ -9,7 +10,7 @@ use std::path::Path;
 use faultline_program::{DType, Fill, Input, Mark, Program, Step};
 use faultline_record::UnknownName;
 
-pub use leaves::dtype;
+pub use form::dtype;
 
 use crate::limits;
 use crate::node::{Node, Result, fold};
@@ -244,7 +245,7 @@ impl Reader<'_> {
             }
             "each" => {
                 let shapes =
-                    node.need("shapes")?.items().iter().map(leaves::shape).collect::<Result<Vec<_>>>()?;
+                    node.need("shapes")?.items().iter().map(form::shape).collect::<Result<Vec<_>>>()?;
                 let (fill, dtype): (Fill, _) =
                     (leaves::fill(node, &[kind, "shapes", "steps", "dtype"])?, node.maybe("dtype", dtype)?);
                 let input = Input::new(&head.text()?, &[], dtype.unwrap_or(self.setting.dtype), fill);

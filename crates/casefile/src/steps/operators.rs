@@ -2,8 +2,8 @@
 
 use faultline_program::{Argument, Derivative, Operator, Step};
 
+use super::form::dtype;
 use super::given::complex;
-use super::leaves::dtype;
 use crate::node::{Node, Result, Value};
 
 const FORMS: [&str; 6] = ["dtype", "text", "none", "memory_format", "re", "im"];

@@ -5,7 +5,7 @@ use std::fs;
 use crate::support::{Desk, python};
 
 /// The status and the output of a file, run by plain Python in a folder of its own.
-fn alone(text: &str) -> (i32, String) {
+pub fn alone(text: &str) -> (i32, String) {
     let desk = Desk::new();
     desk.write("alone.py", text);
     let ran = duct::cmd!(python(), "-I", desk.path("alone.py"))
@@ -17,7 +17,7 @@ fn alone(text: &str) -> (i32, String) {
     (ran.status.code().unwrap(), String::from_utf8_lossy(&ran.stdout).into())
 }
 
-fn exported(desk: &Desk, name: &str) -> String {
+pub fn exported(desk: &Desk, name: &str) -> String {
     fs::read_to_string(desk.path("out").join(name)).unwrap()
 }
 

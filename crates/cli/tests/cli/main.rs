@@ -11,6 +11,8 @@ mod forged;
 mod fuzz;
 mod gate;
 mod gate_model;
+#[cfg(unix)]
+mod operators;
 mod other_backends;
 #[cfg(unix)]
 mod out_folder;

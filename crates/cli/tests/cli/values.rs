@@ -117,13 +117,15 @@ fn a_result_near_the_limit_has_one_verdict_whatever_the_seed() {
 }
 
 #[test]
-fn steps_refuse_a_dtype_in_which_they_cannot_compute() {
+fn steps_and_scripts_compute_in_the_dtype_that_they_name() {
     let desk = Desk::new();
     desk.write(
         "wide.toml",
         "dtypes = 'f64'\n[trigger]\nsteps = [{ input = 'x', shape = [2] }, { op = 'exp', args = ['x'] }]\n",
     );
-    assert!(desk.run("run wide.toml").exits(2).err.contains("f64"));
+    let cases = desk.run("run wide.toml --backend torch:cpu,candle:cpu --format json").exits(0).lines().cases;
+    let seen = Vec::from_iter(cases.iter().map(|case| (case.dtype.to_string(), case.outcome)));
+    assert_eq!(seen, [("f64".into(), Outcome::Pass), ("f64".into(), Outcome::Unsupported)]);
     desk.write("wide.py", "# /// faultline\n# dtypes = ['f64', 'i64']\n# ///\nimport faultline\nraise SystemExit(str(faultline.dtype()))");
     let cases = desk.run("run wide.py --backend torch:cpu --format json").exits(1).lines().cases;
     let seen = Vec::from_iter(cases.iter().map(|case| format!("{} {}", case.dtype, case.detail)));

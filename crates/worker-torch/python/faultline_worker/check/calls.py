@@ -1,4 +1,4 @@
-"""Judges one step from the very arguments that it had on the device, so that an error shows where it is made."""
+"""Judges one step from the arguments that it had on the device, so that an error shows where it is made."""
 
 from __future__ import annotations
 

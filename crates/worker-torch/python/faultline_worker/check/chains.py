@@ -53,7 +53,7 @@ class DerivativeJudge:
         except Unchecked as why:
             return [unchecked(step, own, str(why)) for own in results]
         doubt = next((done.doubt for done in self._steps if done.doubt and not done.is_source), None)
-        # A tangent is made with its op's own choice among ties and signs, which the reference cannot take over.
+        # A tangent follows its op's own choice among ties and signs, which the reference cannot take over.
         if step.name == "tangent_of" and any(
             done.is_unrepeatable and done.function is done.step.function for done in self._steps
         ):
@@ -110,7 +110,7 @@ class DerivativeJudge:
             torch.set_default_dtype(torch.float32)
 
     def _check_the_formula(self, reference: Reference, at: int) -> str:
-        """`agrees`, `none`, or `differs`; in the last case the reference now has the slopes that were measured."""
+        """`agrees`, `none`, or `differs`; in the last case the reference now has the measured slopes."""
         truth, tracks = (
             reals(reference.truths[at]),
             [done for done in self._steps if done.step.name in TRACKS],

@@ -1,4 +1,4 @@
-"""What kind of op a name is, where torch's own tags and schemas do not say. Names are without `_` at the ends."""
+"""What kind of op a name is, where torch's tags and schemas do not say. Names have no `_` at the ends."""
 
 from __future__ import annotations
 

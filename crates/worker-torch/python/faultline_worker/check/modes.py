@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ..trace.calls import mapped, tensors_in
 from . import kinds, numpy_ops, special
 
-# What one rounding counts as, in the dtype's own. The judge's `rounding` has the same figures, and their reasons.
+# What one rounding counts as. The judge's `rounding` has the same figures, and their reasons.
 ROUNDINGS = {32: 8, 64: 1024}
 # The signs of a draw repeat after so many elements.
 PERIOD = 65521
@@ -90,7 +90,7 @@ class Noting(Plain):
 
 
 class Second(Plain):
-    """Other code than the kernels: NumPy's, and with `decomposes`, torch's decompositions into simpler ops."""
+    """Other code than the kernels: NumPy's, mpmath's, and with `decomposes`, torch's decompositions."""
 
     def __init__(self, widens: bool, decomposes: bool) -> None:
         super().__init__(widens)
@@ -159,7 +159,7 @@ def drift(call: Called, given: list[Any], result: Any, dtype: Any) -> float:
 
 
 class Rounding(Plain):
-    """Each op's result is rounded to `dtype`, as it is between the kernels of a composite op or a gradient."""
+    """Each op's result is rounded to `dtype`, as between the kernels of a composite op or a gradient."""
 
     def __init__(self, widens: bool, dtype: Any, draw: int) -> None:
         super().__init__(widens)

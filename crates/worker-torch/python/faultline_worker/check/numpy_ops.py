@@ -14,7 +14,8 @@ from ..trace.calls import mapped, tensors_in
 from . import special
 
 SAME_NAME = (
-    "abs ceil floor trunc sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh isnan isinf signbit "
+    "abs ceil floor trunc sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh "
+    "isnan isinf signbit "
     "fmod hypot copysign nextafter maximum minimum fmax fmin logaddexp logaddexp2 gcd lcm logical_not "
     "logical_and logical_or logical_xor bitwise_not bitwise_and bitwise_or bitwise_xor remainder floor_divide"
 )

@@ -26,7 +26,7 @@ def is_unsorted(call: Called | None) -> bool:
 
 
 def tied(call: Called | None, indices: Any, truth: Any) -> tuple[Any, Any] | None:
-    """For the indices that an op gives: where they are as good as the true ones, and where others might be."""
+    """For an op's indices: where they are as good as the true ones, and where others might be."""
     if call is None or indices.dtype != torch.int64 or indices.shape != truth.shape or not truth.numel():
         return None
     pool, values, dim = POOLS.fullmatch(call.name), call.args[0], call.argument("dim")

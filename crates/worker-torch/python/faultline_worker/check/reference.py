@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from typing import Any, Callable, List
 
 import torch
@@ -44,7 +45,7 @@ class Draws(Unchecked):
 
 
 class Reference:
-    """Runs `work` eagerly on the CPU, on contiguous copies of `given`, in the widest dtype unless it is bound to its own."""
+    """Runs `work` eagerly on the CPU, on contiguous copies of `given`, in the widest dtype that suits it."""
 
     def __init__(self, work: Work, given: list[Any], dtype: Any) -> None:
         self._work, self._given, self._dtype = work, given, dtype
@@ -158,14 +159,12 @@ class Reference:
         if not all(kinds.EXACT.fullmatch(call.name) or not kinds.computes(call.op) for call in self.calls):
             by = rounding(self._dtype)
             for draw in draws:
-                run = self._others(
-                    Plain(self.widens), lambda own: moved(own, by, draw) if is_inexact(own) else own
-                )  # noqa: B023
+                run = self._others(Plain(self.widens), partial(moved_if_inexact, by=by, draw=draw))
                 runs.append(run and self._finite(run))
         return [run for run in runs if run]
 
     def finer_runs(self) -> list[list[Any]]:
-        """More of them, which take longer: rounded inside each kernel, and with numbers rounded as tensors are."""
+        """More, which take longer: rounded inside each kernel, and with numbers rounded as tensors are."""
         if self._dtype is None:
             return []
         runs = [self._others(RoundingInside(self.widens, self._dtype, draw)) for draw in range(4)]
@@ -194,6 +193,10 @@ class NarrowNumbers(Plain):
             )
 
         return call.op(*map(narrow, call.args), **{key: narrow(own) for key, own in call.kwargs.items()})
+
+
+def moved_if_inexact(tensor: Any, by: float, draw: int) -> Any:
+    return moved(tensor, by, draw) if is_inexact(tensor) else tensor
 
 
 def tame_any(tensor: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What can be learnt of a program without its device: whether its calls exist, and what torch thinks of them."""
+"""What can be learnt of a program without its device: whether its calls exist, and torch takes them."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def estimate(runtime: Runtime, steps: list[Step]) -> None:
 
 
 def explain(steps: list[Step]) -> None:
-    """For work that raised an error. Ends well if eager torch on the CPU does not. Otherwise the failure is `setup`
+    """For work that raised an error. Ends well if eager torch on the CPU does. Else the failure is `setup`
     if the reference refuses the call as well, and `error` if a wider dtype or a plain layout would do."""
     variables: dict[str, Any] = {}
     for step in steps:

@@ -100,7 +100,7 @@ class Done:
         on_tensors(given.append, [tuple(own) if isinstance(own, tuple) else own for own in args])
         self._args = [on_tensors(lambda _: CPU, own) for own in args]
         versions, self.before = [own._version for own in given], [hosted(own) for own in given]
-        old = {name: own for name, own in zip(step.args, args)}
+        old = dict(zip(step.args, args))
         result = step.run(device, variables, args)
         self.result = on_tensors(hosted, result)
         self.results = tensors_of(step.outs, variables)
@@ -155,7 +155,8 @@ class Chain:
         self.given = [own.value for done in steps if done.is_source for own in done.results]
 
     def __call__(self, tensors: list[Any], nudges: dict[Done, Any] | None = None) -> list[Any]:
-        rest, variables = iter(tensors), dict.fromkeys([], None)
+        rest = iter(tensors)
+        variables: dict[str, Any] = {}
         derives = any(done.step.name in TRACKS for done in self.steps)
         with torch.enable_grad() if derives else nullcontext():
             for done in self.steps:

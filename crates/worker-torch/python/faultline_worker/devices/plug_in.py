@@ -97,7 +97,7 @@ class PlugIn(Registered):
         return {**self._at_the_end, **super().peaks()}
 
     def _over(self, budget: int, now: dict[str, int]) -> Failure:
-        """An allocator that met a real limit might give back its cache, so only what it cannot give counts."""
+        """An allocator at a real limit might give back its cache, so only what it cannot give counts."""
         held = ", ".join(f"{size / 2**20:.0f} MiB {name.split('_')[1]}" for name, size in now.items())
         over = f"{held}, over its budget of {budget / 2**20:.0f} MiB"
         self.synchronize()
