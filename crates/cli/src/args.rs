@@ -43,7 +43,7 @@ impl Backends {
 
 #[derive(Debug, clap::Args)]
 pub struct DTypes {
-    /// f32, f16 or bf16, or another that a script case names, such as f64 or i64 [default: all]
+    /// f32, f16 or bf16, or another that a case file names, such as f64 or i64 [default: all]
     #[arg(long = "dtype", value_name = "D", value_delimiter = ',', value_parser = dtype)]
     pub named: Vec<DType>,
 }

@@ -156,7 +156,7 @@ fn the_corpus_finds_each_kind_of_call_and_exports_it() {
     for (name, cure) in [
         ("logcumsumexp-jvp", None),
         ("mm-into-its-factor", Some(("out=x", "out=spare"))),
-        ("compiled-remainder-nan", Some(("@compiled\n", ""))),
+        ("compiled-remainder-nan", Some(("@compiled", ""))),
     ] {
         desk.run(&format!("export {name} --out out")).exits(0);
         assert!(exported(&desk, &format!("{name}-report.md")).contains("this is **reproduced**"), "{name}");

@@ -123,9 +123,9 @@ fn steps_and_scripts_compute_in_the_dtype_that_they_name() {
         "wide.toml",
         "dtypes = 'f64'\n[trigger]\nsteps = [{ input = 'x', shape = [2] }, { op = 'exp', args = ['x'] }]\n",
     );
-    let cases = desk.run("run wide.toml --backend torch:cpu,candle:cpu --format json").exits(0).lines().cases;
-    let seen = Vec::from_iter(cases.iter().map(|case| (case.dtype.to_string(), case.outcome)));
-    assert_eq!(seen, [("f64".into(), Outcome::Pass), ("f64".into(), Outcome::Unsupported)]);
+    let cells = desk.run("run wide.toml --backend torch:cpu,candle:cpu --format json").exits(0).lines().cells;
+    let seen = Vec::from_iter(cells.iter().map(|cell| format!("{} {}", cell.dtype, cell.verdict)));
+    assert_eq!(seen, ["f64 not-reproduced", "f64 not-run"]);
     desk.write("wide.py", "# /// faultline\n# dtypes = ['f64', 'i64']\n# ///\nimport faultline\nraise SystemExit(str(faultline.dtype()))");
     let cases = desk.run("run wide.py --backend torch:cpu --format json").exits(1).lines().cases;
     let seen = Vec::from_iter(cases.iter().map(|case| format!("{} {}", case.dtype, case.detail)));

@@ -8,6 +8,7 @@ from typing import Any, Callable, List
 
 import torch
 
+from ..tensors import plain
 from ..trace.reference import Unchecked, tame
 from . import kinds
 from .modes import (
@@ -97,7 +98,7 @@ class Reference:
         if drew:
             raise Draws(getattr(mode, "calls", []))
         dense = [own if own.layout == torch.strided else own.to_dense() for own in results]
-        return self._order([own.detach().resolve_conj().resolve_neg().contiguous() for own in dense])
+        return self._order([plain(own) for own in dense])
 
     def reorder(self, order: Work) -> None:
         """Puts the results of every run into an order."""
