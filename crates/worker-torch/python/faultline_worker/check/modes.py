@@ -138,7 +138,12 @@ def round_result(call: Called, result: Any, dtype: Any, draw: int) -> None:
         return
     given = [own for own in tensors_in((call.args, call.kwargs)) if is_inexact(own)]
     for tensor in filter(is_inexact, tensors_in(tuple(result) if isinstance(result, tuple) else result)):
-        if tensor.layout != torch.strided or tensor.is_conj() or not tensor.numel():
+        if (
+            tensor.layout != torch.strided
+            or tensor.is_conj()
+            or tensor._is_zerotensor()
+            or not tensor.numel()
+        ):
             continue
         values = reals(tensor)
         if kinds.computes(call.op) and not kinds.EXACT.fullmatch(call.name):
