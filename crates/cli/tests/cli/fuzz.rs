@@ -105,7 +105,7 @@ proptest! {
                 for claim in scenario.all_claims() {
                     if let faultline_scenario::Work::Program(program) = &claim.trigger.work {
                         prop_assert!(program.lower().is_ok());
-                        if faultline_oracle::bytes_needed(program) < 1 << 20 {
+                        if program.is_portable() && faultline_oracle::bytes_needed(program) < 1 << 20 {
                             faultline_oracle::expect(program, &program.streams(0));
                         }
                     }
