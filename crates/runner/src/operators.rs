@@ -166,6 +166,7 @@ fn mistyped_tensors(program: &Program) -> impl Iterator<Item = (usize, UnknownNa
         let Step::Operator(operator) = step else { return None };
         let mut leaves = operator.args.iter().flat_map(Argument::leaves);
         let word = leaves.find_map(|own| if let Argument::Text(word) = own { Some(word) } else { None })?;
-        Some((operator.line?, UnknownName::new("tensor", word, program.flatten().flat_map(Step::results))))
+        let earlier = program.flatten().take_while(|own| !std::ptr::eq(*own, step)).flat_map(Step::results);
+        Some((operator.line?, UnknownName::new("tensor", word, earlier)))
     })
 }

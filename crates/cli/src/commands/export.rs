@@ -26,7 +26,7 @@ pub struct Args {
     force: bool,
     #[command(flatten)]
     backends: Backends,
-    /// f32, f16 or bf16 [default: the first that shows the bug]
+    /// One of the scenario's dtypes, such as f16 [default: the first that shows the bug]
     #[arg(long = "dtype", value_name = "D", value_delimiter = ',', value_parser = args::dtype)]
     dtypes: Vec<DType>,
     #[command(flatten)]

@@ -78,6 +78,20 @@ fn what_has_no_reference_of_its_own_is_not_checked() {
 }
 
 #[test]
+fn a_call_at_the_edge_of_its_reference_gets_no_false_verdict() {
+    let cases = run(&Desk::new(), include_str!("../cases/edges.toml"), ON_CPU).exits(1).lines().cases;
+    assert_eq!(cases.len(), 11);
+    for case in cases {
+        let answer = match case.outcome {
+            Outcome::Pass => "right",
+            Outcome::Wrong | Outcome::NonFinite => "wrong",
+            _ => "unchecked",
+        };
+        assert!(case.claim.starts_with(answer), "{}: {}", case.claim, case.detail);
+    }
+}
+
+#[test]
 fn odd_gradients_are_no_faults() {
     let claim = |name: &str, values: &str, call: &str| {
         format!(

@@ -18,6 +18,7 @@ from ..trace.calls import intercepted
 from ..trace.reference import Unchecked
 from . import kinds, promises
 from .evidence import Evidence, Weigher, exactly, unchecked
+from .kinds import short_name
 from .modes import is_inexact, widest
 from .reference import Draws, Reference, alike
 from .steps import Done, Tensor
@@ -30,14 +31,6 @@ MOST_FOR_THE_ORACLE = 1 << 22
 DEVIATIONS = 6
 
 
-def short_name(name: str) -> str:
-    """`linalg_svd` for `torch.linalg.svd`, as for `torch.ops.aten.linalg_svd.default`."""
-    parts = name.split(".")
-    if len(parts) < 3 or parts[1] == "ops":
-        return parts[min(3, len(parts) - 1)].strip("_")
-    return (f"{parts[1]}_" if parts[1] in ("linalg", "fft", "special") else "") + parts[-1].strip("_")
-
-
 def coarsest(tensors: list[Any]) -> Any:
     """Of their real dtypes; `None` if all are exact."""
     dtypes = [own.real.dtype if own.is_complex() else own.dtype for own in tensors if is_inexact(own)]
@@ -47,7 +40,7 @@ def coarsest(tensors: list[Any]) -> Any:
 class CallJudge:
     def __init__(self, runtime: Runtime, done: Done) -> None:
         self._runtime, self._done, self._step = runtime, done, done.step
-        self._on_cpu = runtime.device.device.type == "cpu"
+        self._on_cpu = done.on_cpu
 
     def judge(self, results: list[Tensor]) -> list[Evidence]:
         """`results` are those of the step, or others that stand for them."""
@@ -113,8 +106,13 @@ class CallJudge:
     def _by_torch(self, results: list[Tensor]) -> list[Evidence]:
         done, found = self._done, []
         dtype = coarsest([own.value for own in results]) or coarsest(done.before)
+        if "out" in self._step.keywords and dtype is not None:
+            # It computes in its arguments' dtype, and casts to that of `out` afterwards.
+            taken = [own for own, is_written in zip(done.before, done.is_written) if not is_written]
+            dtype = coarsest([torch.empty(0, dtype=own) for own in (dtype, coarsest(taken) or torch.float32)])
+        dtype = done.precision or dtype
         try:
-            reference = Reference(done.work, done.before, dtype)
+            reference = Reference(done.work, done.before, dtype, self._step.is_bound())
         except Draws as draws:
             if not DROPOUT.fullmatch(short_name(self._step.name)):
                 raise
@@ -122,6 +120,8 @@ class CallJudge:
             reference = Reference(done.work, done.before, dtype)
         if len(reference.truths) != len(results) + len(done.before):
             raise Unchecked("the reference gives another number of results")
+        if any(map(promises.compares_past_the_range, reference.calls)):
+            raise Unchecked("it compares with a number that its dtype has no room for")
         names = [call.name for call in reference.calls]
         done.is_surrogate = any(map(kinds.SURROGATE.fullmatch, [*names, short_name(self._step.name)]))
         tensors = [*done.before, *(own.value for own in results)]
@@ -131,7 +131,7 @@ class CallJudge:
         is_same_kernel = needs_second and not reference.has_second_opinion
         if is_same_kernel and reference.agrees_in_f64():
             is_same_kernel, reference.name = False, "torch on the CPU in f64"
-        weigher = Weigher(self._runtime, reference)
+        weigher = Weigher(self._runtime, reference, done.is_hasty)
         found += self._results(weigher, results) + self._arguments(weigher, len(results))
         doubt = promises.why_others_may_be_right(reference.calls)
         if doubt is None and any(map(promises.AMBIGUOUS.fullmatch, names)):
@@ -209,7 +209,7 @@ class CallJudge:
 
     def _form(self, at: int) -> dict[str, Any]:
         """The dtype that the first result has on the CPU."""
-        if at == 0 and not self._on_cpu:
+        if at == 0 and not self._on_cpu and not self._done.is_hasty:
             with suppress(Exception), torch.random.fork_rng([]):
                 return {"like": self._done.work([own.clone() for own in self._done.before])[0].new_empty(0)}
         return {}

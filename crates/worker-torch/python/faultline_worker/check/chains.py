@@ -25,7 +25,8 @@ FINITE_DIFFERENCES = "finite differences"
 def reference_of(steps: list[Done], wanted: list[str], follows_device: bool) -> Reference:
     chain = Chain(steps, wanted, follows_device)
     made = [own.value for done in steps if not done.is_source for own in done.results]
-    return Reference(chain, chain.given, coarsest(made) or coarsest(chain.given))
+    is_bound = any(done.step.is_bound() for done in steps)
+    return Reference(chain, chain.given, coarsest(made) or coarsest(chain.given), is_bound)
 
 
 def from_the_inputs(runtime: Runtime, steps: list[Done], step: Step, tensor: Tensor) -> Evidence:
@@ -78,6 +79,10 @@ class DerivativeJudge:
             if own.ruling == "wrong" and opinion != "differs":
                 other = weighers[-1].weigh(step, tensor, at)
                 own = own if other.ruling == "wrong" else other
+            # What a rounded result of the forward pass has lost is no reason to call its derivative right.
+            elif own.ruling == "right" and len(weighers) > 1:
+                other = weighers[-1].weigh(step, tensor, at)
+                own = other if other.ruling == "unchecked" else own
             is_wider = plain.widens and any(
                 own.dtype != widest(own.dtype) for own in (*self._forward.given, tensor.value)
             )

@@ -9,6 +9,7 @@ import torch
 
 from ..compared import Unjudged, as_tensor
 from ..runtime import Runtime
+from . import kinds
 from .modes import is_inexact, reals, widest
 from .reference import Reference, alike
 from .steps import Step, Tensor
@@ -30,9 +31,11 @@ class Evidence:
     is_repeatable: bool = True
     # What the judge said of it.
     ruling: str = "unchecked"
+    why: str = ""
 
     def ask(self, runtime: Runtime) -> Evidence:
-        self.ruling = runtime.judge(self.named, self.op)[0].split(" ")[0] if self.named else "unchecked"
+        said = runtime.judge(self.named, self.op)[0] if self.named else "unchecked"
+        self.ruling, _, self.why = said.partition(" ")
         return self
 
     def send(self, runtime: Runtime, is_result: bool) -> None:
@@ -82,11 +85,15 @@ def around(truth: Any, plain: Any, run: Any) -> Any:
     return torch.view_as_complex(found) if truth.is_complex() else found
 
 
+def typical(values: Any) -> Any:
+    return values.abs().nan_to_num(0, 0, 0).mean()
+
+
 class Weigher:
     """Holds results against one reference, whose honest runs it makes only once."""
 
-    def __init__(self, runtime: Runtime, reference: Reference) -> None:
-        self._runtime, self.reference = runtime, reference
+    def __init__(self, runtime: Runtime, reference: Reference, is_hasty: bool = False) -> None:
+        self._runtime, self.reference, self._is_hasty = runtime, reference, is_hasty
         self._runs: list[list[Any]] | None = None
         self._finer: list[list[Any]] | None = None
         self._conventions = reference.conventions()
@@ -111,6 +118,13 @@ class Weigher:
             named.update({name: own for name, own in marks.items() if own.any()})
         if not is_inexact(actual) and torch.equal(actual.to(truth.dtype), truth):
             return evidence.ask(self._runtime)
+        # Most results are within a few roundings of the truth.
+        if (
+            self._is_hasty
+            and not self.reference.has_its_formula
+            and evidence.ask(self._runtime).ruling == "right"
+        ):
+            return evidence
         if self._runs is None:
             self._runs = self.reference.honest_runs()
         self._allow_for(named, pick, self._runs)
@@ -129,6 +143,19 @@ class Weigher:
         if is_inexact(actual):
             wide = widest(truth.dtype)
             named["honest"] = furthest(truth.to(wide), actual, [run.to(wide) for run in runs])
+            true, unsure = reals(truth.to(wide)), torch.zeros(reals(truth).shape, dtype=torch.bool)
+            if self.reference.has_its_formula:
+                # Where terms cancel, to agree with the same formula shows nothing.
+                unsure |= (reals(named["honest"].to(wide)) - true).abs() > reals(
+                    truth.to(wide)
+                ).abs().maximum(typical(true)) / 2
+            if any(kinds.FACTORISES.fullmatch(call.name) for call in self.reference.calls):
+                for run in runs:
+                    unsure |= (true.isfinite() != reals(run).isfinite()) | (
+                        (true == 0) & (reals(run).abs() == 1)
+                    )
+            if unsure.any():
+                named["doubts"] = named.get("doubts", False) | unsure
             return
         # A rounding inside the op may tip an integer or a boolean.
         tips = torch.zeros(truth.shape, dtype=torch.bool)

@@ -29,6 +29,12 @@ EXACT = re.compile(
     r"|(arg|a|cum)?(max|min)(imum)?|aminmax|sort|topk|kthvalue|unique.*|searchsorted|bucketize|logical_.*"
     r"|(adaptive_)?max_pool\dd(_with_indices)?"
 )
+# These give floats for integers.
+MAKES_FLOATS = re.compile(
+    r"a?(sin|cos|tan)h?|(exp|log|erf|special_).*|r?sqrt|sigmoid|reciprocal|sinc|[dl]i?gamma"
+)
+# At a singular matrix these give infinity or NaN, and one rounding away from it any number.
+FACTORISES = re.compile(r"linalg_(slogdet|det|lu.*|solve.*|inv.*|cholesky.*|svd|eig.*)")
 # Their derivative is, on purpose, not the slope of their values; or is that only along symmetric matrices.
 SURROGATE = re.compile(
     r"detach|fake_quantize.*|embedding.*|(linalg_)?(cholesky.*|eig.*|svd|ldl.*)|ctc_loss|.*_backward"
@@ -36,6 +42,14 @@ SURROGATE = re.compile(
 )
 # Where an index is repeated, any of its values may be the one that stays.
 LAST_WRITE_WINS = re.compile(r"scatter|index_copy|put|index_put(_impl)?|max_unpool\dd")
+
+
+def short_name(name: str) -> str:
+    """`linalg_svd` for `torch.linalg.svd`, as for `torch.ops.aten.linalg_svd.default`."""
+    parts = name.split(".")
+    if len(parts) < 3 or parts[1] == "ops":
+        return parts[min(3, len(parts) - 1)].strip("_")
+    return (f"{parts[1]}_" if parts[1] in ("linalg", "fft", "special") else "") + parts[-1].strip("_")
 
 
 def plain_name(op: Any) -> str:

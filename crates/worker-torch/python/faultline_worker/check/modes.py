@@ -97,6 +97,8 @@ class Second(Plain):
         self._decomposes = decomposes
         self._inside: list[Called] = []
         self.used: set[str] = set()
+        # How many ops have given values.
+        self.computed = 0
         # Whether some value still came from the kernel of its own op.
         self.shares_a_kernel = False
 
@@ -105,12 +107,14 @@ class Second(Plain):
             return call.op(*call.args, **call.kwargs)
         result = numpy_ops.run(call.name, call.op, call.args, call.kwargs)
         if result is not NotImplemented:
+            self.computed += 1
             self.used.add("mpmath" if call.name in special.FUNCTIONS else "NumPy")
             return self.made(call, result)
         result = self._decomposed(call) if self._decomposes else NotImplemented
         if result is not NotImplemented:
             self.used.add("torch's decomposition")
             return result
+        self.computed += 1
         # A primitive runs the kernel of the op that it is named after.
         is_own = call.name in (outer.name for outer in self._inside) or str(call.op).startswith("prims.")
         self.shares_a_kernel |= is_own or not self._inside

@@ -50,7 +50,7 @@ def elementwise() -> dict[str, Callable[..., Any]]:
         "round": lambda x: np.rint(x) if x.dtype.kind == "f" else x,
         "reciprocal": lambda x: 1 / x,
         "rsqrt": lambda x: 1 / np.sqrt(x),
-        "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+        "sigmoid": lambda x: np.where(x.real < 0, np.exp(x) / (1 + np.exp(x)), 1 / (1 + np.exp(-x))),
     }
 
 
@@ -129,6 +129,14 @@ def others() -> dict[str, Callable[..., Any]]:
             np.searchsorted(edges, x, side or ("right" if right else "left")) if is_plain else NotImplemented
         )
 
+    def vector_norm(x: Any, ord: Any = 2, dim: Any = None, keepdim: bool = False) -> Any:
+        if not 1 <= ord < math.inf or not np.isfinite(x).all() or x.size > 1 << 22:
+            return NotImplemented
+        # So that no power overflows.
+        largest = over(np.max)(abs(x), dim, True)
+        total = over(np.sum)((abs(x) / np.where(largest > 0, largest, 1)) ** ord, dim, keepdim)
+        return total ** (1 / ord) * largest.reshape(np.shape(total))
+
     def nan_to_num(x: Any, nan: Any = None, posinf: Any = None, neginf: Any = None) -> Any:
         return np.nan_to_num(x, nan=nan or 0, posinf=posinf, neginf=neginf)
 
@@ -145,6 +153,7 @@ def others() -> dict[str, Callable[..., Any]]:
         **{own.__name__: own for own in (index_put, searchsorted, nan_to_num)},
         **dict.fromkeys(("addmm", "addmv", "baddbmm"), with_product(np.matmul)),
         "addbmm": with_product(lambda a, b: (a @ b).sum(0, dtype=a.dtype)),
+        "linalg_vector_norm": vector_norm,
         "scatter": scattering(operator.setitem),
         "scatter_add": scattering(np.add.at),
         "bincount": lambda x, weights=None, minlength=0: np.bincount(x, weights, minlength),

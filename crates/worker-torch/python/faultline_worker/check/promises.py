@@ -12,6 +12,7 @@ from .modes import Called, widest
 from .reference import alike
 
 PICKS = re.compile(r"topk|sort|(arg|cum)?(max|min)|kthvalue|(nan)?median|mode")
+SORTS = re.compile(r"topk|(arg)?sort|kthvalue|(nan)?median|mode")
 POOLS = re.compile(r"(adaptive_|fractional_)?max_pool(\d)d(_with_indices)?")
 # They have many right answers, and no product to check them by.
 AMBIGUOUS = re.compile(r"linalg_(eig|lu.*|ldl.*)|geqrf|linalg_(svd|eigh|qr)")
@@ -143,6 +144,15 @@ def casts_past_the_range(call: Called) -> bool:
     if dtype.is_floating_point or dtype.is_complex:
         return False
     return not bool(((source > torch.iinfo(dtype).min - 1.0) & (source < torch.iinfo(dtype).max + 1.0)).all())
+
+
+def compares_past_the_range(call: Called) -> bool:
+    """An integer tensor with a number, which torch wraps round."""
+    if call.name not in ("eq", "ne", "lt", "le", "gt", "ge") or type(call.args[1]) is not int:
+        return False
+    dtype = call.args[0].dtype
+    is_integer = not (dtype.is_floating_point or dtype.is_complex or dtype == torch.bool)
+    return is_integer and not torch.iinfo(dtype).min <= call.args[1] <= torch.iinfo(dtype).max
 
 
 def why_others_may_be_right(calls: list[Called]) -> str | None:

@@ -48,17 +48,17 @@ class Draws(Unchecked):
 class Reference:
     """Runs `work` eagerly on the CPU, on contiguous copies of `given`, in the widest dtype that suits it."""
 
-    def __init__(self, work: Work, given: list[Any], dtype: Any) -> None:
+    def __init__(self, work: Work, given: list[Any], dtype: Any, is_bound: bool = False) -> None:
         self._work, self._given, self._dtype = work, given, dtype
         self._order: Work = list
-        self.widens = True
+        self.widens = not is_bound
         mode = Noting(self.widens)
         try:
             self.truths = self._run(mode)
         except Unchecked:
-            if not self._is_bound(mode):
+            if is_bound or not self._is_bound(mode):
                 raise
-        if self._is_bound(mode):
+        if self.widens and self._is_bound(mode):
             self.widens, mode = False, Noting(False)
             self.truths = self._run(mode)
         self.calls = mode.calls
@@ -67,6 +67,9 @@ class Reference:
         self.name = "torch on the CPU" + (" in f64" if self.widens and dtype is not None else "")
         # Whether it is other code than the kernels that torch has for these very dtypes.
         self.has_second_opinion = False
+        # Whether it has the formula of the op under test, and no more digits or range.
+        self.has_its_formula = False
+        self._is_second_needed = False
         # For each result, the values on which the references disagree.
         self.doubts = [torch.zeros(reals(own).shape, dtype=torch.bool) for own in self.truths]
 
@@ -124,11 +127,16 @@ class Reference:
         if mode.used:
             self.name = " and ".join(sorted(mode.used)) if self.has_second_opinion else self.name
         takes_nan = any(bool((own != own).any()) for own in self._given)
+        takes_numbers = all(bool(own.to(widest(own.dtype)).isfinite().all()) for own in self._given)
+        self.has_its_formula = is_needed and mode.computed > 1
+        self._is_second_needed = is_needed and self.has_second_opinion
         for at, (first, second) in enumerate(zip(self.truths, seconds)):
             if is_inexact(first):
                 # Simple formulas overflow and drop NaN where a kernel takes care.
                 is_unsure = ~reals(second).isfinite() | (reals(first).isnan() & takes_nan)
                 self.doubts[at] = is_unsure & ~alike(first, second)
+                if self.has_its_formula and takes_numbers:
+                    self.doubts[at] |= is_unsure
                 reals(second).copy_(reals(first).where(is_unsure, reals(second)))
             self.truths[at] = second
 
@@ -160,14 +168,16 @@ class Reference:
         if not all(kinds.EXACT.fullmatch(call.name) or not kinds.computes(call.op) for call in self.calls):
             by = rounding(self._dtype)
             for draw in draws:
-                run = self._others(Plain(self.widens), partial(moved_if_inexact, by=by, draw=draw))
+                # The kernel under test may jump where it goes from one formula to another.
+                mode = Second(self.widens, True) if self._is_second_needed else Plain(self.widens)
+                run = self._others(mode, partial(moved_if_inexact, by=by, draw=draw))
                 runs.append(run and self._finite(run))
         return [run for run in runs if run]
 
     def finer_runs(self) -> list[list[Any]]:
         """More, which take longer: rounded inside each kernel, and with numbers rounded as tensors are."""
         if self._dtype is None:
-            return []
+            return [run for run in [self._others(NarrowNumbers(self.widens, torch.float32))] if run]
         runs = [self._others(RoundingInside(self.widens, self._dtype, draw)) for draw in range(4)]
         return [
             self._finite(run) for run in (*runs, self._others(NarrowNumbers(self.widens, self._dtype))) if run
@@ -181,14 +191,26 @@ class Reference:
 
 
 class NarrowNumbers(Plain):
-    """torch may round a Python number to its tensor's dtype, so that `x == 0.1` can hold in f32."""
+    """torch may round a number or an integer tensor to the float dtype of an op, so `x == 0.1` can hold."""
 
     def __init__(self, widens: bool, dtype: Any) -> None:
         super().__init__(widens)
         self._dtype = dtype
 
     def run(self, call: Any) -> Any:
+        floats = [own for own in call.args if is_inexact(own) or type(own) is float]
+        is_pointwise = getattr(torch.Tag, "pointwise", None) in call.op.tags
+        promotes = (
+            is_pointwise and (floats or kinds.MAKES_FLOATS.fullmatch(call.name)) and call.name != "where"
+        )
+
         def narrow(own: Any) -> Any:
+            if (
+                promotes
+                and isinstance(own, torch.Tensor)
+                and own.dtype in (torch.int64, torch.int32, torch.int16)
+            ):
+                return own.to(self._dtype).double()
             return (
                 torch.tensor(own, dtype=torch.float64).to(self._dtype).item() if type(own) is float else own
             )

@@ -10,6 +10,7 @@ import torch
 
 from ..tensors import leaves, plain
 from ..trace.calls import mapped
+from . import kinds
 
 CPU = torch.device("cpu")
 # The helpers of `derivatives.py`, which stand among the steps.
@@ -56,6 +57,10 @@ class Step:
     is_looped: bool = False
     is_uninitialised: bool = False
 
+    def is_bound(self) -> bool:
+        """Whether its meaning depends on its dtype, which its name shows even where its kernels do not."""
+        return bool(kinds.DTYPE_BOUND.fullmatch(kinds.short_name(self.name))) and "eps" not in self.keywords
+
     def place(self) -> str:
         return f"line {self.line}: " if self.line else ""
 
@@ -92,9 +97,14 @@ def tensors_of(names: Iterable[str], variables: dict[str, Any]) -> list[Tensor]:
 class Done:
     """Making one runs the step."""
 
+    # Only whether it is right matters, and not by how much.
+    is_hasty = False
+    # A dtype whose roundings it may have, though its tensors are finer.
+    precision: Any = None
+
     def __init__(self, step: Step, device: Any, variables: dict[str, Any], parents: list[Done]) -> None:
         self.step, self.parents = step, parents
-        self.function = step.function
+        self.function, self.on_cpu = step.function, torch.device(device).type == "cpu"
         args = [variables[name] for name in step.args]
         given: list[Any] = []
         on_tensors(given.append, [tuple(own) if isinstance(own, tuple) else own for own in args])
