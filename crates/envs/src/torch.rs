@@ -89,8 +89,9 @@ impl Envs {
                 .into_iter()
                 .chain([folder.as_os_str().to_owned()]);
             let install = self.sourced(self.uv(install)?, &source).map_err(failed)?;
-            let all = format!("{}\n{}", requirements.join("\n"), wheels::setuptools(&torch));
-            uv::run(&install, &all).map_err(failed)?;
+            uv::run(&install, &requirements.join("\n")).map_err(failed)?;
+            // An index may lack it, and then only compiled cases do not run.
+            _ = uv::run(&install, wheels::setuptools(&torch));
             Ok(format!("{chosen} ({source} wheels)"))
         })?;
         if is_new {
