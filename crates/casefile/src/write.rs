@@ -1,6 +1,6 @@
 //! A program as the steps of a case file.
 
-use faultline_program::{Argument, Call, DType, Fill, Form, Input, Program, Step, View};
+use faultline_program::{Argument, Call, DType, Fill, Form, Given, Input, Program, Step, View};
 use serde_json::json;
 use toml_writer::{ToTomlValue, TomlStringBuilder};
 
@@ -30,6 +30,15 @@ fn value(value: impl Into<serde_json::Value>) -> String {
 fn step(step: &Step, cell: DType, depth: usize) -> String {
     let body = || block(step.body(), cell, depth + 1);
     match step {
+        Step::Input(Input { name, dtype, given: Some(Given { file: Some(file), .. }), .. })
+            if file.is_relative() =>
+        {
+            format!(
+                "input = {0}, file = {1}, tensor = {0}, dtype = \"{dtype}\"",
+                value(&**name),
+                value(file.to_string_lossy())
+            )
+        }
         Step::Input(input @ Input { given: Some(given), .. }) => {
             let (name, tensor) = (value(&*input.name), &given.tensor);
             let items: Vec<String> = match tensor.to_i64() {

@@ -10,6 +10,7 @@ macro_rules! say {
 mod args;
 mod catalogue;
 mod commands;
+mod followed;
 mod old_site;
 mod out_folder;
 mod output;
@@ -23,8 +24,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    bisect, check, compare, completions, doctor, envs, export, list, new, report, run, site, sweep, watch,
-    worker,
+    bisect, check, compare, completions, diagnose, doctor, envs, export, list, new, report, run, site, sweep,
+    watch, worker,
 };
 use crate::output::print;
 use crate::status::Status;
@@ -61,6 +62,8 @@ enum Command {
     Sweep(sweep::Args),
     /// Write a standalone reproduction, and a report to paste upstream
     Export(export::Args),
+    /// Run a PyTorch program unchanged, and name the op at which it goes wrong
+    Diagnose(diagnose::Args),
     /// Run any program, and say whether its memory is flat, a bounded cache, a leak or a spill
     Watch(watch::Args),
     /// List or prune the cached Python environments
@@ -106,6 +109,7 @@ fn obey(command: Command) -> Status {
         Command::Bisect(args) => bisect::main(args),
         Command::Sweep(args) => sweep::main(args),
         Command::Export(args) => export::main(args),
+        Command::Diagnose(args) => diagnose::main(&args),
         Command::Watch(args) => watch::main(&args),
         Command::Envs(args) => envs::main(&args),
         Command::Schema => {

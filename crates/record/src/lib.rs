@@ -7,6 +7,7 @@ mod case;
 mod cell;
 mod coverage;
 mod damage;
+mod diagnosis;
 mod gist;
 mod memory;
 mod precision;
@@ -28,6 +29,7 @@ pub use case::{Attachment, Case, Expect, Outcome, Repeats, Role, Timing, Workaro
 pub use cell::{Cell, ClaimVerdict, HELD_BACK, Kinship, NOT_SELECTED, Verdict};
 pub use coverage::Coverage;
 pub use damage::{Band, Damage, HeatMap, Pattern};
+pub use diagnosis::{Blame, Diagnosis, Fault, Phase};
 pub use gist::{on_one_line, without_figures};
 pub use memory::{Counter, Counters, Growth, MemorySeries, Shape};
 pub use precision::Precision;
@@ -62,6 +64,7 @@ pub enum Line {
     Finding(Box<Finding>),
     Sweep(Box<Sweep>),
     Watch(Box<Watch>),
+    Diagnosis(Box<Diagnosis>),
 }
 
 /// The JSON Schema of a line.
@@ -77,7 +80,7 @@ impl Line {
             kind: String,
         }
         let is_unknown = |Kind { kind }| {
-            !["run", "case", "verdict", "bisect", "finding", "sweep", "watch"].contains(&&*kind)
+            !["run", "case", "verdict", "bisect", "finding", "sweep", "watch", "diagnosis"].contains(&&*kind)
         };
         serde_json::from_slice(text).map(Some).or_else(|error| {
             if serde_json::from_slice(text).is_ok_and(is_unknown) { Ok(None) } else { Err(error) }
@@ -94,6 +97,7 @@ impl Line {
             Self::Finding(found) => found.run = id.into(),
             Self::Sweep(sweep) => sweep.run = id.into(),
             Self::Watch(watch) => watch.run = id.into(),
+            Self::Diagnosis(diagnosis) => diagnosis.run = id.into(),
         }
     }
 

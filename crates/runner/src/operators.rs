@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use faultline_program::{Argument, Program, Step};
 use faultline_protocol::{Failure, Job, Task, tensors};
-use faultline_record::{Outcome, UnknownName};
+use faultline_record::{Damage, Outcome, UnknownName};
 use faultline_scenario::{Case, Scenario, Work};
 use faultline_worker_torch::Sources;
 
@@ -24,7 +24,28 @@ pub struct Worked<'a> {
     pub folder: &'a Path,
 }
 
+/// What came of Python that sends results with their references.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Judged {
+    pub damage: Option<Damage>,
+    pub reference: String,
+    /// Why it did not reach its end.
+    pub stopped: Option<String>,
+}
+
 impl Runner {
+    #[doc(hidden)]
+    pub fn judge_in_torch(&mut self, target: &Target, source: String) -> Result<Judged, RunError> {
+        let inputs = self.folder()?;
+        tensors::save(&inputs.path().join(STREAMS), []).map_err(self.scratch_error())?;
+        let (seen, folder) = self.python_job(target, Ok(source), inputs.path().join(STREAMS), None)?;
+        let values = Values::of_checked(&seen.checked, folder.path());
+        let limits = Limits::new(&self.options, Some(&target.device), None);
+        let stopped = assess::stopped(&seen, None, limits, "").map(|(_, why)| why);
+        Ok(Judged { damage: values.damage, reference: Vec::from_iter(values.references).join("; "), stopped })
+    }
+
     fn python_job(
         &mut self,
         target: &Target,

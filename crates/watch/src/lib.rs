@@ -24,6 +24,8 @@ use faultline_record::Watch;
 use output::Output;
 use sampler::Sampler;
 pub use system::exit_as;
+#[doc(hidden)]
+pub use system::{run_unwatched, signal};
 
 #[derive(Debug)]
 #[non_exhaustive]
@@ -37,7 +39,8 @@ pub struct Watched {
 }
 
 /// A program and its script, as in `python train.py`. Other arguments may hold secrets, and results get published.
-fn name(command: &[OsString]) -> String {
+#[doc(hidden)]
+pub fn name(command: &[OsString]) -> String {
     let file = |word: &OsString| Path::new(word).file_name().unwrap_or(word).to_string_lossy().into_owned();
     let is_script = |word: &&OsString| {
         let extension = Path::new(word).extension().and_then(|extension| extension.to_str());

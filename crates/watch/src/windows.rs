@@ -72,6 +72,12 @@ impl Child {
     }
 }
 
+/// Runs a command to its end, with this process's own streams.
+pub fn run_unwatched(command: &mut Command) -> io::Result<ExitStatus> {
+    catch_interrupt();
+    command.status()
+}
+
 pub fn signal(_: ExitStatus) -> Option<i32> {
     None
 }

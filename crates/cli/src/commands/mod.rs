@@ -2,6 +2,7 @@ pub mod bisect;
 pub mod check;
 pub mod compare;
 pub mod completions;
+pub mod diagnose;
 pub mod doctor;
 pub mod envs;
 pub mod export;

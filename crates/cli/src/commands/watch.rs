@@ -1,14 +1,12 @@
 use std::ffi::OsString;
-use std::io::ErrorKind;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use faultline_record::{Line, Run, Watch, Writer};
+use faultline_record::{Line, Watch};
 use faultline_report::formats::watch;
-use faultline_runner::Request;
 
 use crate::args::{self, Readable};
+use crate::followed::{self, Recorded, Recording};
 use crate::status::Status;
 
 #[derive(Debug, clap::Args)]
@@ -32,12 +30,8 @@ pub struct Args {
     /// With --pid, stop after this long
     #[arg(long, value_name = "SECONDS", value_parser = args::seconds)]
     seconds: Option<Duration>,
-    /// Record the run in this folder
-    #[arg(long, value_name = "DIR")]
-    results: Option<PathBuf>,
-    /// This machine's name in the results [default: its system and a hash of its host name]
-    #[arg(long, value_name = "NAME", value_parser = args::machine)]
-    machine: Option<String>,
+    #[command(flatten)]
+    recording: Recording,
     /// Its name in the results, whose runs form one history [default: one history for each command line]
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     name: Option<String>,
@@ -45,7 +39,7 @@ pub struct Args {
     format: Readable,
 }
 
-fn conclude(args: &Args, mut watch: Watch, recorded: Option<(Run, Writer)>) -> anyhow::Result<()> {
+fn conclude(args: &Args, mut watch: Watch, recorded: Recorded) -> anyhow::Result<()> {
     if let Some(name) = &args.name {
         (watch.name, watch.command_hash) = (name.clone(), faultline_program::digest(name.as_bytes()));
     }
@@ -56,11 +50,7 @@ fn conclude(args: &Args, mut watch: Watch, recorded: Option<(Run, Writer)>) -> a
         Readable::Markdown => crate::print(&format!("\n{}", watch::markdown(&watch))),
         Readable::Json => crate::print(&(line.to_json() + "\n")),
     }
-    if let Some((_, mut writer)) = recorded {
-        writer.append(&line)?;
-        say!("results are in {}", writer.path().display());
-    }
-    Ok(())
+    followed::record(recorded, &line)
 }
 
 pub fn main(args: &Args) -> anyhow::Result<Status> {
@@ -68,20 +58,10 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
         args.seconds.is_none() || args.pid.is_some(),
         "--seconds goes with --pid; a command is followed to its end"
     );
-    // Before the command starts, so that hours of it are not followed in vain.
-    let open = |results: &PathBuf| {
-        let mut request = Request::new(Vec::new(), results.clone());
-        request.machine = args.machine.clone().unwrap_or(request.machine);
-        let run = request.describe();
-        let mut writer = Writer::create(results, &run)?;
-        writer.append(&Line::Run(Box::new(run.clone()))).map(|()| (run, writer))
-    };
-    let recorded = args.results.as_ref().map(open).transpose()?;
-    let discard =
-        |recorded: Option<(Run, Writer)>| recorded.into_iter().for_each(|(_, writer)| writer.discard());
+    let recorded = args.recording.open()?;
     if let Some(pid) = args.pid {
         let Some(watch) = faultline_watch::attach(pid, args.seconds) else {
-            discard(recorded);
+            followed::discard(recorded);
             return None.context(format!(
                 "there is no process {pid} whose memory you may read; check the number, and run as its user"
             ));
@@ -106,15 +86,6 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
             }
             faultline_watch::exit_as(watched.status)
         }
-        Err(cause) => {
-            discard(recorded);
-            // The statuses are a shell's.
-            let (status, remedy) = match cause.kind() {
-                ErrorKind::NotFound => (127, "Give the program and each argument as a word of its own"),
-                _ => (126, "Make it executable, or put its interpreter before it"),
-            };
-            say!("error: cannot start {}: {cause}. {remedy}", args.command[0].display());
-            std::process::exit(status)
-        }
+        Err(cause) => followed::cannot_start(&args.command[0], &cause, recorded),
     }
 }

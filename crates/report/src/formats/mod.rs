@@ -4,6 +4,8 @@ pub mod asides;
 pub mod bencher;
 pub mod bisect;
 pub mod csv;
+#[doc(hidden)]
+pub mod diagnosis;
 pub mod github_benchmark;
 pub mod json;
 pub mod junit;

@@ -72,6 +72,16 @@ impl Child {
     }
 }
 
+/// Runs a command to its end, with this process's own streams. Signals pass through.
+pub fn run_unwatched(command: &mut Command) -> io::Result<ExitStatus> {
+    signals::pass_on(command);
+    let mut child = command.spawn()?;
+    signals::aim_at(child.id());
+    let status = child.wait();
+    signals::stop_passing_on();
+    status
+}
+
 pub fn signal(status: ExitStatus) -> Option<i32> {
     status.signal()
 }

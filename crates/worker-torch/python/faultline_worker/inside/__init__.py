@@ -1,0 +1,1 @@
+"""What runs inside a program that `diagnose` follows. It copies calls out, and judges nothing."""
