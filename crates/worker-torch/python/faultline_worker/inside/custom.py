@@ -20,8 +20,15 @@ def title(function: Any) -> str:
     return f"{function.__name__}.backward"
 
 
+def method(function: Any) -> Any:
+    return lambda *args: function(*args)
+
+
 def follow(tracer: Tracer) -> None:
-    apply, apply_backward = Function.apply.__func__, BackwardCFunction.apply
+    unbound = Function.__dict__["apply"]
+
+    def apply(function: Any, *args: Any, **kwargs: Any) -> Any:
+        return unbound.__get__(None, function)(*args, **kwargs)
 
     def start(function: Any, args: Any) -> Tape | None:
         given = [own for own in args if isinstance(own, torch.Tensor)]
@@ -60,8 +67,7 @@ def follow(tracer: Tracer) -> None:
         node = next(own.grad_fn for own in leaves(outputs, numbers=False) if own.grad_fn is not None)
         node.faultline_forward = (tape, names, where.here().module)
 
-    @functools.wraps(apply_backward)
-    def backward(node: Any, *cotangents: Any) -> Any:
+    def backward(apply_backward: Any, node: Any, *cotangents: Any) -> Any:
         if node._forward_cls.__name__ == "CompiledFunction":
             with tracer.away():
                 with tracer.guard():
@@ -69,7 +75,7 @@ def follow(tracer: Tracer) -> None:
                 return apply_backward(node, *cotangents)
         kept = node.__dict__.pop("faultline_forward", None)
         name = None
-        if kept:
+        if kept and not getattr(node._forward_cls, "boxed_grads_call", False):
             with tracer.away(), tracer.guard():
                 name = begin(node, cotangents, *kept)
         result = apply_backward(node, *cotangents)
@@ -97,4 +103,6 @@ def follow(tracer: Tracer) -> None:
             tape, title(node._forward_cls), "backward", place, is_custom=True, cotangents=pairs
         )
 
-    Function.apply, BackwardCFunction.apply = classmethod(forward), backward
+    Function.apply = classmethod(forward)
+    for name in filter(BackwardCFunction.__dict__.__contains__, ("apply", "apply_boxed")):
+        setattr(BackwardCFunction, name, method(functools.partial(backward, getattr(BackwardCFunction, name))))
