@@ -11,14 +11,24 @@ const CRASHES: [i32; 6] = [4, 6, 7, 8, 10, 11];
 /// SIGHUP, SIGINT and SIGTERM.
 const REQUESTS: [i32; 3] = [1, 2, 15];
 
-/// An overflow after a wrong kernel may be that kernel's doing, so it is the program's fault only where there is none.
-pub fn overflows(spool: &Spool<'_>, found: &[Found]) -> Vec<Found> {
-    let (rulings, has_wrong_kernel) =
-        (spool.rulings(), found.iter().any(|own| own.fault.verdict == Blame::BackendFault));
-    let Some(first) = spool.all::<Overflow>("overflow").into_iter().next().filter(|_| !has_wrong_kernel)
-    else {
-        return Vec::new();
-    };
+/// Infinity or NaN that is no fault as far as can be told, or whose origin was not seen.
+pub fn harmless_overflow(spool: &Spool<'_>) -> Option<String> {
+    let first = spool.all::<Overflow>("overflow").into_iter().next()?;
+    let (op, reached) = (&first.op, &first.reached);
+    Some(match first.place.fault(op).source {
+        _ if op.is_empty() => {
+            format!("NaN reaches {reached}, but there was no time to see where it began. Raise --budget.")
+        }
+        source => format!(
+            "Infinity or NaN from {op} at {} reaches {reached}. The program may mean it, or test for it.",
+            source.as_deref().unwrap_or("an unknown line")
+        ),
+    })
+}
+
+/// The first that reached a result.
+pub fn overflow(spool: &Spool<'_>) -> Option<Found> {
+    let (first, rulings) = (spool.all::<Overflow>("overflow").into_iter().find(|own| own.is_fault)?, spool.rulings());
     let is_right =
         rulings.iter().any(|(name, ruling)| Some(name) == first.call.as_ref() && ruling == "right");
     let kernel = if is_right { "The kernel is right" } else { "This call itself could not be checked" };
@@ -28,7 +38,7 @@ pub fn overflows(spool: &Spool<'_>, found: &[Found]) -> Vec<Found> {
         "Finite values first become infinite or NaN here, in {}, and that reaches {}. {kernel}.",
         first.dtype, first.reached
     );
-    vec![Found { fault, call: None }]
+    Some(Found { fault, call: None })
 }
 
 /// The op in which a program that failed was stopped.

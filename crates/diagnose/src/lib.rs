@@ -7,18 +7,20 @@ mod checking;
 mod confirm;
 mod cures;
 mod endings;
+mod entry;
 mod input;
 mod known;
+mod piles;
 mod shrinking;
 mod spool;
 mod trial;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
-use std::{env, fs, io};
+use std::{fs, io};
 
 use faultline_record::{Blame, Diagnosis, Fault};
 use faultline_runner::{Options, Progress, RunError, Runner};
@@ -26,12 +28,11 @@ use faultline_scenario::Scenario;
 
 use checking::{Checking, Found};
 use confirm::Confirming;
+pub use piles::watch_inside;
 use spool::Spool;
 
 /// So many faults are shrunk and cured. Each takes about a minute.
 const MOST_CASES: usize = 3;
-const UNSEEN: &str = "No Python that it started let faultline in. One that runs with -I, -E or -S does not, nor does an \
-    embedded one with a `._pth` file, as ComfyUI's portable build has. Start the program with a Python that reads PYTHONPATH.";
 
 pub struct Plan<'a> {
     pub command: &'a [OsString],
@@ -59,16 +60,8 @@ pub fn diagnose(plan: &Plan<'_>) -> Result<io::Result<Diagnosed>, RunError> {
     let host = Runner::open(plan.options.clone(), plan.progress.clone())?;
     let folder = host.folder()?;
     let spool = Spool(folder.path());
-    let worker =
-        faultline_worker_torch::install(&plan.options.cache.join("workers")).map_err(host.scratch_error())?;
-    let others = env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
-    let path =
-        env::join_paths([worker.join("boot")].into_iter().chain(others.iter().flat_map(env::split_paths)));
-    let mut command = Command::new(&plan.command[0]);
-    command.args(&plan.command[1..]).env("PYTHONPATH", path.map_err(|why| RunError::Usage(why.to_string()))?);
-    command
-        .env("FAULTLINE_SPOOL", spool.0)
-        .env("FAULTLINE_SPOOL_BUDGET", plan.budget.as_secs_f64().to_string());
+    let mut command = entry::command(plan.command, &plan.options.cache, &spool).map_err(host.scratch_error())?;
+    command.env("FAULTLINE_SPOOL_BUDGET", plan.budget.as_secs_f64().to_string());
     let mut checking = Checking::new(plan, &spool);
     let status = std::thread::scope(|scope| {
         let running = scope.spawn(|| {
@@ -87,8 +80,12 @@ fn conclude(plan: &Plan<'_>, spool: &Spool<'_>, mut checking: Checking<'_>, stat
     diagnosis.name = faultline_watch::name(plan.command);
     (diagnosis.exit_code, diagnosis.signal) = (status.code(), faultline_watch::signal(status));
     let mut all = std::mem::take(&mut checking.found);
-    let overflows = endings::overflows(spool, &all);
-    all.extend(overflows.into_iter().chain(endings::stop(spool, &diagnosis)));
+    // After a wrong kernel, an overflow may be that kernel's doing.
+    if all.iter().all(|own| own.fault.verdict != Blame::BackendFault) {
+        all.extend(endings::overflow(spool));
+        diagnosis.notes.extend(endings::harmless_overflow(spool).filter(|_| all.is_empty()));
+    }
+    all.extend(endings::stop(spool, &diagnosis));
     let mut cases = 0;
     for Found { mut fault, call } in all {
         if let (Some(call), Some(backend), Some((runner, cpu))) = (call, fault.backend, &mut checking.checker)
@@ -117,12 +114,7 @@ fn conclude(plan: &Plan<'_>, spool: &Spool<'_>, mut checking: Checking<'_>, stat
     }
     let usual = if diagnosis.checked == 0 { Blame::Inconclusive } else { Blame::Clean };
     diagnosis.verdict = diagnosis.faults.iter().map(|fault| fault.verdict).min().unwrap_or(usual);
-    diagnosis.notes.extend(match (spool.text("started"), spool.text("refused"), &diagnosis.torch) {
-        (None, ..) => Some(UNSEEN.into()),
-        (_, Some(why), _) => Some(format!("{why}. It takes torch 2.0 or later.")),
-        (_, _, None) => Some("The program never imported torch.".into()),
-        _ => None,
-    });
+    diagnosis.notes.extend(entry::failure(spool));
     if !status.success() && diagnosis.faults.is_empty() && diagnosis.checked > 0 {
         diagnosis
             .notes

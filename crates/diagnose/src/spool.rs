@@ -44,6 +44,7 @@ pub struct Overflow {
     pub dtype: String,
     pub call: Option<String>,
     pub reached: String,
+    pub is_fault: bool,
     #[serde(flatten)]
     pub place: Place,
 }
@@ -73,6 +74,12 @@ impl Spool<'_> {
             .iter()
             .filter_map(|path| serde_json::from_slice(&fs::read(path).ok()?).ok())
             .collect()
+    }
+
+    /// For each file of a kind, its lines.
+    pub fn logs<T: DeserializeOwned>(&self, kind: &str) -> Vec<Vec<T>> {
+        let texts = self.files(kind).into_iter().filter_map(|path| fs::read_to_string(path).ok());
+        texts.map(|text| text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()).collect()
     }
 
     pub fn text(&self, name: &str) -> Option<String> {

@@ -39,7 +39,7 @@ pub use run::{Device, Fingerprint, Packages, Profile, Run, Source};
 pub use scrub::Scrubber;
 pub use suggest::{UnknownName, dtype_named};
 pub use sweep::{Covered, Finding, Sweep};
-pub use watch::{Hint, Watch};
+pub use watch::{Hint, Inside, Pile, Watch};
 pub use writer::{WriteError, Writer};
 
 use schemars::JsonSchema;

@@ -19,6 +19,36 @@ impl Hint {
     }
 }
 
+/// A line whose tensors pile up.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Pile {
+    /// A file's name and a line, as in `app.py:12`.
+    pub source: String,
+    pub grown_bytes: Bytes,
+}
+
+impl Pile {
+    pub fn new(source: String, grown_bytes: Bytes) -> Self {
+        Self { source, grown_bytes }
+    }
+}
+
+/// What `watch --inside` saw of the program's tensors.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Inside {
+    /// Of all live tensors, between start-up and exit. Null if they were counted too seldom.
+    pub grown_bytes: Option<Bytes>,
+    /// From the largest.
+    pub piles: Vec<Pile>,
+    /// The tensors that compiled code keeps to itself are not counted.
+    pub has_compiled_code: bool,
+    /// Why no tensor was seen.
+    pub unseen: Option<String>,
+}
+
 /// One run of the user's own program, with all the processes that it started.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -68,6 +98,8 @@ pub struct Watch {
     /// The samples marked `iteration` are those that were judged.
     #[serde(default)]
     pub memory: MemorySeries,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inside: Option<Inside>,
 }
 
 impl Watch {
@@ -90,6 +122,7 @@ impl Watch {
             signal: None,
             out_of_memory: None,
             memory: MemorySeries::default(),
+            inside: None,
         }
     }
 }

@@ -60,9 +60,15 @@ pub fn name(command: &[OsString]) -> String {
 /// Runs a command to its end. Its streams, its terminal and this process's signals pass through.
 pub fn run(command: &[OsString]) -> io::Result<Watched> {
     let (program, args) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    run_as(command, Command::new(program).args(args))
+}
+
+/// The same, where `started` runs in place of `command`.
+#[doc(hidden)]
+pub fn run_as(command: &[OsString], started: &mut Command) -> io::Result<Watched> {
     let start = Instant::now();
     let (output, done) = (Arc::new(Mutex::new(Output::new(start))), AtomicBool::new(false));
-    let child = system::Child::spawn(Command::new(program).args(args), &output)?;
+    let child = system::Child::spawn(started, &output)?;
     let (pid, mut sampler) = (child.id(), Sampler::new(start));
     let (ended, seconds) = std::thread::scope(|scope| {
         let sampling = scope

@@ -92,11 +92,11 @@ def measured() -> None:
 
 
 def trace(models: Mapping[str, Any]) -> ContextManager[None]:
-    """Checks each op in the block against a wider run on the CPU, and saves the first wrong one as a case.
+    """Checks each op in the block as `faultline diagnose` does, and saves the first wrong one as a case.
 
     `models` are the `torch.nn.Module`s whose parts are to be named, by the names to give them.
     """
-    from faultline_worker.trace.tracer import traced
+    from faultline_worker.trace.block import traced
 
     return traced(script.current().runtime(), models)
 

@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(value_name = "COMMAND", trailing_var_arg = true, required = true)]
     command: Vec<OsString>,
     /// How long the program may be held up so that every call is checked. After that, calls are sampled
-    #[arg(long, value_name = "SECONDS", value_parser = args::seconds, default_value = "30")]
+    #[arg(long, value_name = "SECONDS", value_parser = args::seconds, default_value = "20")]
     budget: Duration,
     /// The folder for the case, the script and the report of a fault
     #[arg(long, value_name = "DIR", default_value = "diagnosis")]

@@ -30,6 +30,9 @@ pub struct Args {
     /// With --pid, stop after this long
     #[arg(long, value_name = "SECONDS", value_parser = args::seconds)]
     seconds: Option<Duration>,
+    /// Go inside a PyTorch program, to name the lines whose tensors pile up. That slows it down
+    #[arg(long, conflicts_with = "pid")]
+    inside: bool,
     #[command(flatten)]
     recording: Recording,
     /// Its name in the results, whose runs form one history [default: one history for each command line]
@@ -69,7 +72,12 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
         conclude(args, watch, recorded)?;
         return Ok(Status::AsExpected);
     }
-    match faultline_watch::run(&args.command) {
+    let ran = match args.inside {
+        true => faultline_diagnose::watch_inside(&args.command, &faultline_envs::cache_folder())
+            .context("cannot write the files that go inside the program; make room in the cache")?,
+        false => faultline_watch::run(&args.command),
+    };
+    match ran {
         Ok(watched) => {
             crate::print(if watched.open_line && args.format != Readable::Table { "\n" } else { "" });
             let unrecorded = conclude(args, watched.watch, recorded).err().map(|error| error.to_string());

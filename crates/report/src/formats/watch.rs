@@ -1,11 +1,11 @@
 //! A watched program's verdict, for a reader.
 
 use faultline_program::Mark;
-use faultline_record::{Bytes, Counter, Shape, Watch, rate};
+use faultline_record::{Bytes, Counter, Inside, Shape, Watch, rate};
 
 use super::{markdown, table};
 use crate::history::Recorded;
-use crate::words::or_nothing;
+use crate::words::{or_nothing, plain};
 
 const PLOT_WIDTH: usize = 64;
 const PLOT_HEIGHT: usize = 6;
@@ -17,6 +17,29 @@ pub(crate) fn shape(watch: &Watch) -> String {
 
 fn signed(bytes: f64) -> String {
     format!("{}{}", if bytes <= -512.0 { "-" } else { "" }, Bytes(bytes.abs() as u64))
+}
+
+/// Whether live tensors make up a fair part of the growth.
+fn is_in_tensors(watch: &Watch) -> bool {
+    let tensors = watch.inside.as_ref().and_then(|inside| inside.grown_bytes);
+    tensors.zip(watch.grown_bytes).is_some_and(|(tensors, all)| tensors.0 * 5 >= all.0)
+}
+
+fn whereabouts(inside: &Inside, watch: &Watch) -> String {
+    let Some(grown) = inside.grown_bytes else {
+        let why = inside.unseen.as_deref().unwrap_or("It ran too few of torch's ops after start-up.");
+        return format!("Its tensors were not counted. {}", plain(why));
+    };
+    let lines = inside.piles.iter().map(|pile| format!("{} ({})", plain(&pile.source), pile.grown_bytes));
+    let lines = Vec::from_iter(lines).join(", ");
+    match (is_in_tensors(watch), lines.is_empty()) {
+        (true, false) => format!("Live tensors grew by {grown}. Those that pile up are made at {lines}."),
+        (true, true) => format!("Live tensors grew by {grown}, and are made at many lines."),
+        (false, _) => format!(
+            "The growth is not in tensors, which grew by {grown}. It is in the allocator, the driver{} or other objects.",
+            if inside.has_compiled_code { ", what compiled code keeps" } else { "" }
+        ),
+    }
 }
 
 pub(crate) fn sentences(watch: &Watch) -> Vec<String> {
@@ -50,7 +73,10 @@ pub(crate) fn sentences(watch: &Watch) -> Vec<String> {
         }
         _ => format!("{memory} grew by {grown} after start-up, and then levelled off."),
     }];
-    if memory.starts_with("Resident") && matches!(watch.shape, Shape::Leak | Shape::Bounded) {
+    let has_grown = matches!(watch.shape, Shape::Leak | Shape::Bounded | Shape::Spill);
+    let inside = watch.inside.as_ref().filter(|inside| has_grown || inside.unseen.is_some());
+    all.extend(inside.map(|inside| whereabouts(inside, watch)));
+    if memory.starts_with("Resident") && has_grown && watch.shape != Shape::Spill && !is_in_tensors(watch) {
         all.push("A fragmented heap grows too; with glibc, MALLOC_MMAP_THRESHOLD_=131072 rules that out for large tensors.".into());
     }
     let on_gpu = watch.gpu_peak_bytes.map(|peak| format!(", and {peak} on the GPU")).unwrap_or_default();

@@ -18,7 +18,9 @@ def load(name: str, folders: "list[str]") -> bool:
 HERE = os.path.dirname(os.path.abspath(__file__))
 sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != HERE]
 FOLLOWED = os.path.isdir(os.environ.get("FAULTLINE_SPOOL", ""))
-if FOLLOWED and sys.version_info >= (3, 8) and load("faultline_worker", [os.path.dirname(HERE)]):
+IS_NEW = "faultline_worker" not in sys.modules
+if FOLLOWED and IS_NEW and sys.version_info >= (3, 8) and load("faultline_worker", [os.path.dirname(HERE)]):
     importlib.import_module("faultline_worker.inside.start").start()
-# The one that this file hides.
-load("sitecustomize", sys.path)
+# The one that this file hides, unless Python has run it already.
+if __name__ == "sitecustomize":
+    load("sitecustomize", sys.path)

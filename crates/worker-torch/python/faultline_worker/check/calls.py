@@ -112,7 +112,8 @@ class CallJudge:
             dtype = coarsest([torch.empty(0, dtype=own) for own in (dtype, coarsest(taken) or torch.float32)])
         dtype = done.precision or dtype
         try:
-            reference = Reference(done.work, done.before, dtype, self._step.is_bound())
+            is_kernel = done.is_hasty and self._step.name.startswith("torch.ops.")
+            reference = Reference(done.work, done.before, dtype, self._step.is_bound(), is_kernel)
         except Draws as draws:
             if not DROPOUT.fullmatch(short_name(self._step.name)):
                 raise
@@ -234,6 +235,8 @@ class CallJudge:
         """Those that it wrote, or should have."""
         done, found = self._done, []
         for at, (before, after) in enumerate(zip(done.before, done.after)):
+            if done.is_hasty and not done.is_written[at]:
+                continue
             truth = weigher.reference.truths[first + at]
             is_kept = truth.shape == before.shape and bool(alike(truth, before.to(truth.dtype)).all())
             if is_kept and done.changed[at] and not done.is_written[at]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from typing import Any
 
+import torch
+
 # Their results hold whatever was in memory.
 UNINITIALISED = re.compile(r"(new_)?empty(_like|_strided|_permuted)?|resize(_as)?")
 # In a wider dtype these mean something else: they see bits, or take a default from the dtype's range.
 DTYPE_BOUND = re.compile(
     r"nextafter|nan_to_num|(linalg_)?(pinv|pinverse|matrix_rank|lstsq)|view_dtype|view_copy_dtype"
-    r"|(fused_)?rms_norm|fake_quantize.*|quantize.*|.*_scaled_mm|scaled_mm|weight_int\dpack_mm"
+    r"|(fused_)?rms_norm|fake_quantize.*|quantize.*|.*_scaled_mm|scaled_mm|weight_int\dpack_mm|amp_.*"
 )
 # On a contiguous copy these mean something else.
 LAYOUT_BOUND = re.compile(
@@ -42,6 +44,20 @@ SURROGATE = re.compile(
 )
 # Where an index is repeated, any of its values may be the one that stays.
 LAST_WRITE_WINS = re.compile(r"scatter|index_copy|put|index_put(_impl)?|max_unpool\dd")
+
+
+PRODUCTS = re.compile(r"b?mm|addmm|baddbmm|matmul|linear")
+ATTENTION = re.compile(r"scaled_dot_product_(\w+_)?attention(_for_cpu|_math_for_mps|_overrideable)?")
+SOFTMAX = re.compile(r"(safe_|log_)?softmax(_backward_data)?")
+
+
+def is_elementwise(op: Any) -> bool:
+    is_copy = plain_name(op) in ("to", "to_copy", "copy", "clone", "contiguous", "fill", "zero")
+    return is_copy or getattr(torch.Tag, "pointwise", None) in op.tags
+
+
+def can_be_sliced(op: Any) -> bool:
+    return is_elementwise(op) or any(own.fullmatch(plain_name(op)) for own in (PRODUCTS, ATTENTION, SOFTMAX))
 
 
 def short_name(name: str) -> str:

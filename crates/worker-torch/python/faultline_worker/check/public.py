@@ -1,4 +1,4 @@
-"""Ops that only one device or dtype has, as the public functions that they serve. Further results are left out."""
+"""Ops that only one device or dtype has, as the public functions that they serve, with only their results."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def batch_norm(named: Named) -> list[Any]:
 
 
 FUNCTIONS: dict[str, Callable[[Named], list[Any]]] = {
-    r"scaled_dot_product_(\w+_)?attention(_for_cpu|_math_for_mps|_overrideable)?": attention,
+    kinds.ATTENTION.pattern: attention,
     r"scaled_dot_product_\w+_attention(_for_cpu|_overrideable)?_backward": attention_backward,
     r"mkldnn_rnn_layer": lstm_layer,
     r"(cudnn|miopen)_batch_norm": batch_norm,

@@ -1,4 +1,4 @@
-"""Judges the calls that a followed program leaves in a folder. No reference ever runs in the program itself."""
+"""Judges the calls that a tracer leaves in a folder."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ import torch
 from ..runtime import Runtime
 from ..tensors import leaves, load_shaped
 from ..trace.reference import Unchecked
-from . import kinds, promises, public, replay
+from . import kinds, promises, public, replay, slices
 from .calls import CallJudge, coarsest
 from .evidence import Evidence, Weigher
 from .reference import Reference
@@ -40,26 +40,31 @@ def step_of(call: dict[str, Any], name: str) -> Step:
     return Step(0, name, None, lambda _, *given: replay.run(call, dict(zip(names, given))), names, ["result"])
 
 
+def public_function(call: dict[str, Any]) -> Any:
+    step = call["steps"][0] if "written" in call else None
+    return public.function_of(replay.op_of(step)) if step and replay.is_aten(step) else None
+
+
 class Recorded(Done):
     """One op, which has run elsewhere."""
 
     is_hasty = True
 
-    def __init__(self, call: dict[str, Any], given: dict[str, Any], made: list[Any]) -> None:
-        self.step, self.parents = step_of(call, f"torch.ops.{call['steps'][0]['op']}"), []
+    def __init__(self, call: dict[str, Any], given: dict[str, Any], made: list[Any], part: str) -> None:
+        self.step, self.parents = step_of(call, replay.full_name(call["steps"][0])), []
         self.function, self._args = self.step.function, [CPU] * len(given)
         self.on_cpu, self.precision = call["device"] == "cpu", COARSE if call["is_coarse"] else None
         count = len(made) - len(call["written"])
         results, written = made[:count], dict(zip(call["written"], made[count:]))
-        function = public.function_of(replay.op_of(call["steps"][0]))
+        function = public_function(call)
         results = results[
             : 3 if function in (public.attention_backward, public.lstm_layer) else 1 if function else None
         ]
         labels = ["result"] if len(results) == 1 else [f"result {at}" for at in range(len(results))]
-        self.results = [Tensor("result", at, labels[at], own) for at, own in enumerate(results)]
+        self.results = [Tensor("result", at, labels[at] + part, own, part) for at, own in enumerate(results)]
         self.before = [given[name] for name in self.step.args]
         self.after = [
-            Tensor(name, 0, "the argument that it writes", written.get(name, given[name]))
+            Tensor(name, 0, "the argument that it writes", written.get(name, given[name]), part)
             for name in self.step.args
         ]
         self.is_written = self.changed = [name in written for name in self.step.args]
@@ -67,6 +72,24 @@ class Recorded(Done):
             name not in written or any(same(written[name], own) for own in results) for name in self.step.args
         ]
         self.writes, self.is_unrepeatable, self.doubt = bool(written), False, None
+
+    def work(self, tensors: list[Any]) -> list[Any]:
+        kept = [own if is_written else own.new_empty(0) for own, is_written in zip(tensors, self.is_written)]
+        return [*leaves(self.function(CPU, *tensors)), *kept]
+
+
+def of_an_op(
+    runtime: Runtime, call: dict[str, Any], given: dict[str, Any], made: list[Any]
+) -> list[Evidence]:
+    """That of its first wrong slice, or else of the first that is not right, or else of the last."""
+    kept: list[Evidence] = []
+    for part, inputs, results in slices.of(call, given, made):
+        done = Recorded(call, inputs, results, part)
+        found = CallJudge(runtime, done).judge(done.results)
+        if any(own.ruling == "wrong" and own.doubt is None for own in found):
+            return found
+        kept = found if all(own.ruling == "right" for own in kept) else kept
+    return kept
 
 
 def of_a_region(
@@ -167,8 +190,7 @@ def judge(runtime: Runtime, path: str, call: dict[str, Any]) -> list[Evidence]:
         return of_a_custom_backward(runtime, call, given, made)
     if call["phase"] == "compiled":
         return of_a_region(runtime, call, given, leaves(list(made.values())))
-    done = Recorded(call, given, list(made.values()))
-    return CallJudge(runtime, done).judge(done.results)
+    return of_an_op(runtime, call, given, list(made.values()))
 
 
 def rule(runtime: Runtime, path: str, call: dict[str, Any]) -> tuple[str, Evidence | None]:
@@ -188,9 +210,9 @@ def rule(runtime: Runtime, path: str, call: dict[str, Any]) -> tuple[str, Eviden
 
 def through_its_public_function(call: dict[str, Any]) -> dict[str, Any]:
     """Attention as a case can call it on any device."""
-    step = call["steps"][0] if "written" in call else None
-    if step is None or public.function_of(replay.op_of(step)) is not public.attention:
+    if public_function(call) is not public.attention:
         return call
+    step = call["steps"][0]
     named = {
         **dict(zip((own.name for own in replay.op_of(step)._schema.arguments), step["args"])),
         **step["kwargs"],
@@ -198,7 +220,7 @@ def through_its_public_function(call: dict[str, Any]) -> dict[str, Any]:
     named["attn_mask"] = named.get("attn_mask", named.get("attn_bias", "none"))
     kwargs = {key: named[key] for key in ("attn_mask", "is_causal", "scale", "enable_gqa") if key in named}
     public_step = {
-        "op": "F.scaled_dot_product_attention",
+        "op": "torch.nn.functional.scaled_dot_product_attention",
         "args": step["args"][:3],
         "kwargs": kwargs,
         "out": [],

@@ -39,6 +39,14 @@ def alike(one: Any, other: Any) -> Any:
     return (one == other) | ((one != one) & (other != other))
 
 
+def is_finite(tensor: Any) -> bool:
+    if not is_inexact(tensor) or not tensor.numel():
+        return True
+    # Ten times as quick as `isfinite`. An old torch has it for no narrower dtype.
+    values = reals(tensor) if reals(tensor).element_size() > 2 else reals(tensor).float()
+    return all(bool(end.isfinite()) for end in torch.aminmax(values))
+
+
 class Draws(Unchecked):
     def __init__(self, calls: list[Called]) -> None:
         super().__init__("it draws random numbers")
@@ -48,7 +56,11 @@ class Draws(Unchecked):
 class Reference:
     """Runs `work` eagerly on the CPU, on contiguous copies of `given`, in the widest dtype that suits it."""
 
-    def __init__(self, work: Work, given: list[Any], dtype: Any, is_bound: bool = False) -> None:
+    def __init__(
+        self, work: Work, given: list[Any], dtype: Any, is_bound: bool = False, is_kernel: bool = False
+    ) -> None:
+        """With `is_kernel`, it is one op that draws nothing, and needs no setting that other threads see."""
+        self._is_quiet = is_kernel and any(map(is_inexact, given))
         self._work, self._given, self._dtype = work, given, dtype
         self._order: Work = list
         self.widens = not is_bound
@@ -63,7 +75,7 @@ class Reference:
             self.truths = self._run(mode)
         self.calls = mode.calls
         # What torch's kernels give. A second opinion may put other values into `truths`.
-        self.plain = [own.clone() for own in self.truths]
+        self.plain = list(self.truths)
         self.name = "torch on the CPU" + (" in f64" if self.widens and dtype is not None else "")
         # Whether it is other code than the kernels that torch has for these very dtypes.
         self.has_second_opinion = False
@@ -87,17 +99,19 @@ class Reference:
             for own in self._given
         ]
         copies = [change(own) for own in copies]
-        state = torch.get_rng_state()
-        torch.set_default_dtype(torch.float64 if self.widens else torch.float32)
+        state, usual = torch.get_rng_state(), torch.get_default_dtype()
+        if not self._is_quiet:
+            torch.set_default_dtype(torch.float64 if self.widens else torch.float32)
         try:
             with mode:
                 results = self._work(copies)
         except Exception as error:
             raise Unchecked(f"the reference refuses it ({' '.join(str(error).split())[:200]})") from error
         finally:
-            torch.set_default_dtype(torch.float32)
-            drew = not torch.equal(state, torch.get_rng_state())
-            torch.set_rng_state(state)
+            torch.set_default_dtype(usual)
+            drew = not (self._is_quiet or torch.equal(state, torch.get_rng_state()))
+            if drew:
+                torch.set_rng_state(state)
         if drew:
             raise Draws(getattr(mode, "calls", []))
         dense = [own if own.layout == torch.strided else own.to_dense() for own in results]
@@ -117,8 +131,8 @@ class Reference:
 
     def ask_second_opinion(self, is_needed: bool) -> None:
         """A wider kernel is often the same code, and shares its faults, most of all with NaN and infinity."""
-        floats = [own for own in (*self._given, *self.truths) if is_inexact(own)]
-        is_special = not all(bool(own.to(widest(own.dtype)).isfinite().all()) for own in floats)
+        takes_numbers = all(map(is_finite, self._given))
+        is_special = not (takes_numbers and all(map(is_finite, self.truths)))
         mode = Second(self.widens, decomposes=is_needed or is_special)
         seconds = self._others(mode)
         if seconds is None:
@@ -126,12 +140,11 @@ class Reference:
         self.has_second_opinion = not mode.shares_a_kernel
         if mode.used:
             self.name = " and ".join(sorted(mode.used)) if self.has_second_opinion else self.name
-        takes_nan = any(bool((own != own).any()) for own in self._given)
-        takes_numbers = all(bool(own.to(widest(own.dtype)).isfinite().all()) for own in self._given)
+        takes_nan = not takes_numbers and any(bool((own != own).any()) for own in self._given)
         self.has_its_formula = is_needed and mode.computed > 1
         self._is_second_needed = is_needed and self.has_second_opinion
         for at, (first, second) in enumerate(zip(self.truths, seconds)):
-            if is_inexact(first):
+            if is_inexact(first) and (is_special or not is_finite(second)):
                 # Simple formulas overflow and drop NaN where a kernel takes care.
                 is_unsure = ~reals(second).isfinite() | (reals(first).isnan() & takes_nan)
                 self.doubts[at] = is_unsure & ~alike(first, second)

@@ -84,6 +84,8 @@ class Tensor:
     leaf: int
     label: str
     value: Any
+    # The index of the slice of it that `value` is, as Python writes it.
+    part: str = ""
 
 
 def tensors_of(names: Iterable[str], variables: dict[str, Any]) -> list[Tensor]:
@@ -97,7 +99,7 @@ def tensors_of(names: Iterable[str], variables: dict[str, Any]) -> list[Tensor]:
 class Done:
     """Making one runs the step."""
 
-    # Only whether it is right matters, and not by how much.
+    # Only whether it is right matters, and not by how much; nor what became of the arguments that it reads.
     is_hasty = False
     # A dtype whose roundings it may have, though its tensors are finer.
     precision: Any = None

@@ -5,20 +5,27 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+import time
+from contextlib import suppress
 from typing import Any, Callable
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ..tensors import leaves
+from ..check.replay import op_of
+from ..tensors import NAMES, leaves
 from ..trace.reference import Unchecked
-from . import where
+from . import threads, where
+from .imports import after_import
 from .ops import facts_of
-from .tape import Tape, require_plain
+from .overflow import Origin
+from .ranges import are_finite, has_a_range, has_infinite_number, range_of
+from .spool import Kind
+from .tape import Tape, is_plain, require_plain
 from .tracer import Tracer, kind_of
-from .values import has_a_range, range_of
 
 MOST_NAMED = 4
+REGION = "a compiled region"
 # A graph that calls anything else would run the program's own code twice.
 HOMES = ("torch", "_operator", "operator", "builtins", "math", "einops")
 
@@ -54,41 +61,55 @@ def take_down(graph: Any, args: Any) -> tuple[Tape, list[str]]:
     return tape, [tape.name(own) for own in results]
 
 
-def checked(tracer: Tracer, graph: Any, compiled: Callable[..., Any], compiler: str) -> Callable[..., Any]:
-    def begin(args: Any) -> str | None:
-        if isinstance(graph, Exception):
-            raise graph
-        given = leaves(args, numbers=False)
-        require_plain(given)
-        ranges = [range_of(own) for own in given if has_a_range(own) and type(own) is torch.Tensor]
-        if not tracer.spool.admits((id(graph), *map(kind_of, given), *ranges)):
-            return None
-        tape, results = take_down(graph, args)
-        ops = list(dict.fromkeys(step["op"] for step in tape.steps))
-        title = ", ".join(ops[:MOST_NAMED]) + (" and more" if ops[MOST_NAMED:] else "")
-        return tracer.spool.begin(tape, title, "compiled", where.here(), results=results, compiler=compiler)
+def begin(tracer: Tracer, graph: Any, args: Any, compiler: str) -> str | None:
+    if isinstance(graph, Exception):
+        raise graph.with_traceback(None)
+    given, place = leaves(args, numbers=False), where.here()
+    require_plain(given)
+    ranges = [range_of(own) for own in given if has_a_range(own) and type(own) is torch.Tensor]
+    if not tracer.spool.admits(Kind(id(graph), tuple(map(kind_of, given)), tuple(ranges)), place):
+        return None
+    tape, results = take_down(graph, args)
+    ops = list(dict.fromkeys(step["op"] for step in tape.steps if facts_of(op_of(step)).works))
+    title = ", ".join(ops[:MOST_NAMED]) + (" and more" if ops[MOST_NAMED:] else "")
+    return tracer.spool.begin(tape, title or REGION, "compiled", place, results=results, compiler=compiler)
 
+
+def checked(
+    graph: Any, compiled: Callable[..., Any], compiler: str, has_infinity: bool
+) -> Callable[..., Any]:
     @functools.wraps(compiled)
     def region(*args: Any) -> Any:
-        name = None
+        tracer, name, origin, start = threads.mode, None, None, time.monotonic()
+        if not isinstance(tracer, Tracer):
+            return compiled(*args)
+        given, place = [own for own in leaves(args, numbers=False) if is_plain(own)], where.here()
+        with suppress(Exception):
+            origin = tracer.overflows.origin_of(given)
         with tracer.guard():
-            name = begin(args)
-        tracer.spool.in_flight("a compiled region", "compiled", *where.here(), name or "")
+            name = begin(tracer, graph, args, compiler)
+        tracer.spool.in_flight(REGION, "compiled", *place, name or "")
+        tracer.spool.spend(time.monotonic() - start)
         try:
             result = compiled(*args)
         finally:
             tracer.spool.in_flight()
+        made = leaves(result, numbers=False)
+        with suppress(Exception):
+            spoilt = [own for own in made if is_plain(own) and not are_finite([own])]
+            if spoilt and not origin and not has_infinity and are_finite(given):
+                origin = Origin(REGION, "compiled", NAMES[spoilt[0].dtype], place, name)
+            if spoilt and origin and tracer.follows_overflow:
+                tracer.overflows.spoil(spoilt, origin)
         if name:
             with tracer.guard():
-                tracer.spool.finish(
-                    name, {str(at): own for at, own in enumerate(leaves(result, numbers=False))}
-                )
+                tracer.spool.finish(name, {str(at): own for at, own in enumerate(made)})
         return result
 
     return region
 
 
-def follow(tracer: Tracer, dynamo: Any) -> None:
+def patch(dynamo: Any) -> None:
     context, output = dynamo.eval_frame.OptimizeContext, dynamo.output_graph.OutputGraph
     optimise, call_compiler = context.__call__, output.call_user_compiler
 
@@ -100,8 +121,14 @@ def follow(tracer: Tracer, dynamo: Any) -> None:
 
         @functools.wraps(optimised)
         def untraced(*args: Any, **kwargs: Any) -> Any:
-            with tracer.away():
+            mode = threads.mode
+            if mode is None or not mode.is_on():
                 return optimised(*args, **kwargs)
+            with mode.away():
+                result = optimised(*args, **kwargs)
+                counters = dynamo.utils.counters
+                mode.after_compiled_code(result, any(map(counters.get, ("graph_break", "unimplemented"))))
+                return result
 
         return untraced
 
@@ -110,10 +137,19 @@ def follow(tracer: Tracer, dynamo: Any) -> None:
             kept = own_copy(graph)
         except Exception as why:
             kept = why
+        has_infinity = any(
+            has_infinite_number([*own.args, *own.kwargs.values()]) for own in graph.graph.nodes
+        )
         compiled = call_compiler(self, graph, *args, **kwargs)
         if getattr(self, "export", False):
             return compiled
         name = getattr(self.compiler_fn, "compiler_name", None) or getattr(self.compiler_fn, "__name__", "")
-        return checked(tracer, kept, compiled, str(name))
+        return checked(kept, compiled, str(name), has_infinity)
 
     context.__call__, output.call_user_compiler = optimise_untraced, compile_checked
+
+
+@functools.lru_cache(maxsize=None)
+def follow() -> None:
+    """Before the program compiles anything."""
+    after_import("torch._dynamo", patch)

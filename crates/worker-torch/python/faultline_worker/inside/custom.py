@@ -12,6 +12,7 @@ from torch.autograd.function import BackwardCFunction, Function
 from ..tensors import leaves
 from ..trace.reference import Unchecked
 from . import where
+from .spool import Kind
 from .tape import Tape, require_plain
 from .tracer import Tracer, kind_of
 
@@ -37,7 +38,7 @@ def follow(tracer: Tracer) -> None:
             return None
         with tracer.away(), tracer.guard():
             require_plain(given)
-            if tracer.spool.admits((title(function), *map(kind_of, given))):
+            if tracer.spool.admits(Kind(title(function), tuple(map(kind_of, given)), ()), where.Place()):
                 tape = Tape(copies=True)
                 tape.arguments = [tape.name(own) if isinstance(own, torch.Tensor) else None for own in args]
                 return tape
@@ -105,4 +106,6 @@ def follow(tracer: Tracer) -> None:
 
     Function.apply = classmethod(forward)
     for name in filter(BackwardCFunction.__dict__.__contains__, ("apply", "apply_boxed")):
-        setattr(BackwardCFunction, name, method(functools.partial(backward, getattr(BackwardCFunction, name))))
+        setattr(
+            BackwardCFunction, name, method(functools.partial(backward, getattr(BackwardCFunction, name)))
+        )

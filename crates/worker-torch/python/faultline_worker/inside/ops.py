@@ -17,6 +17,7 @@ UNDECLARED_WRITES = re.compile(r"(native_|cudnn_|miopen_)?batch_norm(_impl_index
 NO_WORK = re.compile(
     r"record_stream|set|is_\w+|sym_\w+|size|stride|numel|dim|has_compatible_shallow_copy_type|pin_memory"
     r"|.*assert.*|fused_sdp_choice|use_cudnn.*|efficientzerotensor|lift.*|nested_tensor.*|local_scalar_dense|item"
+    r"|unsafe_view|unsafe_(split|chunk).*"
 )
 # At these, attention, dropout and recurrent layers draw nothing, though they are tagged as random.
 PROBABILITIES = ("dropout_p", "dropout")
@@ -39,6 +40,8 @@ class Facts:
         self.may_be_view = self.short in ("to", "contiguous", "reshape", "flatten", "type_as")
         is_view = kinds.is_view(op) and not self.may_be_view
         self.works = not (is_bookkeeping or changes_a_view or is_view or self.is_uninitialised)
+        self.reaches_python = self.short in ("local_scalar_dense", "item")
+        self.can_be_sliced = kinds.can_be_sliced(op)
         self._is_seeded = torch.Tag.nondeterministic_seeded in op.tags or "generator" in self._names
 
     def written(self, args: Any, kwargs: Any) -> list[Any]:
@@ -56,21 +59,22 @@ class Facts:
             probability is None or bool(kinds.argument(self.op, args, kwargs, probability))
         )
 
-    def may_be_coarse(self, device: str) -> bool:
-        """Whether the program's settings let its f32 products keep fewer bits, as TF32 does."""
-        if not MAY_BE_COARSE.fullmatch(self.short):
-            return False
-        home = torch.backends.cuda if device == "cuda" else torch.backends.mkldnn
-        is_matmul = not re.search("conv|rnn|lstm|gru", self.short)
-        settings = getattr(home, "matmul", None) if is_matmul else getattr(torch.backends.cudnn, "conv", None)
-        if device != "cuda" and not is_matmul:
-            settings = getattr(home, "conv", None)
-        precision = getattr(settings, "fp32_precision", None)
-        if precision is not None:
-            return precision in ("tf32", "bf16")
-        if is_matmul:
-            return bool(torch.get_float32_matmul_precision() != "highest")
-        return device == "cuda" and bool(torch.backends.cudnn.allow_tf32)
+
+def may_be_coarse(name: str, device: str) -> bool:
+    """Whether the program's settings let its f32 products keep fewer bits, as TF32 does."""
+    if not MAY_BE_COARSE.fullmatch(name):
+        return False
+    home = torch.backends.cuda if device == "cuda" else torch.backends.mkldnn
+    is_matmul = not re.search("conv|rnn|lstm|gru", name)
+    settings = getattr(home, "matmul", None) if is_matmul else getattr(torch.backends.cudnn, "conv", None)
+    if device != "cuda" and not is_matmul:
+        settings = getattr(home, "conv", None)
+    precision = getattr(settings, "fp32_precision", None)
+    if precision is not None:
+        return precision in ("tf32", "bf16")
+    if is_matmul:
+        return bool(torch.get_float32_matmul_precision() != "highest")
+    return device == "cuda" and bool(torch.backends.cudnn.allow_tf32)
 
 
 @lru_cache(maxsize=None)

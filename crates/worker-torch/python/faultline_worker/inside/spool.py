@@ -1,4 +1,4 @@
-"""The folder through which calls reach their checker, and how much of the program's time that may take."""
+"""The folder through which calls reach their checker."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ import itertools
 import json
 import mmap
 import os
-import random
-import sys
 import threading
 import time
-from collections import Counter, deque
-from typing import Any
+from collections import Counter
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import torch
 
@@ -19,30 +18,35 @@ from .. import tensors
 from .tape import Tape
 from .where import Place
 
-# What may lie in the folder unchecked.
-MOST_CALLS, MOST_BYTES = 64, 128 << 20
-# Once the budget is spent, the waiting for new kinds of calls may take this share of the program's own time.
-SHARE = 0.5
 # Each thread notes its op in flight in one of so many slots.
 SLOTS, SLOT = 61, 1024
+
+
+class Kind(NamedTuple):
+    """What calls have in common that are likely to reach the same code."""
+
+    op: Any
+    # Of each: its dtype, the bits of each of its sizes, and whether it is contiguous.
+    tensors: tuple[Any, ...]
+    ranges: tuple[Any, ...]
+
+
+def device_name(kind: str) -> str:
+    """As in faultline's name for its backend."""
+    return "rocm" if kind == "cuda" and torch.version.hip else {"privateuseone": "directml"}.get(kind, kind)
 
 
 class Spool:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._budget = float(os.environ.get("FAULTLINE_SPOOL_BUDGET", "0"))
-        self._start, self._spent = time.monotonic(), 0.0
-        self._seen: Counter[Any] = Counter()
         self._open()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._open)
-        self.write("python", {"executable": sys.executable, "torch": str(torch.__version__)})
 
     def _open(self) -> None:
         self._name, self._numbers = f"{os.getpid()}-{time.time_ns() % 10**9}", itertools.count()
-        self._waiting: deque[tuple[str, int]] = deque()
-        self._unchecked: Counter[str] = Counter()
-        self._flushed, self._lock, self._dice = 0.0, threading.Lock(), random.Random(0)
+        self.unchecked: Counter[str] = Counter()
+        self._flushed = 0.0
         self._flight: mmap.mmap | None = None
 
     def _path(self, name: str) -> str:
@@ -58,7 +62,8 @@ class Spool:
     def in_flight(self, *fields: object) -> None:
         """Outlives a crash. With no fields, nothing is in flight."""
         if self._flight is None:
-            with open(self._path(f"{self._name}.flight"), "w+b") as file:
+            self._flight = mmap.mmap(-1, SLOTS * SLOT)
+            with suppress(OSError), open(self._path(f"{self._name}.flight"), "w+b") as file:
                 file.write(bytes(SLOTS * SLOT))
                 file.flush()
                 self._flight = mmap.mmap(file.fileno(), 0)
@@ -67,66 +72,48 @@ class Spool:
         self._flight[at : at + len(text)] = text
 
     def skip(self, why: str) -> None:
-        self._unchecked[why] += 1
-        if self._unchecked[why] == 1 or time.monotonic() > self._flushed + 0.2:
+        self.unchecked[why] += 1
+        if self.unchecked[why] == 1 or time.monotonic() > self._flushed + 0.2:
             self.flush()
 
     def flush(self) -> None:
         self._flushed = time.monotonic()
-        self.write("unchecked", dict(self._unchecked))
+        self.write("unchecked", dict(self.unchecked))
 
-    def _is_full(self, most_calls: int) -> bool:
-        with self._lock:
-            while self._waiting and not os.path.exists(self._waiting[0][0]):
-                self._waiting.popleft()
-            return len(self._waiting) >= most_calls or sum(size for _, size in self._waiting) > MOST_BYTES
+    def admits(self, kind: Kind, place: Place) -> bool:
+        """Whether a call is to be checked. If not, it is counted."""
+        raise NotImplementedError
 
-    def admits(self, kind: Any) -> bool:
-        """Every call while the budget lasts, then the first two of each kind, and ever fewer of the others."""
-        if os.path.exists(self._path("ended")):
-            self.skip("the checks had stopped")
-            return False
-        start = time.monotonic()
-        self._seen[kind] += 1
-        count, allowed = self._seen[kind], self._budget
-        if count <= 2:
-            allowed += SHARE * (start - self._start - self._spent)
-        if self._spent >= allowed:
-            is_drawn = count <= 2 or self._dice.random() < count**-0.5
-            if is_drawn and not self._is_full(MOST_CALLS if count <= 2 else 2):
-                return True
-            self._seen[kind] -= count <= 2
-            self.skip("it repeats a kind of call that was taken" if count > 2 else "there was no time for it")
-            return False
-        while self._is_full(MOST_CALLS) and self._spent + time.monotonic() - start < allowed:
-            time.sleep(0.002)
-        self._spent += time.monotonic() - start
-        return True
+    def rests(self, op: str) -> bool:
+        """Whether the program is to run unfollowed for now."""
+        return False
+
+    def spend(self, seconds: float) -> None:
+        """Is told what following an op has cost."""
 
     def begin(self, tape: Tape, title: str, phase: str, place: Place, **more: Any) -> str:
         """Saves what is known before the work runs, and returns the call's name."""
-        start, name = time.monotonic(), f"{self._name}-{next(self._numbers):09}"
+        name = f"{self._name}-{next(self._numbers):09}"
         tensors.save(self._path(f"{name}.inputs"), tape.values)
         facts = {
             "title": title,
             "phase": phase,
-            "device": tape.device,
+            "device": device_name(tape.device),
             "is_coarse": tape.is_coarse,
             **place._asdict(),
         }
         self.write("call", {**facts, "inputs": tape.inputs, "steps": tape.steps, **more}, name)
-        self._spent += time.monotonic() - start
         return name
 
     def finish(self, name: str, results: dict[str, Any]) -> None:
-        start, path = time.monotonic(), self._path(f"{name}.results")
+        path = self._path(f"{name}.results")
         tensors.save(f"{path}-draft", results)
-        size = os.path.getsize(f"{path}-draft") + os.path.getsize(self._path(f"{name}.inputs"))
-        os.replace(f"{path}-draft", path)
-        with self._lock:
-            self._waiting.append((path, size))
-        self._spent += time.monotonic() - start
+        self._hand_over(name, f"{path}-draft", path)
+
+    def _hand_over(self, name: str, draft: str, path: str) -> None:
+        os.replace(draft, path)
 
     def drop(self, name: str) -> None:
         for kind in ("inputs", "call"):
-            os.remove(self._path(f"{name}.{kind}"))
+            with suppress(OSError):
+                os.remove(self._path(f"{name}.{kind}"))

@@ -11,10 +11,10 @@ from torch.utils.weak import WeakIdKeyDictionary
 from ..tensors import NAMES, leaves, plain
 from ..trace.calls import tensors_in
 from ..trace.reference import Unchecked
-from .ops import Facts
+from .ops import Facts, may_be_coarse
 
-# Of the inputs together, and of the results. In f64 that is 256 MiB.
-MOST_VALUES = 1 << 25
+# Of the inputs together, and of the results: 256 MiB in f64, or more where it is checked in slices.
+MOST_VALUES, MOST_IN_SLICES = 1 << 25, 1 << 28
 MOST_STEPS = 900
 TOO_LARGE = "it is too large"
 
@@ -24,17 +24,22 @@ def is_plain(tensor: Any) -> bool:
     return type(tensor) in (torch.Tensor, torch.nn.Parameter) and is_dense and tensor.dtype in NAMES
 
 
-def require_plain(tensors: list[Any]) -> None:
+def most_values(facts: Facts) -> int:
+    return MOST_IN_SLICES if facts.can_be_sliced else MOST_VALUES
+
+
+def require_plain(tensors: list[Any], most: int = MOST_VALUES) -> None:
     if not all(map(is_plain, tensors)):
         raise Unchecked("its tensors are not plain and dense")
-    if sum(own.numel() for own in tensors) > MOST_VALUES:
+    if sum(own.numel() for own in tensors) > most:
         raise Unchecked(TOO_LARGE)
 
 
 class Tape:
-    """With `copies`, it keeps its inputs as they are now; otherwise they have to be saved before they change."""
+    """With `copies`, it keeps its inputs as they are now. Otherwise they have to be saved at once."""
 
-    def __init__(self, copies: bool) -> None:
+    def __init__(self, copies: bool, most: int = MOST_VALUES) -> None:
+        self._most = most
         self.values: dict[str, Any] = {}
         self.inputs: list[dict[str, Any]] = []
         self.steps: list[dict[str, Any]] = []
@@ -49,9 +54,9 @@ class Tape:
     def name(self, tensor: Any) -> str:
         """A tensor that it has not met is an input."""
         if tensor not in self._names:
-            require_plain([tensor])
+            require_plain([tensor], self._most)
             self._size += tensor.numel()
-            if self._size > MOST_VALUES:
+            if self._size > self._most:
                 raise Unchecked(TOO_LARGE)
             name = self._names[tensor] = f"x{len(self.inputs)}"
             self.values[name] = plain(tensor).clone() if self._copies else tensor
@@ -89,12 +94,14 @@ class Tape:
             raise Unchecked("it draws random numbers")
         if len(self.steps) >= MOST_STEPS:
             raise Unchecked(TOO_LARGE)
+        self.write(facts.name, facts.short, args, kwargs)
+
+    def write(self, name: str, short: str, args: Any, kwargs: Any) -> None:
+        written = list(map(self._written, args))
         named = {key: self._written(own) for key, own in kwargs.items() if key not in PLACING}
-        self.steps.append(
-            {"op": facts.name, "args": list(map(self._written, args)), "kwargs": named, "out": []}
-        )
+        self.steps.append({"op": name, "args": written, "kwargs": named, "out": []})
         if any(own.dtype == torch.float32 for own in tensors_in(args)):
-            self.is_coarse |= facts.may_be_coarse(self.device)
+            self.is_coarse |= may_be_coarse(short, self.device)
 
     def bind(self, result: Any) -> None:
         """Names what the last step has returned."""

@@ -1,31 +1,31 @@
-"""Sees each of the dispatcher's ops: below autocast and autograd, so in the backward pass too."""
+"""The one tracer, of `diagnose` and `faultline.trace`. It hands each op to a spool."""
 
 from __future__ import annotations
 
-import atexit
+import math
 import re
 import threading
 import time
 from contextlib import contextmanager, suppress
 from typing import Any, Callable, Iterator
 
-import torch
-from torch.utils import _python_dispatch as dispatch
-
 from .. import tensors
 from ..trace.calls import tensors_in
 from ..trace.reference import Unchecked
-from . import where
+from . import threads, where
+from .mode import Mode, is_being_captured
 from .ops import Facts, facts_of
-from .spool import Spool
-from .tape import Tape, is_plain, require_plain
-from .values import NOT_FINITE, Origin, Values, has_a_range, has_infinite_number, range_of
+from .overflow import TO_PYTHON, Origin, Overflows
+from .ranges import NOT_FINITE, are_finite, ends, has_a_range, has_infinite_number, memory, range_of
+from .spool import Kind, Spool
+from .tape import Tape, is_plain, most_values, require_plain
 
 STOPS = re.compile(
     r"out of memory|can't allocate|(CUDA|HIP|Native API|UR) error|CUBLAS|CUDNN|INTERNAL ASSERT", re.I
 )
 # Their first argument's old values play no part.
 OVERWRITES = ("copy", "fill", "zero")
+MOST_RANGES = 1 << 16
 
 
 def kind_of(tensor: Any) -> Any:
@@ -41,48 +41,29 @@ class Call:
         self.phase, self.place = "backward" if where.is_backward() else "forward", where.here()
         self.name: str | None = None
         self.origin: Origin | None = None
+        # Of what it writes, as far as it reads that too.
         self.was_finite = False
+        self.seconds = 0.0
+
+    def kept(self) -> list[Any]:
+        return [own for own in self.given if not any(own is other for other in self.written)]
 
 
-class Tracer(dispatch.TorchDispatchMode):  # type: ignore[misc]
-    supports_higher_order_operators = True
-
-    def __init__(self, folder: str) -> None:
+class Tracer(Mode):
+    def __init__(self, spool: Spool, follows_overflow: bool = True) -> None:
         super().__init__()
-        self.spool, self.values = Spool(folder), Values(self._report, self.untraced)
+        self.spool, self.overflows = spool, Overflows(self._report, self.untraced)
         # Its `tape`, if it has one, takes down the forward pass of a custom function.
         self.thread = threading.local()
+        self.follows_overflow, self._has_rested = follows_overflow, False
         self._reported: set[Any] = set()
-        atexit.register(self._flush)
+        # By their memory. They only steer the sampling, so a stale one does no harm.
+        self._ranges: dict[int, Any] = {}
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        """Otherwise the first op imports the compiler, which takes seconds."""
-        return False
-
-    def _flush(self) -> None:
-        with suppress(OSError):
-            self.spool.flush()
-
-    def enter(self) -> None:
-        """Not as a context manager, which would tell all of torch that a mode is on."""
-        if not any(own is self for own in dispatch._get_current_dispatch_mode_stack()):
-            dispatch._push_mode(self)
-
-    def leave(self) -> bool:
-        is_on_top = dispatch._get_current_dispatch_mode() is self
-        if is_on_top:
-            dispatch._pop_mode()
-        return bool(is_on_top)
-
-    @contextmanager
-    def away(self) -> Iterator[None]:
-        was_on = self.leave()
-        try:
-            yield
-        finally:
-            if was_on:
-                dispatch._push_mode(self)
+    def after_compiled_code(self, result: Any, has_breaks: bool) -> None:
+        if has_breaks:
+            with suppress(OSError):
+                self.spool.skip("it may be the code between compiled regions, which counts as one call")
 
     @contextmanager
     def guard(self) -> Iterator[None]:
@@ -90,10 +71,11 @@ class Tracer(dispatch.TorchDispatchMode):  # type: ignore[misc]
         try:
             yield
         except Exception as error:
-            with suppress(OSError):
-                self.spool.skip(
-                    str(error) if isinstance(error, Unchecked) else f"tracing it failed: {error!r:.120}"
-                )
+            self._skip(str(error) if isinstance(error, Unchecked) else f"tracing it failed: {error!r:.120}")
+
+    def _skip(self, why: str) -> None:
+        with suppress(OSError):
+            self.spool.skip(why)
 
     def untraced(self, work: Callable[..., Any], *args: Any) -> None:
         with self.away(), suppress(Exception):
@@ -101,9 +83,14 @@ class Tracer(dispatch.TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if not hasattr(op, "overloadpacket") or is_being_captured():
+        if threads.mode is not self or not hasattr(op, "overloadpacket") or is_being_captured():
             return op(*args, **kwargs)
         facts, tape = facts_of(op), getattr(self.thread, "tape", None)
+        if tape is None and self.spool.rests(facts.name) and not facts.reaches_python:
+            self._has_rested = True
+            if facts.works:
+                self._skip("there was no time to follow it")
+            return op(*args, **kwargs)
         if tape is not None and tape.gap is None:
             try:
                 tape.add(facts, args, kwargs)
@@ -118,63 +105,59 @@ class Tracer(dispatch.TorchDispatchMode):  # type: ignore[misc]
         return result
 
     def _pass(self, facts: Facts, args: Any, kwargs: Any) -> Any:
-        if facts.short in ("local_scalar_dense", "item"):
+        if facts.reaches_python:
             with suppress(Exception):
-                self.values.reach([args[0]], "a value that is sent to Python")
-        if not facts.is_uninitialised:
-            return facts.op(*args, **kwargs)
-        result = self._run(Call(facts, args, kwargs))
-        with suppress(Exception):
-            self.values.forget([result])
-        return result
+                self.overflows.reach([args[0]], TO_PYTHON)
+        # Memory may run out there.
+        return self._run(Call(facts, args, kwargs)) if facts.is_uninitialised else facts.op(*args, **kwargs)
 
     def _work(self, facts: Facts, args: Any, kwargs: Any) -> Any:
-        call = Call(facts, args, kwargs)
-        if not all(map(is_plain, call.given)):
-            with self.guard():
-                require_plain(call.given)
+        start, call = time.monotonic(), Call(facts, args, kwargs)
+        if not all(map(is_plain, call.given)) or str(kwargs.get("device")) == "meta":
+            if not all(own.is_meta for own in call.given):
+                self._skip("its tensors are not plain and dense")
             return self._run(call)
         with self.guard():
             self._before(call)
         result = self._run(call)
         with self.guard():
             self._after(call, result)
+        self.spool.spend(time.monotonic() - start - call.seconds)
         return result
 
     def _run(self, call: Call) -> Any:
         about = (call.facts.name, call.phase, *call.place, call.name or "")
-        with suppress(OSError):
-            self.spool.in_flight(*about)
+        self.spool.in_flight(*about)
         stop: tuple[object, ...] = ()
+        start = time.monotonic()
         try:
             return call.facts.op(*call.args, **call.kwargs)
-        except Exception as error:
+        except BaseException as error:
             stop = (*about, " ".join(str(error).split())) if STOPS.search(str(error)) else ()
             if call.name and not stop:
                 self.spool.drop(call.name)
             raise
         finally:
-            with suppress(OSError):
-                self.spool.in_flight(*stop)
+            call.seconds = time.monotonic() - start
+            self.spool.in_flight(*stop)
 
     def _before(self, call: Call) -> None:
-        ranges = self.values.ranges(call.given)
-        call.origin = self.values.origin_of(call.given)
-        call.was_finite = not any(
-            kind == NOT_FINITE
-            for own, kind in zip(call.given, ranges)
-            if any(own is other for other in call.written)
-        )
+        if self.follows_overflow:
+            self.overflows.note_parameters(call.given)
+            overwrites = call.facts.short in OVERWRITES or "out" in call.kwargs
+            call.origin = self.overflows.origin_of(call.kept() if overwrites else call.given)
+            call.was_finite = overwrites or are_finite(call.written)
         if call.facts.draws(call.args, call.kwargs):
             raise Unchecked("it draws random numbers")
         if not call.facts.is_torchs:
             raise Unchecked("it is an extension's op")
-        require_plain(call.given)
-        if self.spool.admits((call.facts.name, *map(kind_of, call.given), ranges)):
+        require_plain(call.given, most_values(call.facts))
+        ranges = tuple(self._ranges.get(memory(own)) for own in call.given)
+        if self.spool.admits(Kind(call.facts.name, tuple(map(kind_of, call.given)), ranges), call.place):
             self._begin(call)
 
     def _begin(self, call: Call) -> None:
-        tape = Tape(copies=False)
+        tape = Tape(copies=False, most=most_values(call.facts))
         tape.add(call.facts, call.args, call.kwargs)
         written = [tape.name(own) for own in call.written]
         returns = call.facts.op._schema.returns
@@ -186,33 +169,40 @@ class Tracer(dispatch.TorchDispatchMode):  # type: ignore[misc]
         )
 
     def _after(self, call: Call, result: Any) -> None:
+        if call.facts.may_be_view and memory(result) == memory(call.given[0]):
+            return self.spool.drop(call.name) if call.name else None
         made = [*tensors.leaves(result, numbers=False), *call.written]
-        is_same = (
-            call.facts.may_be_view
-            and result.untyped_storage()._cdata == call.given[0].untyped_storage()._cdata
-        )
-        spoilt = self.values.note(made, call.written) if all(map(is_plain, made)) and not is_same else []
-        is_origin = bool(spoilt) and call.origin is None and self._had_finite_arguments(call)
-        if is_origin and not call.name and not call.written:
-            with suppress(Unchecked):
-                self._begin(call)
-        if is_origin:
-            dtype = tensors.NAMES[spoilt[0].dtype]
-            call.origin = Origin(call.facts.name, call.phase, dtype, call.place, call.name)
-        if spoilt and call.origin:
-            self.values.spoil(spoilt, call.written, call.origin)
-        if call.name and is_same:
-            self.spool.drop(call.name)
-        elif call.name:
-            self._finish(call.name, [*tensors.leaves(result), *call.written], len(call.written))
+        if len(self._ranges) > MOST_RANGES:
+            self._ranges.clear()
+        ranges = {id(own): own for own in made if is_plain(own) and has_a_range(own)}.values()
+        found = [(own, range_of(own)) for own in ranges]
+        self._ranges.update((memory(own), kind) for own, kind in found)
+        spoilt = [own for own, kind in found if kind == NOT_FINITE]
+        if self.follows_overflow and spoilt:
+            self._follow(call, spoilt)
+        elif call.written:
+            self.overflows.mend([own for own, _ in found])
+        if call.name:
+            try:
+                require_plain(made[: len(made) - len(call.written)], most_values(call.facts))
+                listed = [*tensors.leaves(result), *call.written]
+                self.spool.finish(call.name, {str(at): own for at, own in enumerate(listed)})
+            except Exception:
+                self.spool.drop(call.name)
+                raise
+        return None
 
-    def _finish(self, name: str, made: list[Any], written: int) -> None:
-        try:
-            require_plain(made[: len(made) - written])
-            self.spool.finish(name, {str(at): own for at, own in enumerate(made)})
-        except Exception:
-            self.spool.drop(name)
-            raise
+    def _follow(self, call: Call, spoilt: list[Any]) -> None:
+        origin, dtype = call.origin, tensors.NAMES[spoilt[0].dtype]
+        if origin is None and self._had_finite_arguments(call):
+            if not call.name and not call.written:
+                with suppress(Unchecked):
+                    self._begin(call)
+            origin = Origin(call.facts.name, call.phase, dtype, call.place, call.name)
+        elif origin is None and self._has_rested and math.isnan(ends(spoilt[0])[0]):
+            origin = Origin("", call.phase, dtype, where.Place(), None)
+        if origin:
+            self.overflows.spoil(spoilt, origin)
 
     @staticmethod
     def _had_finite_arguments(call: Call) -> bool:
@@ -221,21 +211,10 @@ class Tracer(dispatch.TorchDispatchMode):  # type: ignore[misc]
         # An extension's results, and the further ones of a fused kernel, may hold anything.
         if not call.facts.is_torchs or re.search("attention|rnn", call.facts.short):
             return False
-        kept = [
-            own for own in call.given if has_a_range(own) and not any(own is other for other in call.written)
-        ]
-        was_finite = call.was_finite or call.facts.short in OVERWRITES
-        return was_finite and all(range_of(own) != NOT_FINITE for own in kept)
+        return call.was_finite and are_finite(call.kept())
 
-    def _report(self, origin: Origin, reached: str) -> None:
-        if (origin.op, origin.place) not in self._reported:
-            self._reported.add((origin.op, origin.place))
-            facts = {**origin._asdict(), **origin.place._asdict(), "reached": reached}
+    def _report(self, origin: Origin, reached: str, is_fault: bool) -> None:
+        if (origin.op, origin.place, is_fault) not in self._reported:
+            self._reported.add((origin.op, origin.place, is_fault))
+            facts = {**origin._asdict(), **origin.place._asdict(), "reached": reached, "is_fault": is_fault}
             self.spool.write("overflow", facts, f"{time.time_ns()}")
-
-
-def is_being_captured() -> bool:
-    """An op of ours would then end up in the program's graph."""
-    if torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state():
-        return True
-    return bool(torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())

@@ -6,13 +6,15 @@ import os
 import sys
 from functools import lru_cache
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, Mapping, NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
 
+from . import threads
+
 NOT_THE_PROGRAM = tuple(
-    os.path.dirname(path) + os.sep for path in (torch.__file__, os.path.dirname(__file__))
+    os.path.dirname(path) + os.sep for path in (torch.__file__, os.path.dirname(os.path.dirname(__file__)))
 )
 # So many ops of a forward pass are remembered for their gradients.
 REMEMBERED = 1 << 16
@@ -60,14 +62,28 @@ def is_backward() -> bool:
     return bool(torch._C._current_graph_task_id() != -1)
 
 
+def name_modules(models: Mapping[str, Any]) -> None:
+    for prefix, model in models.items():
+        _names.update({own: path for path, own in model.named_modules(prefix=prefix)})
+
+
+def line(in_libraries: bool = True) -> tuple[str, int] | None:
+    """The innermost outside torch and Python."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if is_the_programs(file) and (in_libraries or "-packages" not in file):
+            return file, frame.f_lineno or 0
+        frame = frame.f_back
+    return None
+
+
 def here() -> Place:
     """In a backward pass, that of the op whose gradient it is."""
-    innermost: FrameType | None = sys._getframe(1)
-    frame = innermost
-    while frame is not None and not is_the_programs(frame.f_code.co_filename):
-        frame = frame.f_back
-    file, line = (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
-    place = Place(file, line or 0, module_name(module_calls(innermost)))
+    place = Place(
+        *(line() or threads.asking_line(sys._getframe()) or ("", 0)),
+        module_name(module_calls(sys._getframe(1))),
+    )
     if not hasattr(torch._C._autograd, "_get_sequence_nr"):
         return place
     if is_backward():

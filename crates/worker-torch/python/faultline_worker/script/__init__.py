@@ -8,10 +8,12 @@ import os
 import sys
 import traceback
 import types
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .. import devices
 from ..failure import Failure, classify
+from ..inside.imports import after_import
 from ..link import Link
 from . import imports, slips
 from .escaped import Escaped
@@ -83,6 +85,11 @@ class Script:
         sys.path.insert(0, os.path.dirname(path))
         releases.check()
         imports.seed(self.job["seed"])
+        # What it compiles before a trace begins has to stay compiled inside it.
+        if "trace" in source:
+            after_import(
+                "torch._dynamo", lambda _: import_module("faultline_worker.inside.compiled").follow()
+            )
         main = sys.modules["__main__"] = types.ModuleType("__main__")
         main.__file__ = path
         progress = Progress(path, source)

@@ -1,10 +1,10 @@
-"""Sees each call of a torch op, and the module that makes it."""
+"""Sees each call of one of torch's public functions, and finds the tensors in it."""
 
 from __future__ import annotations
 
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any, Callable, Iterator, Mapping
+from typing import Any, Callable, Iterator
 
 import torch
 from torch.overrides import TorchFunctionMode, resolve_name
@@ -52,25 +52,6 @@ def intercepted(handler: Handler) -> Iterator[None]:
                 setattr(module, name, partial(spy.call, f"{home}.{name}", getattr(module, name)))
         with spy:
             yield
-
-
-@contextmanager
-def whereabouts(models: Mapping[str, Any]) -> Iterator[list[str]]:
-    """A list that always ends with the name of the module that is running."""
-    stack = ["pipeline"]
-
-    def enter(name: str, *_: Any) -> None:
-        stack.append(name)
-
-    def leave(*_: Any) -> None:
-        stack.pop()
-
-    with ExitStack() as undo:
-        for prefix, model in models.items():
-            for name, module in model.named_modules(prefix=prefix):
-                undo.enter_context(module.register_forward_pre_hook(partial(enter, name)))
-                undo.enter_context(module.register_forward_hook(leave))
-        yield stack
 
 
 def mapped(change: Callable[[Any], Any], value: Any) -> Any:

@@ -16,9 +16,6 @@ UNARY = (
 )
 BINARY = "add sub mul div maximum minimum"
 PRODUCTS = "matmul dot mv"
-# Of all its tensors together. torch's own wider kernels are far quicker, and take the larger calls.
-MOST_ELEMENTS = 1 << 17
-SAMPLED_ROWS = 8
 
 
 def unary(kind: str) -> Callable[..., Call]:
@@ -74,24 +71,3 @@ def find(name: str, args: Any, kwargs: Any, dtype: Any) -> Call:
     if call is None or not all(isinstance(own, torch.Tensor) and own.dtype == dtype for own in call[1]):
         return None
     return call
-
-
-def is_small(call: Known) -> bool:
-    return sum(int(own.numel()) for own in call[1]) <= MOST_ELEMENTS
-
-
-def some_rows(call: Known, actual: Any) -> tuple[Known, Any] | None:
-    """The call on a few rows from its first to its last, and their results; if that is a small call."""
-    op, (first, *others) = call
-    if first.dim() < 2 or first.shape[:-1] != actual.shape[:-1]:
-        return None
-    count = first.shape[:-1].numel()
-    chosen = sorted({(count - 1) * at // (SAMPLED_ROWS - 1) for at in range(SAMPLED_ROWS)})
-
-    def rows(tensor: Any) -> Any:
-        return tensor.reshape(count, tensor.shape[-1])[chosen]
-
-    if op["kind"] in BINARY.split():
-        others = [rows(own.expand(actual.shape)) for own in others]
-    sample = (op, [rows(first), *others])
-    return (sample, rows(actual)) if is_small(sample) and all(own.dim() <= 2 for own in others) else None

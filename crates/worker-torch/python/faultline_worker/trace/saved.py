@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
+from ..check import replay
+from ..check.evidence import Evidence
 from ..tensors import NAMES
-from .calls import mapped, tensors_in
 
 SCRIPT = '''# /// faultline
 # backends = ["torch"]
@@ -36,10 +37,11 @@ def tensor(number, strides, offset, on_device):
     return storage.to(faultline.device() if on_device else "cpu").as_strided(values.shape, strides, offset)
 
 
+{inputs}
 args = {args}
 kwargs = {kwargs}
 result = {name}(*args, **kwargs)
-faultline.compare("result", result, saved["truth"], saved["honest"])
+faultline.compare("result", {wrong}, saved["truth"], saved["honest"])
 '''
 
 
@@ -50,27 +52,27 @@ class Source(str):
         return str(self)
 
 
-def save(path: str, title: str, name: str, call: Any, before: Any, results: dict[str, Any]) -> list[str]:
-    """`before` has the values that the tensors of `call` had. Returns the names of the two files."""
-    values = tensors_in(before)
-    inputs: list[Any] = []
-
-    def written(value: Any) -> Any:
-        if isinstance(value, torch.device):
-            return Source("faultline.device()")
-        if not isinstance(value, torch.Tensor):
-            return value
-        inputs.append(values[len(inputs)].to(value.dtype).contiguous())
+def save(path: str, title: str, call: dict[str, Any], given: dict[str, Any], wrong: Evidence) -> list[str]:
+    """`given` has the values of the call's inputs. Returns the names of the two files."""
+    step, made = call["steps"][0], wrong.tensor
+    sources = {}
+    for number, own in enumerate(call["inputs"]):
         # A number on the CPU may meet tensors anywhere.
-        on_device = value.device.type != "cpu" or value.dim() > 0
-        return Source(f"tensor({len(inputs) - 1}, {value.stride()}, {value.storage_offset()}, {on_device})")
-
-    args, kwargs = mapped(written, call)
-    summary = json.dumps(f"{title} departs from its reference")
+        on_device = call["device"] == "cpu" or given[own["name"]].dim() > 0
+        sources[own["name"]] = Source(f"tensor({number}, {own['strides']}, {own['offset']}, {on_device})")
+    args, kwargs = replay.arguments(step, {name: Source(name) for name in sources})
+    leaf = f"[{made.leaf}]" if step.get("is_list") else ""
     text = SCRIPT.format(
-        summary=summary, dtype=NAMES[results["honest"].dtype], name=name, args=args, kwargs=kwargs
+        summary=json.dumps(f"{title} departs from its reference"),
+        dtype=NAMES[wrong.named["actual"].dtype],
+        inputs="\n".join(f"{name} = {source}" for name, source in sources.items()),
+        name=replay.full_name(step),
+        args=args,
+        kwargs=kwargs,
+        wrong=(f"result{leaf}" if made.variable == "result" else made.variable) + made.part,
     )
-    torch.save({"inputs": inputs, **results}, f"{path}.pt")
+    references = {part: wrong.named.get(part) for part in ("truth", "honest")}
+    torch.save({"inputs": [given[name].clone() for name in sources], **references}, f"{path}.pt")
     with open(f"{path}.py", "w", encoding="utf-8") as file:
         file.write(text)
     return [f"{os.path.basename(path)}.{extension}" for extension in ("py", "pt")]
