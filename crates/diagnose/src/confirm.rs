@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use faultline_record::{Case, Fault, Outcome};
 use faultline_runner::{Request, RunError, Runner, Selection, Target};
+use faultline_scenario::Scenario;
 use serde_json::json;
 
 use crate::call::{Call, short_name};
 use crate::cures::{self, Cure};
 use crate::shrinking::{self, Shrinking};
-use crate::trial;
+use crate::{known, trial};
 
 const SHRINKING: Duration = Duration::from_secs(25);
 
@@ -20,6 +21,7 @@ pub struct Confirming<'a> {
     pub cpu: &'a Target,
     /// Where the user will find the files.
     pub out: &'a Path,
+    pub known: &'a [Scenario],
     /// Each with its name.
     pub files: &'a mut Vec<(String, Vec<u8>)>,
 }
@@ -154,6 +156,8 @@ impl Confirming<'_> {
             self.files.push((path.file_name().unwrap_or_default().to_string_lossy().into(), bytes));
         }
         fault.file = Some(self.out.join(format!("{name}.toml")).display().to_string());
+        let needs_its_layout = control.is_some_and(|cure| cure.name == "contiguous");
+        fault.notes.extend(known::like(call, backend, needs_its_layout, self.known));
         let names = Vec::from_iter(export.files.iter().map(|(name, _)| &**name));
         fault.notes.push(format!("To send upstream, from the same folder: {}", names.join(", ")));
         fault.notes.extend(export.doubt.into_iter().chain(export.no_standalone));

@@ -17,7 +17,10 @@ pub fn harmless_overflow(spool: &Spool<'_>) -> Option<String> {
     let (op, reached) = (&first.op, &first.reached);
     Some(match first.place.fault(op).source {
         _ if op.is_empty() => {
-            format!("NaN reaches {reached}, but there was no time to see where it began. Raise --budget.")
+            format!(
+                "NaN reaches {reached}, and no op that was followed made it. It comes from the program's data, from a kernel \
+                that is not torch's, or from a time that was not followed, which a higher --budget shortens."
+            )
         }
         source => format!(
             "Infinity or NaN from {op} at {} reaches {reached}. The program may mean it, or test for it.",
@@ -28,14 +31,22 @@ pub fn harmless_overflow(spool: &Spool<'_>) -> Option<String> {
 
 /// The first that reached a result.
 pub fn overflow(spool: &Spool<'_>) -> Option<Found> {
-    let (first, rulings) = (spool.all::<Overflow>("overflow").into_iter().find(|own| own.is_fault)?, spool.rulings());
-    let is_right =
-        rulings.iter().any(|(name, ruling)| Some(name) == first.call.as_ref() && ruling == "right");
-    let kernel = if is_right { "The kernel is right" } else { "This call itself could not be checked" };
+    let (first, rulings) =
+        (spool.all::<Overflow>("overflow").into_iter().find(|own| own.is_fault)?, spool.rulings());
+    let ruling =
+        rulings.iter().find(|(name, _)| Some(name) == first.call.as_ref()).map(|(_, ruling)| &**ruling);
     let mut fault = first.place.fault(&first.op);
-    fault.verdict = Blame::ProgramFault;
+    let kernel;
+    (fault.verdict, kernel) = match ruling {
+        Some("right") => (Blame::ProgramFault, "The kernel is right".into()),
+        Some(why) if why.starts_with("its reference would be") => {
+            (Blame::ProgramFault, "The same op on the CPU in a new process gives the same".into())
+        }
+        Some(why) => (Blame::Inconclusive, format!("Whether the kernel is right is not known: {why}")),
+        None => (Blame::Inconclusive, "This call was not checked, so its kernel may be at fault".into()),
+    };
     fault.detail = format!(
-        "Finite values first become infinite or NaN here, in {}, and that reaches {}. {kernel}.",
+        "Here values first leave the range of {}, as infinity or NaN, and that reaches {}. {kernel}.",
         first.dtype, first.reached
     );
     Some(Found { fault, call: None })

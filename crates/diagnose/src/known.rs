@@ -6,7 +6,7 @@ use faultline_scenario::{Claim, Scenario, Work};
 
 use crate::call::{Call, short_name};
 
-fn is_like(claim: &Claim, call: &Call) -> bool {
+fn is_like(claim: &Claim, call: &Call, needs_its_layout: bool) -> bool {
     let Work::Program(program) = &claim.trigger.work else { return false };
     let mut names = program.flatten().filter_map(|step| match step {
         Step::Call(own) => Some(own.op.name().replace("sdpa", "scaled_dot_product_attention")),
@@ -14,6 +14,7 @@ fn is_like(claim: &Claim, call: &Call) -> bool {
         _ => None,
     });
     claim.trigger.compile.is_some() == call.compiler.is_some()
+        && (!needs_its_layout || program.flatten().any(|step| matches!(step, Step::View { .. })))
         && names.any(|name| {
             call.steps.iter().map(|step| short_name(step.name())).any(|own| {
                 own == name
@@ -24,11 +25,11 @@ fn is_like(claim: &Claim, call: &Call) -> bool {
 }
 
 /// A sentence for each scenario with the same op and dtype, on the same kind of device.
-pub fn like(call: &Call, backend: Backend, scenarios: &[Scenario]) -> Vec<String> {
+pub fn like(call: &Call, backend: Backend, needs_its_layout: bool, scenarios: &[Scenario]) -> Vec<String> {
     let is_near = |own: &&Scenario| {
         own.original.backends().contains(&backend)
             && own.dtypes.contains(&call.dtype())
-            && own.all_claims().iter().any(|claim| is_like(claim, call))
+            && own.all_claims().iter().any(|claim| is_like(claim, call, needs_its_layout))
     };
     let sentence = |own: &Scenario| {
         let url = if own.url.is_empty() { String::new() } else { format!(" ({})", own.url) };

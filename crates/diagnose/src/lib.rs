@@ -60,7 +60,8 @@ pub fn diagnose(plan: &Plan<'_>) -> Result<io::Result<Diagnosed>, RunError> {
     let host = Runner::open(plan.options.clone(), plan.progress.clone())?;
     let folder = host.folder()?;
     let spool = Spool(folder.path());
-    let mut command = entry::command(plan.command, &plan.options.cache, &spool).map_err(host.scratch_error())?;
+    let mut command =
+        entry::command(plan.command, &plan.options.cache, &spool).map_err(host.scratch_error())?;
     command.env("FAULTLINE_SPOOL_BUDGET", plan.budget.as_secs_f64().to_string());
     let mut checking = Checking::new(plan, &spool);
     let status = std::thread::scope(|scope| {
@@ -90,7 +91,6 @@ fn conclude(plan: &Plan<'_>, spool: &Spool<'_>, mut checking: Checking<'_>, stat
     for Found { mut fault, call } in all {
         if let (Some(call), Some(backend), Some((runner, cpu))) = (call, fault.backend, &mut checking.checker)
         {
-            fault.notes.extend(call.iter().flat_map(|call| known::like(call, backend, plan.known)));
             cases += 1;
             let mut confirm = || {
                 let target = runner
@@ -99,8 +99,14 @@ fn conclude(plan: &Plan<'_>, spool: &Spool<'_>, mut checking: Checking<'_>, stat
                     .map_err(|missing| missing.why)?
                     .remove(0);
                 plan.progress.note(&format!("faultline: trying {} alone, and shrinking it", fault.op));
-                let mut confirming =
-                    Confirming { runner, target: &target, cpu, out: &plan.out, files: &mut files };
+                let mut confirming = Confirming {
+                    runner,
+                    target: &target,
+                    cpu,
+                    out: &plan.out,
+                    known: plan.known,
+                    files: &mut files,
+                };
                 confirming.confirm(call.clone()?, &mut fault).map_err(|why| why.to_string())
             };
             let done = if cases > MOST_CASES {

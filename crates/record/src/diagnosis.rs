@@ -39,7 +39,7 @@ pub enum Phase {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Fault {
-    /// `inconclusive` for an op that ran out of memory, or in which the program was killed.
+    /// `inconclusive` for an op that ran out of memory, was killed, or overflowed and was not checked.
     pub verdict: Blame,
     pub op: String,
     pub phase: Phase,

@@ -5,6 +5,8 @@ mod adapters;
 #[cfg(target_os = "linux")]
 mod bad_night;
 #[cfg(unix)]
+mod diagnose;
+#[cfg(unix)]
 mod endings;
 mod exports;
 mod forged;

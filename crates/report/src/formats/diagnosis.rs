@@ -12,7 +12,7 @@ pub fn headline(fault: &Fault) -> String {
     let kind = match fault.verdict {
         Blame::BackendFault => "Backend fault",
         Blame::ProgramFault => "Program fault",
-        _ => "Stopped",
+        _ => "Cause unknown",
     };
     let phase = match fault.phase {
         Phase::Compiled => "compiled code".into(),

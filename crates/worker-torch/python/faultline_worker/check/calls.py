@@ -194,7 +194,7 @@ class CallJudge:
             truths = weigher.reference.truths
         found = []
         for at, tensor in enumerate(results):
-            more, ties = self._form(at), promises.tied(last, tensor.value, truths[at])
+            more, ties = self._form(at), promises.tied(last, tensor.value, truths[at], at)
             if ties:
                 more["ties"] = ties[1]
                 self._done.is_unrepeatable |= bool(ties[1].any())

@@ -165,6 +165,9 @@ def others() -> dict[str, Callable[..., Any]]:
         "logcumsumexp": running(np.logaddexp.accumulate),
         "where": lambda condition, x, y: np.where(condition, x, y),
         "nonzero": np.argwhere,
+        "arange": lambda *ends, **_: (
+            np.arange(*ends) if {type(own) for own in ends} == {int} else NotImplemented
+        ),
         "index_select": lambda x, dim, index: x.take(index.reshape(-1), dim),
         "index": lambda x, indices: x[tuple(slice(None) if own is None else own for own in indices)],
         "masked_select": lambda x, mask: np.extract(*np.broadcast_arrays(mask, x)),

@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 import torch
 
+from ..tensors import leaves
 from . import kinds
 from .modes import Called, widest
 from .reference import alike
@@ -26,7 +27,7 @@ def is_unsorted(call: Called | None) -> bool:
     return call is not None and call.name == "topk" and not call.argument("sorted")
 
 
-def tied(call: Called | None, indices: Any, truth: Any) -> tuple[Any, Any] | None:
+def tied(call: Called | None, indices: Any, truth: Any, place: int) -> tuple[Any, Any] | None:
     """For an op's indices: where they are as good as the true ones, and where others might be."""
     if call is None or indices.dtype != torch.int64 or indices.shape != truth.shape or not truth.numel():
         return None
@@ -37,6 +38,11 @@ def tied(call: Called | None, indices: Any, truth: Any) -> tuple[Any, Any] | Non
         return None
     elif dim is None or not values.dim():
         values, dim = values.flatten(), 0
+    if values.dtype == torch.int64 and place == 0 and not call.name.startswith("arg"):
+        # It may be the values that were picked, and not their indices.
+        picked = leaves(call.op(*call.args, **call.kwargs))[0]
+        if torch.equal(picked.flatten(), truth.flatten()):
+            return None
     rows = values.movedim(dim, -1).reshape(-1, values.shape[dim])
     sizes = [-1 if at == dim % values.dim() else size for at, size in enumerate(values.shape)]
     own, true = (x.reshape(sizes).movedim(dim, -1).reshape(len(rows), -1) for x in (indices, truth))

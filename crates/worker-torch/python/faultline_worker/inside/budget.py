@@ -14,13 +14,15 @@ from typing import Any
 from .spool import Kind, Spool
 from .where import Place
 
-# What may lie in the folder unchecked.
-MOST_CALLS, MOST_BYTES = 64, 128 << 20
+# What may lie in the folder unchecked. The bytes hold back only large calls.
+MOST_CALLS, MOST_BYTES, LARGE = 512, 128 << 20, 1 << 20
 # So many calls of a kind count as new.
 NEW = 2
-# The program may be held up for so many budgets, and so many times its own time:
-# to wait for the check of any call, of a new kind of call, and to have its ops followed at all.
-FOR_ANY, FOR_THE_NEW, FOR_FOLLOWING = (1.0, 0.0), (1.5, 0.5), (1.75, 0.7)
+# An op is due again when its count of calls has grown by up to this share.
+DUE = 0.1
+# The program may be held up for so many budgets, and so many times its own time: to wait for the check of
+# any call, of a large one that is new or due, of a small one that is, and to have its ops followed at all.
+FOR_ANY, FOR_THE_LARGE, FOR_THE_SMALL, FOR_FOLLOWING = (1.0, 0.0), (1.1, 0.25), (1.5, 0.5), (1.75, 0.7)
 # It runs unfollowed for so long at a time.
 REST = 0.05
 # What torch takes to hand an op to Python and back.
@@ -34,13 +36,16 @@ class Budgeted(Spool):
         # In how many seconds the program was held up, and until when it runs unfollowed.
         self._cost = self._rest = 0.0
         self._seen: Counter[Any] = Counter()
+        # For each op in each dtype: its calls so far, and the next that is to be checked.
+        self._calls: Counter[Any] = Counter()
+        self._due: Counter[Any] = Counter()
         self._ops: set[str] = set()
         atexit.register(self._close)
 
     def _open(self) -> None:
         super()._open()
         self._waiting: deque[tuple[str, int]] = deque()
-        self._lock, self._dice = threading.Lock(), random.Random(0)
+        self._bytes, self._lock, self._dice = 0, threading.Lock(), random.Random(0)
 
     def _close(self) -> None:
         with suppress(OSError):
@@ -64,32 +69,28 @@ class Budgeted(Spool):
             self._rest = now + REST
         return now < self._rest
 
-    def _is_full(self, most_calls: int) -> bool:
+    def _is_full(self, is_large: bool) -> bool:
         with self._lock:
             while self._waiting and not os.path.exists(self._waiting[0][0]):
-                self._waiting.popleft()
-            return len(self._waiting) >= most_calls or sum(size for _, size in self._waiting) > MOST_BYTES
+                self._bytes -= self._waiting.popleft()[1]
+            return len(self._waiting) >= MOST_CALLS or self._bytes > MOST_BYTES * (1 if is_large else 8)
 
     def _has_ended(self) -> bool:
         return os.path.exists(self._path("ended")) or not os.path.isdir(self._folder)
 
     def admits(self, kind: Kind, place: Place) -> bool:
-        """Every call while the budget lasts, then the first of each kind, and ever fewer of the others."""
-        self._seen[kind] += 1
-        count = self._seen[kind]
-        left = self._left(FOR_THE_NEW if count <= NEW else FOR_ANY)
-        if count > NEW and left <= 0:
-            # The checker takes a core from the program, which these calls must not add to for long.
-            is_drawn = self._left(FOR_THE_NEW) > 0 and self._dice.random() < count**-0.5
-            if not is_drawn or self._is_full(1):
-                self.skip("it repeats a kind of call that was taken")
-                return False
-        elif left <= 0 and self._is_full(MOST_CALLS):
-            self._seen[kind] -= 1
-            self.skip("there was no time for it")
+        """Every call while the budget lasts; then the first of each kind, and ever fewer of each op."""
+        op, is_large = (kind.op, kind.tensors[:1] and kind.tensors[0][0]), kind.values() > LARGE
+        self._calls[op] += 1
+        is_wanted = self._seen[kind] < NEW or self._calls[op] >= self._due[op]
+        left = self._left(FOR_ANY if not is_wanted else FOR_THE_LARGE if is_large else FOR_THE_SMALL)
+        if left <= 0 and (not is_wanted or self._is_full(is_large) or (is_large and self._waiting)):
+            self.skip("there was no time for it" if is_wanted else "it repeats a kind of call that was taken")
             return False
+        self._seen[kind] += 1
+        self._due[op] = int(self._calls[op] * (1 + DUE * self._dice.random())) + 1
         end = time.monotonic() + left
-        while self._is_full(MOST_CALLS) and time.monotonic() < end and not self._has_ended():
+        while self._is_full(is_large) and time.monotonic() < end and not self._has_ended():
             time.sleep(0.002)
         if self._has_ended():
             self.skip("the checks had stopped")
@@ -101,3 +102,4 @@ class Budgeted(Spool):
         os.replace(draft, path)
         with self._lock:
             self._waiting.append((path, size))
+            self._bytes += size

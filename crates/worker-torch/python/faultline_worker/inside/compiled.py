@@ -19,7 +19,7 @@ from . import threads, where
 from .imports import after_import
 from .ops import facts_of
 from .overflow import Origin
-from .ranges import are_finite, has_a_range, has_infinite_number, range_of
+from .ranges import are_finite, has_a_range, range_of, state_of_numbers
 from .spool import Kind
 from .tape import Tape, is_plain, require_plain
 from .tracer import Tracer, kind_of
@@ -137,9 +137,7 @@ def patch(dynamo: Any) -> None:
             kept = own_copy(graph)
         except Exception as why:
             kept = why
-        has_infinity = any(
-            has_infinite_number([*own.args, *own.kwargs.values()]) for own in graph.graph.nodes
-        )
+        has_infinity = any(state_of_numbers([*own.args, *own.kwargs.values()]) for own in graph.graph.nodes)
         compiled = call_compiler(self, graph, *args, **kwargs)
         if getattr(self, "export", False):
             return compiled

@@ -31,7 +31,7 @@ MOST_REMEMBERED = 1 << 12
 
 
 class Origin(NamedTuple):
-    # Empty if it came while the program ran unfollowed.
+    # Empty if no op that was followed made it.
     op: str
     phase: str
     dtype: str

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 
 NOT_FINITE = "not finite"
+# The worst value of a tensor.
+FINITE, INFINITE, NAN = range(3)
 # On any other, a reduction of ours might warn, or be wrong itself.
 TRUSTED = ("cpu", "cuda", "mps", "xpu")
 LACKS_F16 = torch.__version__ < "2.2"
@@ -41,11 +43,19 @@ def range_of(tensor: Any) -> Any:
     return math.frexp(largest)[1] // 3, math.frexp((high - low) / (largest or 1))[1] // 3
 
 
-def are_finite(tensors: list[Any]) -> bool:
-    return all(range_of(own) != NOT_FINITE for own in tensors if has_a_range(own))
-
-
-def has_infinite_number(value: Any) -> bool:
+def state_of_numbers(value: Any) -> int:
     if isinstance(value, (list, tuple)):
-        return any(map(has_infinite_number, value))
-    return isinstance(value, float) and not math.isfinite(value)
+        return max(map(state_of_numbers, value), default=FINITE)
+    if not isinstance(value, float) or math.isfinite(value):
+        return FINITE
+    return NAN if math.isnan(value) else INFINITE
+
+
+def state_of(tensor: Any) -> int:
+    if tensor.is_complex():
+        tensor = torch.view_as_real(tensor.detach().resolve_conj())
+    return state_of_numbers(ends(tensor)) if has_a_range(tensor) else FINITE
+
+
+def are_finite(tensors: list[Any]) -> bool:
+    return all(state_of(own) == FINITE for own in tensors)

@@ -30,6 +30,12 @@ class Kind(NamedTuple):
     tensors: tuple[Any, ...]
     ranges: tuple[Any, ...]
 
+    def values(self) -> float:
+        """Roughly, of all its tensors."""
+        return sum(
+            2.0 ** sum(max(bits - 0.5, 0) for bits in sizes if bits > 1) for _, sizes, _ in self.tensors
+        )
+
 
 def device_name(kind: str) -> str:
     """As in faultline's name for its backend."""

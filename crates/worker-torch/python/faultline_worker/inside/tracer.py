@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import threading
 import time
@@ -16,7 +15,7 @@ from . import threads, where
 from .mode import Mode, is_being_captured
 from .ops import Facts, facts_of
 from .overflow import TO_PYTHON, Origin, Overflows
-from .ranges import NOT_FINITE, are_finite, ends, has_a_range, has_infinite_number, memory, range_of
+from .ranges import FINITE, NAN, NOT_FINITE, has_a_range, memory, range_of, state_of, state_of_numbers
 from .spool import Kind, Spool
 from .tape import Tape, is_plain, most_values, require_plain
 
@@ -42,7 +41,7 @@ class Call:
         self.name: str | None = None
         self.origin: Origin | None = None
         # Of what it writes, as far as it reads that too.
-        self.was_finite = False
+        self.old_state = NAN
         self.seconds = 0.0
 
     def kept(self) -> list[Any]:
@@ -55,7 +54,7 @@ class Tracer(Mode):
         self.spool, self.overflows = spool, Overflows(self._report, self.untraced)
         # Its `tape`, if it has one, takes down the forward pass of a custom function.
         self.thread = threading.local()
-        self.follows_overflow, self._has_rested = follows_overflow, False
+        self.follows_overflow = follows_overflow
         self._reported: set[Any] = set()
         # By their memory. They only steer the sampling, so a stale one does no harm.
         self._ranges: dict[int, Any] = {}
@@ -87,7 +86,6 @@ class Tracer(Mode):
             return op(*args, **kwargs)
         facts, tape = facts_of(op), getattr(self.thread, "tape", None)
         if tape is None and self.spool.rests(facts.name) and not facts.reaches_python:
-            self._has_rested = True
             if facts.works:
                 self._skip("there was no time to follow it")
             return op(*args, **kwargs)
@@ -146,7 +144,7 @@ class Tracer(Mode):
             self.overflows.note_parameters(call.given)
             overwrites = call.facts.short in OVERWRITES or "out" in call.kwargs
             call.origin = self.overflows.origin_of(call.kept() if overwrites else call.given)
-            call.was_finite = overwrites or are_finite(call.written)
+            call.old_state = FINITE if overwrites else max(map(state_of, call.written), default=FINITE)
         if call.facts.draws(call.args, call.kwargs):
             raise Unchecked("it draws random numbers")
         if not call.facts.is_torchs:
@@ -179,7 +177,7 @@ class Tracer(Mode):
         self._ranges.update((memory(own), kind) for own, kind in found)
         spoilt = [own for own, kind in found if kind == NOT_FINITE]
         if self.follows_overflow and spoilt:
-            self._follow(call, spoilt)
+            self._follow(call, spoilt, made[0])
         elif call.written:
             self.overflows.mend([own for own, _ in found])
         if call.name:
@@ -192,26 +190,26 @@ class Tracer(Mode):
                 raise
         return None
 
-    def _follow(self, call: Call, spoilt: list[Any]) -> None:
+    def _follow(self, call: Call, spoilt: list[Any], first: Any) -> None:
+        # The further results of a fused kernel may hold anything.
+        if re.search("attention|rnn", call.facts.short) and call.phase == "forward":
+            spoilt = [own for own in spoilt if own is first]
+        if not spoilt:
+            return
         origin, dtype = call.origin, tensors.NAMES[spoilt[0].dtype]
-        if origin is None and self._had_finite_arguments(call):
-            if not call.name and not call.written:
-                with suppress(Unchecked):
-                    self._begin(call)
+        state = max(map(state_of, spoilt))
+        numbers = state_of_numbers([*call.args, *call.kwargs.values()])
+        is_worse = state > max([call.old_state, numbers, *map(state_of, call.kept())])
+        # After a wrong kernel, NaN may have come of a mask's infinity, or of an overflow that did no harm.
+        if is_worse and not call.name and not call.written:
+            with suppress(Unchecked):
+                self._begin(call)
+        if origin is None and is_worse and call.given:
             origin = Origin(call.facts.name, call.phase, dtype, call.place, call.name)
-        elif origin is None and self._has_rested and math.isnan(ends(spoilt[0])[0]):
+        elif origin is None and state == NAN and numbers != NAN:
             origin = Origin("", call.phase, dtype, where.Place(), None)
         if origin:
             self.overflows.spoil(spoilt, origin)
-
-    @staticmethod
-    def _had_finite_arguments(call: Call) -> bool:
-        if has_infinite_number([*call.args, *call.kwargs.values()]) or not call.given:
-            return False
-        # An extension's results, and the further ones of a fused kernel, may hold anything.
-        if not call.facts.is_torchs or re.search("attention|rnn", call.facts.short):
-            return False
-        return call.was_finite and are_finite(call.kept())
 
     def _report(self, origin: Origin, reached: str, is_fault: bool) -> None:
         if (origin.op, origin.place, is_fault) not in self._reported:

@@ -26,7 +26,7 @@ from . import saved
 from .calls import PATCHED, tensors_in
 
 # Of one kind of call in one module, so many are checked, and after those the 8th, the 16th and so on.
-TIMES, TIMES_IF_SMALL, SMALL_BITS = 2, 64, 14
+TIMES, TIMES_IF_SMALL, SMALL = 2, 64, 1 << 12
 MOST_SUSPECTS = 3
 
 
@@ -50,7 +50,7 @@ class Judging(Spool):
         key = (place.module, kind.op, kind.tensors, kind.ranges[:1])
         self._seen[key] += 1
         count = self._seen[key]
-        is_small = all(sum(sizes) <= SMALL_BITS for _, sizes, _ in kind.tensors)
+        is_small = kind.values() <= SMALL
         is_due = count <= (TIMES_IF_SMALL if is_small else TIMES) or (count > 4 and count & (count - 1) == 0)
         if self._suspects >= MOST_SUSPECTS or os.getpid() != self._process:
             return False
