@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use faultline_envs::{Envs, Wheels};
+use faultline_envs::{Envs, Python, Wheels};
 use faultline_record::{Blame, Diagnosis, Line, Phase};
 
 use crate::support::{Desk, Ran, python, python_folder};
@@ -42,9 +42,12 @@ fn of_text(desk: &Desk, python: &Path, text: &str, status: i32) -> Diagnosis {
     ends(command(desk, python).arg("app.py"), status)
 }
 
-fn with(pins: &[&str]) -> PathBuf {
-    let pins = Vec::from_iter(pins.iter().map(|&pin| pin.into()));
-    Envs::new(faultline_envs::cache_folder(), |_| {}).torch(Wheels::Cpu, &pins).unwrap().executable
+fn envs() -> Envs {
+    Envs::new(faultline_envs::cache_folder(), |_| {})
+}
+
+fn torch(release: &str) -> Python {
+    envs().torch(Wheels::Cpu, &[format!("torch=={release}").parse().unwrap()]).unwrap()
 }
 
 #[test]
@@ -75,7 +78,7 @@ fn a_server_shows_its_fault_at_once_and_its_case_after_ctrl_c() {
     command.arg(program("server.py")).process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut server = command.spawn().unwrap();
     let mut said = BufReader::new(server.stderr.take().unwrap()).lines().map(Result::unwrap);
-    assert!(said.any(|line| line.contains("Backend fault") && line.contains("server.py:12")));
+    assert!(said.any(|line| line.contains("Backend fault") && line.contains("server.py:13")));
     duct::cmd!("sh", "-c", format!("kill -s INT -- -{}", server.id())).run().unwrap();
     said.for_each(drop);
     let ran = Ran::from(server.wait_with_output().unwrap()).exits(1);
@@ -196,7 +199,7 @@ fn it_gets_into_children_and_closed_pythons_or_says_why_not() {
 
 #[test]
 fn it_works_on_the_oldest_torch() {
-    let (desk, old) = (Desk::new(), with(&["torch==2.0.1"]));
+    let (desk, old) = (Desk::new(), torch("2.0.1").executable);
     let training =
         "torch.nn.TransformerEncoderLayer(8, 2, 8)(torch.randn(3, 2, 8)).square().sum().backward()\n";
     let found = of_text(&desk, &old, &format!("{OVERFLOW}{training}"), 1);
@@ -209,11 +212,16 @@ fn it_works_on_the_oldest_torch() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_real_devices_fault_is_shrunk_on_that_device() {
-    let (desk, python) = (Desk::new(), with(&["torch==2.13.0", "torchvulkan==0.2.1"]));
+    let (desk, python) = (Desk::new(), torch("2.13.0"));
+    let plug_in = envs().overlay(&python, &["torchvulkan==0.2.1".into()]).unwrap().unwrap();
     let text = "import torch, torchvulkan\nx = torch.ones(2, 70000).to('vulkan')\nprint((x @ x.T.contiguous()).cpu())\n";
-    let fault = of_text(&desk, &python, text, 1).faults.remove(0);
+    desk.write("app.py", text);
+    let mut command = command(&desk, &python.executable);
+    let fault = ends(command.arg("app.py").env("PYTHONPATH", plug_in.folder()), 1).faults.remove(0);
     assert!(
-        fault.backend.unwrap().name() == "torch:vulkan" && fault.file.is_some() && fault.workaround.is_some(),
+        fault.backend.unwrap().to_string() == "torch:vulkan"
+            && fault.file.is_some()
+            && fault.workaround.is_some(),
         "{fault:?}"
     );
 }
@@ -228,7 +236,7 @@ fn a_diagnosis_is_recorded_and_shown() {
     .exits(1);
     assert!(ran.err.contains("Program fault: aten.pow") && !ran.out.contains("fault"), "{}", ran.err);
     assert!(desk.recorded()[0].contains(r#""verdict":"program-fault""#));
-    desk.run("report").exits(0);
+    assert!(desk.run("report").exits(0).out.contains("aten.pow"));
 }
 
 #[test]

@@ -83,8 +83,12 @@ fn a_trace_says_what_it_could_not_check() {
     let traced = |before: &str, work: &str| format!("{before}with faultline.trace({{}}):\n    {work}");
     let drops_nan =
         format!("{attend}F.scaled_dot_product_attention = lambda *args: real(*args).nan_to_num()\n");
-    let in_every_dtype =
-        "kernels = torch.library.Library('aten', 'IMPL')\nkernels.impl('tanh', torch.sigmoid, 'CPU')\n";
+    let kernel = |op: &str, wrong: &str| {
+        format!("kernels = torch.library.Library('aten', 'IMPL')\nkernels.impl('{op}', {wrong}, 'CPU')\n")
+    };
+    let in_every_dtype = &kernel("tanh", "torch.sigmoid");
+    let late = "calls = iter(range(99))\nwrong = lambda x: x.sinh() / x.cosh() + (next(calls) > 30)\n";
+    let pool = format!("{in_every_dtype}from concurrent.futures import ThreadPoolExecutor\n");
     answers([
         (traced("", "pass"), NotChecked, "checked no op"),
         (traced("", "F.dropout2d(torch.ones(4, 8, 4, 4), 0.3)"), NotChecked, "random"),
@@ -100,6 +104,36 @@ fn a_trace_says_what_it_could_not_check() {
         (traced("", "torch.randn(64, 64).half() % 0.1"), Passes, ""),
         (traced("", "(torch.randn(512, 512) * torch.randn(512)).tanh()"), Passes, "2 ops"),
         (traced(in_every_dtype, "torch.randn(512, 512).tanh()"), Fails, "tanh"),
+        (
+            traced(
+                &format!("{late}{}", kernel("tanh", "wrong")),
+                "for _ in range(70): torch.randn(128, 128).tanh()",
+            ),
+            Fails,
+            "tanh",
+        ),
+        (traced(&pool, "ThreadPoolExecutor().submit(torch.tanh, x).result()"), Fails, "tanh"),
+        (
+            traced(
+                &kernel("tanh_backward", "lambda slope, y: slope * (1 - y)"),
+                "x.requires_grad_().tanh().sum().backward()",
+            ),
+            Fails,
+            "tanh_backward",
+        ),
+        (
+            traced(&kernel("remainder.Tensor", "torch.fmod"), "torch.arange(-4, 4) % torch.tensor(3)"),
+            Fails,
+            "remainder",
+        ),
+        (
+            traced(
+                "wrong = torch.compile(lambda x: x.exp() + 1, backend=lambda *_: lambda x: (x.exp(),))\nwrong(x)\n",
+                "wrong(x)",
+            ),
+            Fails,
+            "compiled code",
+        ),
     ]);
 }
 

@@ -1,9 +1,17 @@
-//! The newest sweeps and watched runs, which follow the matrix in a report.
+//! The newest sweeps, watched runs and diagnoses, which follow the matrix in a report.
 
-use faultline_record::Line;
+use std::collections::BTreeMap;
 
-use super::{markdown, sweep, table, watch};
-use crate::history::History;
+use faultline_record::{Diagnosis, Line};
+
+use super::{diagnosis, markdown, sweep, table, watch};
+use crate::history::{History, Recorded};
+
+/// Of each program on each machine.
+fn newest_diagnoses(history: &History) -> impl Iterator<Item = (&Recorded, &Diagnosis)> {
+    let all = history.runs.iter().flat_map(|run| run.diagnoses.iter().map(move |own| (run, own)));
+    BTreeMap::from_iter(all.map(|(run, own)| ((&own.name, &run.machine), (run, own)))).into_values()
+}
 
 fn newest_watches(history: &History) -> Vec<[String; 7]> {
     history.watched().into_iter().filter_map(|mut runs| runs.pop()).map(watch::columns).collect()
@@ -28,7 +36,7 @@ fn newest_sweeps(history: &History) -> Vec<[String; 6]> {
     history.sweeps().into_iter().map(row).collect()
 }
 
-/// Each part starts with a blank line. It is empty where there is neither.
+/// Each part starts with a blank line. It is empty where there is none.
 pub fn render(history: &History, as_markdown: bool) -> String {
     fn part<const N: usize>(
         header: [&str; N],
@@ -44,12 +52,19 @@ pub fn render(history: &History, as_markdown: bool) -> String {
     }
     part(SWEEP_COLUMNS, newest_sweeps(history), 3, as_markdown)
         + &part(watch::COLUMNS, newest_watches(history), 4, as_markdown)
+        + &part(
+            diagnosis::COLUMNS,
+            newest_diagnoses(history).map(diagnosis::columns).collect(),
+            5,
+            as_markdown,
+        )
 }
 
 /// The lines of those runs.
 pub fn json(history: &History) -> String {
     let watched = history.watched().into_iter().filter_map(|mut runs| runs.pop()).map(|(run, _)| run);
     let mut runs: Vec<_> = history.sweeps().into_iter().map(|swept| swept.run).chain(watched).collect();
+    runs.extend(newest_diagnoses(history).map(|(run, _)| run));
     runs.sort_by_key(|run| (run.started, &run.id));
     runs.dedup_by_key(|run| &run.id);
     // The first of a run's lines only stands in for its own.

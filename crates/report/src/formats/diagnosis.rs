@@ -3,7 +3,8 @@
 use faultline_record::{Blame, Diagnosis, Fault, Phase};
 
 use super::markdown;
-use crate::words::{plain, plural};
+use crate::history::Recorded;
+use crate::words::{or_nothing, plain, plural};
 
 const MOST_REASONS: usize = 6;
 
@@ -41,6 +42,19 @@ fn coverage(diagnosis: &Diagnosis) -> (String, Vec<String>) {
         format!("Checked: {checked}. Not checked: {not}{}", if not == 0 { "." } else { ", of which" }),
         named.chain((rest > 0).then(|| format!("{rest} for other reasons"))).collect(),
     )
+}
+
+pub(crate) const COLUMNS: [&str; 6] = ["diagnosed", "machine", "run", "verdict", "first fault", "checked"];
+
+pub(crate) fn columns((run, diagnosis): (&Recorded, &Diagnosis)) -> [String; 6] {
+    [
+        diagnosis.name.clone(),
+        run.machine.clone(),
+        run.started.strftime("%Y-%m-%d %H:%M").to_string(),
+        diagnosis.verdict.to_string(),
+        or_nothing(diagnosis.faults.first().map(|fault| &fault.op)),
+        diagnosis.checked.to_string(),
+    ]
 }
 
 fn title(diagnosis: &Diagnosis) -> String {

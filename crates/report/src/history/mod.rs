@@ -100,6 +100,7 @@ pub struct Recorded {
     pub swept: Vec<Backend>,
     /// Without their samples.
     pub watches: Vec<faultline_record::Watch>,
+    pub(crate) diagnoses: Vec<faultline_record::Diagnosis>,
     pub seed: u64,
     pub shard: Option<String>,
     pub file: Arc<Path>,
@@ -117,7 +118,12 @@ pub struct Recorded {
 
 impl Recorded {
     fn size(&self) -> usize {
-        self.cases.len() + self.cells.len() + self.findings.len() + self.swept.len() + self.watches.len()
+        self.cases.len()
+            + self.cells.len()
+            + self.findings.len()
+            + self.swept.len()
+            + self.watches.len()
+            + self.diagnoses.len()
     }
 
     /// How many of its cases were not checked, or had a broken set-up.

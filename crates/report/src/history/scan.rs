@@ -137,9 +137,20 @@ impl Scan<'_> {
     fn line(&mut self, number: usize, text: &[u8]) -> Result<(), Problem> {
         let file = self.file.clone();
         let damaged = |error| Problem::of_json(&file, number, &error);
-        let followed = |kind: &str| ["run", "case", "verdict", "finding", "sweep", "watch"].contains(&kind);
+        let followed =
+            |kind: &str| ["run", "case", "verdict", "finding", "sweep", "watch", "diagnosis"].contains(&kind);
+        let brief;
         let line: Brief<'_> = match serde_json::from_slice(text) {
             Ok(line) => line,
+            // Its `verdict` is of another type than a cell's.
+            Err(_)
+                if !self.foreign
+                    && serde_json::from_slice(text).is_ok_and(|Kind { kind }| kind == "diagnosis") =>
+            {
+                let own: faultline_record::Diagnosis = serde_json::from_slice(text).map_err(damaged)?;
+                brief = serde_json::json!({"kind": "diagnosis", "run": own.run}).to_string();
+                serde_json::from_str(&brief).map_err(damaged)?
+            }
             // Other kinds of line may use these fields' names in their own way.
             Err(_)
                 if self.foreign
@@ -194,6 +205,7 @@ impl Scan<'_> {
             findings: Vec::new(),
             swept: Vec::new(),
             watches: Vec::new(),
+            diagnoses: Vec::new(),
             seed,
             shard,
             file,
@@ -232,6 +244,9 @@ impl Scan<'_> {
             let mut watch: faultline_record::Watch = serde_json::from_slice(text)?;
             watch.memory = Default::default();
             run.watches.push(watch);
+            return Ok(());
+        } else if line.kind == "diagnosis" {
+            run.diagnoses.push(serde_json::from_slice(text)?);
             return Ok(());
         } else if line.kind == "sweep" {
             run.swept.push(need(line.backend, "backend")?);

@@ -78,6 +78,16 @@ def line(in_libraries: bool = True) -> tuple[str, int] | None:
     return None
 
 
+def is_in_dropout() -> bool:
+    """On some devices that is a draw and then a product, which alone says nothing of it."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and not is_the_programs(frame.f_code.co_filename):
+        if frame.f_code.co_name.endswith(("dropout", "dropout1d", "dropout2d", "dropout3d")):
+            return True
+        frame = frame.f_back
+    return False
+
+
 def here() -> Place:
     """In a backward pass, that of the op whose gradient it is."""
     place = Place(

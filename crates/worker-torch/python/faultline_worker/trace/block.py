@@ -47,6 +47,11 @@ class Judging(Spool):
         pass
 
     def admits(self, kind: Kind, place: where.Place) -> bool:
+        if not kind.tensors:
+            return False
+        if where.is_in_dropout():
+            self.skip("it draws random numbers")
+            return False
         key = (place.module, kind.op, kind.tensors, kind.ranges[:1])
         self._seen[key] += 1
         count = self._seen[key]
