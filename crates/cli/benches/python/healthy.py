@@ -166,6 +166,36 @@ def compiled(dtype: Any) -> Results:
     return steps(model, lambda: model(torch.randn(32, 64).to(dtype)).logsumexp(-1).mean(), optimiser)
 
 
+def whisper_transcription(dtype: Any) -> Results:
+    model = pretrained("AutoModelForSpeechSeq2Seq", "openai/whisper-tiny", dtype)
+    while True:
+        wave = torch.stft(torch.randn(480000), 400, 160, window=torch.hann_window(400), return_complex=True)
+        features = wave[None, :80, :3000].abs().square().clamp(min=1e-10).log10() / 4
+        yield model.generate(features.to(dtype), max_new_tokens=3, language="en")
+
+
+def llama_training(dtype: Any) -> Results:
+    import transformers
+
+    sizes = {"hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": 2, "vocab_size": 1000}
+    config = transformers.LlamaConfig(num_attention_heads=8, num_key_value_heads=2, **sizes)
+    model, words = transformers.LlamaForCausalLM(config).to(dtype), torch.randint(1000, (4, 48))
+    optimiser = torch.optim.AdamW(model.parameters(), eps=1e-4, fused=True)
+    return steps(model, lambda: model(words, labels=words).loss, optimiser)
+
+
+def recurrent_speech(dtype: Any) -> Results:
+    front = nn.Sequential(nn.Conv1d(20, 32, 5, 2), nn.InstanceNorm1d(32, affine=True), nn.PReLU(), nn.GLU(1))
+    model = nn.ModuleList([front, nn.GRU(16, 24, bidirectional=True), nn.LSTM(48, 12, 2)]).to(dtype)
+
+    def loss() -> Any:
+        frames = front(torch.randn(4, 20, 63).to(dtype)).permute(2, 0, 1)
+        scores = model[2](model[1](frames)[0])[0].float().log_softmax(-1)
+        return nn.functional.ctc_loss(scores, torch.randint(1, 12, (4, 6)), [30] * 4, [6, 5, 4, 3])
+
+    return steps(model, loss, torch.optim.RMSprop(model.parameters(), 1e-3, eps=1e-3))
+
+
 if __name__ == "__main__":
     torch.manual_seed(0)
     dtype = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}[sys.argv[2]]
