@@ -93,7 +93,7 @@ impl<'a> Checking<'a> {
         if ruling == "surrogate" {
             let place = fault.source.unwrap_or_default();
             self.notes.push(format!(
-                "{} at {place} is not the derivative of its forward. It looks like a surrogate on purpose.",
+                "{} at {place} is not the slope that autograd finds through its forward. It looks like a surrogate on purpose.",
                 fault.op
             ));
             return Ok(());

@@ -101,6 +101,7 @@ impl Confirming<'_> {
             });
             return Ok(());
         };
+        fault.verdict = faultline_record::Blame::BackendFault;
         self.cure(&call, failed, fault)?;
         let deadline = Instant::now() + SHRINKING;
         let tried = vec![(call.clone(), Some(failure))];

@@ -23,7 +23,7 @@ pub fn harmless_overflow(spool: &Spool<'_>) -> Option<String> {
             )
         }
         source => format!(
-            "Infinity or NaN from {op} at {} reaches {reached}. The program may mean it, or test for it.",
+            "Infinity or NaN from {op} at {} reaches {reached}. That may be harmless, so it is not called a fault.",
             source.as_deref().unwrap_or("an unknown line")
         ),
     })
@@ -46,9 +46,14 @@ pub fn overflow(spool: &Spool<'_>) -> Option<Found> {
         None => (Blame::Inconclusive, "This call was not checked, so its kernel may be at fault".into()),
     };
     fault.detail = format!(
-        "Here values first leave the range of {}, as infinity or NaN, and that reaches {}. {kernel}.",
+        "Infinity or NaN first appears here, in {}, and reaches {}. {kernel}.",
         first.dtype, first.reached
     );
+    let others = spool.all::<Overflow>("overflow").into_iter().filter(|own| own.is_fault).skip(1).take(4);
+    let others = Vec::from_iter(
+        others.filter_map(|own| Some(format!("{} at {}", own.op, own.place.fault("").source?))),
+    );
+    fault.notes.extend((!others.is_empty()).then(|| format!("Later, also from {}.", others.join(", "))));
     Some(Found { fault, call: None })
 }
 
@@ -78,12 +83,13 @@ pub fn stop(spool: &Spool<'_>, ended: &Diagnosis) -> Option<Found> {
             Blame::Inconclusive,
             format!("It failed here, perhaps for an earlier op or its arguments: {error}"),
         ),
-        (None, _) if is_crash && all.len() == 1 => {
+        (None, _) if is_crash && all.len() == 1 && flight.is_on_the_main_thread => {
             (Blame::BackendFault, "The process crashed while this op was running.".into())
         }
-        (None, _) if is_crash => {
-            (Blame::Inconclusive, "The process crashed while this op and others were running.".into())
-        }
+        (None, _) if is_crash => (
+            Blame::Inconclusive,
+            "The process crashed while this op was running on one of its threads.".into(),
+        ),
         (None, _) => (
             Blame::Inconclusive,
             "The process was killed while this op was running, as it is when memory runs out.".into(),
@@ -91,6 +97,6 @@ pub fn stop(spool: &Spool<'_>, ended: &Diagnosis) -> Option<Found> {
     };
     fault.backend = recorded.as_ref().and_then(backend_of);
     let call =
-        recorded.filter(|_| fault.verdict == Blame::BackendFault).map(|own| own.call(spool.0, &flight.call));
+        recorded.filter(|_| is_crash && flight.error.is_none()).map(|own| own.call(spool.0, &flight.call));
     Some(Found { fault, call })
 }

@@ -110,7 +110,7 @@ fn conclude(plan: &Plan<'_>, spool: &Spool<'_>, mut checking: Checking<'_>, stat
                 confirming.confirm(call.clone()?, &mut fault).map_err(|why| why.to_string())
             };
             let done = if cases > MOST_CASES {
-                Err(format!("only the first {MOST_CASES} faults are"))
+                Err(format!("that is done for the first {MOST_CASES} faults."))
             } else {
                 confirm()
             };

@@ -54,6 +54,7 @@ pub struct Overflow {
 pub struct InFlight {
     pub op: String,
     pub place: Place,
+    pub is_on_the_main_thread: bool,
     pub call: String,
     pub error: Option<String>,
 }
@@ -121,12 +122,13 @@ impl Spool<'_> {
         let slot = |slot: &[u8]| {
             let text = String::from_utf8_lossy(slot.split(|&byte| byte == 0).next()?).into_owned();
             let fields = Vec::from_iter(text.split('\t'));
-            let [op, phase, file, line, module, call, error @ ..] = &fields[..] else { return None };
+            let [is_main, op, phase, file, line, module, call, error @ ..] = &fields[..] else { return None };
             let phase = serde_json::from_value((*phase).into()).ok()?;
             let place =
                 Place { phase, file: (*file).into(), line: line.parse().ok()?, module: (*module).into() };
             Some(InFlight {
                 op: (*op).into(),
+                is_on_the_main_thread: *is_main == "True",
                 place,
                 call: (*call).into(),
                 error: error.first().map(|&own| own.into()),

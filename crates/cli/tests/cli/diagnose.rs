@@ -72,6 +72,12 @@ fn a_program_behaves_as_it_does_alone() {
 }
 
 #[test]
+fn right_kernels_whose_terms_cancel_or_that_keep_notes_raise_no_alarm() {
+    let found = ends(command(&Desk::new(), python()).arg(program("delicate.py")), 0);
+    assert!(found.verdict == Blame::Clean && found.checked > 100, "{found:?}");
+}
+
+#[test]
 fn a_server_shows_its_fault_at_once_and_its_case_after_ctrl_c() {
     let desk = Desk::new();
     let mut command = command(&desk, python());
@@ -121,7 +127,9 @@ fn an_overflow_is_a_fault_only_if_it_reaches_a_result() {
     let marked = source.lines().zip(1..).filter(|(line, _)| line.ends_with("# here")).map(|(_, at)| at);
     let run = |name, status| ends(command(&desk, python()).arg(program("overflows.py")).arg(name), status);
     for (name, line) in
-        ["printed", "printed_as_a_number", "in_a_parameter", "from_a_mask"].into_iter().zip(marked)
+        ["printed", "printed_as_a_number", "in_a_parameter", "from_a_mask", "in_a_black_picture"]
+            .into_iter()
+            .zip(marked)
     {
         let found = run(name, 1);
         assert_eq!(found.verdict, Blame::ProgramFault);

@@ -28,6 +28,12 @@ def from_a_mask():
     (large / 300).masked_fill(large > 0, -math.inf).softmax(-1).numpy()  # here
 
 
+def in_a_black_picture():
+    mask = torch.tensor([0, -1e9, 0, 0]).half()
+    scores = large @ large.T  # here
+    ((mask + scores).softmax(-1) * 255).byte().numpy()
+
+
 def repaired():
     lowest = torch.finfo(torch.float16).min
     print(
@@ -39,6 +45,12 @@ def repaired():
     print(mask.triu_(1).add_(1), torch.tensor([0.0, 1.0]).log())
     if not math.isfinite((large * large).sum().item()):
         print("skipped")
+    print("limit: inf")
+    layer, scaler = torch.nn.Linear(8, 2), torch.amp.GradScaler("cpu")
+    with torch.autocast("cpu", torch.half):
+        scaler.scale(layer(large).float().sum()).backward()
+    scaler.unscale_(torch.optim.SGD(layer.parameters()))
+    print(torch.nn.utils.clip_grad_norm_(layer.parameters(), 1).item())
 
 
 globals()[sys.argv[1]]()

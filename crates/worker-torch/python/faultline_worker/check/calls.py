@@ -193,7 +193,7 @@ class CallJudge:
             weigher.reference.reorder(lambda run: [*promises.in_order(last, run[:2]), *run[2:]])
             truths = weigher.reference.truths
         found = []
-        for at, tensor in enumerate(results):
+        for at, tensor in enumerate(results[: kinds.promised_results(name)]):
             more, ties = self._form(at), promises.tied(last, tensor.value, truths[at], at)
             if ties:
                 more["ties"] = ties[1]
@@ -210,7 +210,7 @@ class CallJudge:
 
     def _form(self, at: int) -> dict[str, Any]:
         """The dtype that the first result has on the CPU."""
-        if at == 0 and not self._on_cpu and not self._done.is_hasty:
+        if at == 0 and (self._done.seems_narrowed if self._done.is_hasty else not self._on_cpu):
             with suppress(Exception), torch.random.fork_rng([]):
                 return {"like": self._done.work([own.clone() for own in self._done.before])[0].new_empty(0)}
         return {}

@@ -51,6 +51,18 @@ ATTENTION = re.compile(r"scaled_dot_product_(\w+_)?attention(_for_cpu|_math_for_
 SOFTMAX = re.compile(r"(safe_|log_)?softmax(_backward_data)?")
 
 
+# The results after the first are the kernel's notes for its backward pass, and may hold anything.
+HAS_WORKSPACE = re.compile(
+    r"ctc_loss|embedding_bag(_forward_only)?|(log_sigmoid|nll_loss(2d)?|multilabel_margin_loss)_forward"
+    r"|linalg_(det|solve_ex)|(cudnn|miopen)_ctc_loss"
+)
+
+
+def promised_results(name: str) -> int | None:
+    """How many of an op's results mean the same on every backend; `None` for all."""
+    return 1 if HAS_WORKSPACE.fullmatch(name) else 2 if name == "linalg_slogdet" else None
+
+
 def is_elementwise(op: Any) -> bool:
     is_copy = plain_name(op) in ("to", "to_copy", "copy", "clone", "contiguous", "fill", "zero")
     return is_copy or getattr(torch.Tag, "pointwise", None) in op.tags

@@ -14,21 +14,25 @@ from . import kinds
 Named = Callable[..., Any]
 
 
-def attention(named: Named, *tensors: Any) -> list[Any]:
+def attention(named: Named, *tensors: Any, sums: list[Any] | None = None) -> list[Any]:
     query, key, value = tensors or (named(name) for name in ("query", "key", "value"))
     mask, is_grouped = (
         named("attn_mask", named("attn_bias")),
         query.dim() > 3 and query.size(-3) != key.size(-3),
     )
-    return [written_out(query, key, value, mask, 0.0, bool(named("is_causal")), named("scale"), is_grouped)]
+    return [
+        written_out(query, key, value, mask, 0.0, bool(named("is_causal")), named("scale"), is_grouped, sums)
+    ]
 
 
 def attention_backward(named: Named) -> list[Any]:
     with torch.enable_grad():
         tensors = [named(name).detach().requires_grad_() for name in ("query", "key", "value")]
-        return list(
-            torch.autograd.grad(attention(named, *tensors), tensors, named("grad_out", named("grad_out_")))
-        )
+        sums: list[Any] = []
+        (result,), cotangent = attention(named, *tensors, sums=sums), named("grad_out", named("grad_out_"))
+        # A fused kernel subtracts a sum over the result that it is given, so that one's roundings count too.
+        excess = (cotangent * (result.detach() - named("out"))).sum(-1)
+        return list(torch.autograd.grad([result, torch.cat(sums, -1)], tensors, [cotangent, excess]))
 
 
 def lstm_layer(named: Named) -> list[Any]:

@@ -18,6 +18,7 @@ from ..trace.reference import Unchecked
 from . import kinds, promises, public, replay, slices
 from .calls import CallJudge, coarsest
 from .evidence import Evidence, Weigher
+from .modes import is_inexact
 from .reference import Reference
 from .steps import CPU, Done, Step, Tensor, same
 
@@ -54,6 +55,12 @@ class Recorded(Done):
         self.step, self.parents = step_of(call, replay.full_name(call["steps"][0])), []
         self.function, self._args = self.step.function, [CPU] * len(given)
         self.on_cpu, self.precision = call["device"] == "cpu", COARSE if call["is_coarse"] else None
+        step, floats = call["steps"][0], [own for own in (*made[:1], *given.values()) if is_inexact(own)]
+        # By design it takes the root of a difference of squares, which has half of the digits.
+        if re.search("euclidean_dist|cdist", step["op"]):
+            self.precision = COARSE
+        if floats[1:] and floats[0] is made[0] and "dtype" not in json.dumps(step) and not call["written"]:
+            self.seems_narrowed = all(floats[0].element_size() < own.element_size() for own in floats[1:])
         count = len(made) - len(call["written"])
         results, written = made[:count], dict(zip(call["written"], made[count:]))
         function = public_function(call)
@@ -78,6 +85,15 @@ class Recorded(Done):
         return [*leaves(self.function(CPU, *tensors)), *kept]
 
 
+def is_subnormal(tensor: Any) -> bool:
+    """Kernels compute narrower dtypes in f32, and may take such values for 0."""
+    if not tensor.is_floating_point() or not tensor.numel():
+        return False
+    return bool(
+        0 < tensor.double().abs().max() < torch.finfo(torch.float32).tiny * (tensor.element_size() < 8)
+    )
+
+
 def of_an_op(
     runtime: Runtime, call: dict[str, Any], given: dict[str, Any], made: list[Any]
 ) -> list[Evidence]:
@@ -86,6 +102,10 @@ def of_an_op(
     for part, inputs, results in slices.of(call, given, made):
         done = Recorded(call, inputs, results, part)
         found = CallJudge(runtime, done).judge(done.results)
+        if any(own.ruling == "wrong" for own in found) and any(map(is_subnormal, inputs.values())):
+            found = [
+                replace(own, doubt="an argument is so near 0 that it has lost its digits") for own in found
+            ]
         if any(own.ruling == "wrong" and own.doubt is None for own in found):
             return found
         kept = found if all(own.ruling == "right" for own in kept) else kept
@@ -123,6 +143,13 @@ def of_a_region(
         replace(own, doubt=own.doubt or doubt, reference=f"its graph, run by {own.reference}")
         for own in found
     ]
+
+
+def clips_both_ends(call: dict[str, Any]) -> bool:
+    return any(
+        name == "hardtanh" or (name == "clamp" and len(step["args"]) == 3 and "none" not in step["args"])
+        for step, name in zip(call["steps"], replay.names_of(call))
+    )
 
 
 def of_a_custom_backward(
@@ -164,10 +191,14 @@ def of_a_custom_backward(
         step_of(call, call["title"]),
         [],
     )
-    weigher = Weigher(runtime, reference, is_hasty=True)
+    weigher, is_withheld = Weigher(runtime, reference, is_hasty=True), False
     for at, (name, own) in enumerate(found.items()):
         if own.is_complex():
             raise Unchecked("it is a complex custom backward")
+        if not own.numel():
+            # It gave `None`, which is how a backward says that it means to give nothing.
+            is_withheld |= bool(reference.truths[at].any())
+            continue
         # At a kink any slope will do, and autograd's own overflow is a reason to write a backward.
         reference.doubts[at] |= ~reference.truths[at].isfinite() | (given[name] == 0)
         with suppress(RuntimeError):
@@ -175,11 +206,17 @@ def of_a_custom_backward(
         evidence.append(
             weigher.weigh(step, Tensor(name, at, f"gradient {at}" if at else "gradient", own.to(COARSE)), at)
         )
-    is_flat = any(own.ruling == "wrong" and not truth.any() for own, truth in zip(evidence, reference.truths))
+    wrong = [
+        (own.tensor.value, reference.truths[own.tensor.leaf]) for own in evidence if own.ruling == "wrong"
+    ]
+    is_flat = any(not truth.any() for _, truth in wrong)
+    cotangents = [given[name].to(COARSE) for _, name in call["cotangents"]]
+    is_straight_through = clips_both_ends(call) and all(
+        any(torch.equal(own, other) for other in cotangents) for own, _ in wrong
+    )
     is_identity = not any(kinds.computes(replay.op_of(own)) for own in call["steps"])
-    if any(own.ruling == "wrong" for own in evidence) and (
-        is_flat or is_identity or any(map(STEPS.fullmatch, names))
-    ):
+    is_meant = is_flat or is_identity or is_straight_through or any(map(STEPS.fullmatch, names))
+    if is_meant if wrong else is_withheld:
         raise Surrogate
     return [replace(own, reference="the derivative of its forward") for own in evidence]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from contextlib import suppress
 from functools import partial
 from typing import Any, Callable, List
@@ -170,6 +171,13 @@ class Reference:
         tamed = self._others(Plain(self.widens), tame_any) if any(own.any() for own in nans) else None
         return [nan & ~reals(own).isnan() for nan, own in zip(nans, tamed or self.truths)]
 
+    def _is_exact(self) -> bool:
+        return all(kinds.EXACT.fullmatch(call.name) or not kinds.computes(call.op) for call in self.calls)
+
+    def _mode(self) -> Any:
+        """For moved inputs. The kernel under test may jump where it goes from one formula to another."""
+        return Second(self.widens, True) if self._is_second_needed else Plain(self.widens)
+
     def honest_runs(self) -> list[list[Any]]:
         """The results with each op rounded, and with each input moved by one rounding."""
         if self._dtype is None:
@@ -178,12 +186,10 @@ class Reference:
         is_large = sum(own.numel() for own in self._given) > LARGE
         draws = range(1 if is_large else 8 if is_few else 2)
         runs = [self._others(Rounding(self.widens, self._dtype, draw)) for draw in draws]
-        if not all(kinds.EXACT.fullmatch(call.name) or not kinds.computes(call.op) for call in self.calls):
+        if not self._is_exact():
             by = rounding(self._dtype)
             for draw in draws:
-                # The kernel under test may jump where it goes from one formula to another.
-                mode = Second(self.widens, True) if self._is_second_needed else Plain(self.widens)
-                run = self._others(mode, partial(moved_if_inexact, by=by, draw=draw))
+                run = self._others(self._mode(), partial(moved_if_inexact, by=by, draw=draw))
                 runs.append(run and self._finite(run))
         return [run for run in runs if run]
 
@@ -192,6 +198,11 @@ class Reference:
         if self._dtype is None:
             return [run for run in [self._others(NarrowNumbers(self.widens, torch.float32))] if run]
         runs = [self._others(RoundingInside(self.widens, self._dtype, draw)) for draw in range(4)]
+        if sum(own.numel() for own in self._given) <= LARGE and not self._is_exact():
+            # Two inputs of one size move alike in the first runs, which hides how their terms cancel.
+            draws, by = itertools.count(2, 2), rounding(self._dtype)
+            for _ in range(4):
+                runs.append(self._others(self._mode(), lambda own: moved_if_inexact(own, by, next(draws))))
         return [
             self._finite(run) for run in (*runs, self._others(NarrowNumbers(self.widens, self._dtype))) if run
         ]

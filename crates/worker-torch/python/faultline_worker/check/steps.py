@@ -101,6 +101,8 @@ class Done:
 
     # Only whether it is right matters, and not by how much; nor what became of the arguments that it reads.
     is_hasty = False
+    # Its first result has fewer bits than any argument, and it was given no dtype.
+    seems_narrowed = False
     # A dtype whose roundings it may have, though its tensors are finer.
     precision: Any = None
 

@@ -88,7 +88,12 @@ def follow(tracer: Tracer) -> None:
                     result if isinstance(result, tuple) else [result],
                 )
                 tracer.spool.finish(
-                    name, {own: found for own, is_wanted, found in pairs if is_wanted and found is not None}
+                    name,
+                    {
+                        own: torch.empty(0) if found is None else found
+                        for own, is_wanted, found in pairs
+                        if is_wanted
+                    },
                 )
         return result
 

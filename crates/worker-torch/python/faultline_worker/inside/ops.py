@@ -17,7 +17,7 @@ UNDECLARED_WRITES = re.compile(r"(native_|cudnn_|miopen_)?batch_norm(_impl_index
 NO_WORK = re.compile(
     r"record_stream|set|is_\w+|sym_\w+|size|stride|numel|dim|has_compatible_shallow_copy_type|pin_memory"
     r"|.*assert.*|fused_sdp_choice|use_cudnn.*|efficientzerotensor|lift.*|nested_tensor.*|local_scalar_dense|item"
-    r"|unsafe_view|unsafe_(split|chunk).*"
+    r"|linalg_check_errors|unsafe_view|unsafe_(split|chunk).*"
 )
 # At these, attention, dropout and recurrent layers draw nothing, though they are tagged as random.
 PROBABILITIES = ("dropout_p", "dropout")
@@ -40,6 +40,8 @@ class Facts:
         self.may_be_view = self.short in ("to", "contiguous", "reshape", "flatten", "type_as")
         is_view = kinds.is_view(op) and not self.may_be_view
         self.works = not (is_bookkeeping or changes_a_view or is_view or self.is_uninitialised)
+        is_fused = re.search("attention|rnn", self.short) and "backward" not in self.short
+        self.promised = 1 if is_fused else kinds.promised_results(self.short)
         self.reaches_python = self.short in ("local_scalar_dense", "item")
         self.can_be_sliced = kinds.can_be_sliced(op)
         self._is_seeded = torch.Tag.nondeterministic_seeded in op.tags or "generator" in self._names

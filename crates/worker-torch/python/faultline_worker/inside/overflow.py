@@ -14,16 +14,17 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from ..trace.calls import tensors_in
-from .ranges import are_finite, ends, has_a_range, memory
+from .ranges import NAN, are_finite, ends, has_a_range, memory, state_of
 from .tape import is_plain
 from .where import Place, module_calls
 
-PRINTED, TO_PYTHON = "a value that is printed", "a Python number"
+PRINTED, TO_PYTHON, PARAMETER = "a value that is printed", "a Python number", "a parameter"
 RESULTS = {
     "__repr__": PRINTED,
     "tolist": TO_PYTHON,
     "numpy": "a value that is sent to NumPy",
     "__reduce_ex__": "a value that is saved",
+    "data_ptr": "a value that is saved",
 }
 NOT_A_NUMBER = re.compile(r"\b(nan|inf|infinity)\b", re.I)
 LOGARITHM = re.compile(r"aten\.(log(1p|2|10|it)?|xlogy)_?\..*")
@@ -56,7 +57,8 @@ class Overflows:
         self._origins: dict[int, tuple[Any, Origin]] = {}
         self._parameters: dict[int, Any] = {}
         self._in_python: Origin | None = None
-        self._watches_results = False
+        self._excused: set[Origin] = set()
+        self._watches_results = self._watches_output = False
 
     def note_parameters(self, tensors: list[Any]) -> None:
         for own in tensors:
@@ -64,8 +66,25 @@ class Overflows:
                 self._parameters[memory(own)] = StorageWeakRef(own.untyped_storage())
 
     def origin_of(self, tensors: list[Any]) -> Origin | None:
+        """That of the worst. Minus infinity is the least bad, since it is most often a mask."""
         found = self._spoilt(tensors)
-        return found[0][1] if found else None
+        return (
+            max(found, key=lambda own: (state_of(own[0]), ends(own[0])[1] == math.inf))[1] if found else None
+        )
+
+    def excuse(self, gradients: list[Any]) -> None:
+        """A gradient scaler has seen them, and will skip its step."""
+        self._excused.update(origin for _, origin in self._spoilt(gradients) if origin.phase == "backward")
+
+    def vanish(self, op: str, given: list[Any], result: Any) -> None:
+        """For an op that made a finite result of spoilt values."""
+        is_integer = not (result.is_floating_point() or result.is_complex() or result.dtype == torch.bool)
+        if op in ("to", "to_copy") and is_integer and state_of(given[0]) == NAN:
+            self.reach(given, "a cast to integers, which hides it")
+        # `1 / (1 + exp(x))` is right all the same.
+        for _, origin in self._spoilt(given) if op in ("div", "rsqrt", "reciprocal") else ():
+            if origin.op and "exp" not in origin.op and origin not in self._excused:
+                self._report(origin, "a division, which turns it into 0", False)
 
     def _spoilt(self, tensors: list[Any]) -> list[tuple[Any, Origin]]:
         known = (
@@ -87,7 +106,7 @@ class Overflows:
         self._origins.update(
             (memory(own), (StorageWeakRef(own.untyped_storage()), origin)) for own in tensors
         )
-        self.reach([own for own in tensors if memory(own) in self._parameters], "a parameter")
+        self.reach([own for own in tensors if memory(own) in self._parameters], PARAMETER)
         self._watch_the_module()
         if not self._watches_results:
             self._watches_results = True
@@ -98,6 +117,8 @@ class Overflows:
         for own, origin in self._spoilt([own for own in tensors if has_a_range(own)]):
             # The logarithm of 0 is how a program says "never".
             is_meant = bool(LOGARITHM.fullmatch(origin.op)) and ends(own)[1] < math.inf
+            if origin in self._excused and words != PARAMETER:
+                continue
             # A program may take a number in order to test it, and then skip the step.
             if words == TO_PYTHON and not is_meant:
                 self._watch_the_output(origin)
@@ -107,7 +128,8 @@ class Overflows:
         @functools.wraps(method)
         @uncompiled
         def watched(tensor: Any, *args: Any, **kwargs: Any) -> Any:
-            self._untraced(self.reach, [tensor], words)
+            if method.__name__ != "data_ptr" or "safetensors" in sys._getframe(1).f_code.co_filename:
+                self._untraced(self.reach, [tensor], words)
             return method(tensor, *args, **kwargs)
 
         return watched
@@ -118,12 +140,15 @@ class Overflows:
             if self._in_python and isinstance(text, str) and NOT_A_NUMBER.search(text):
                 with suppress(OSError):
                     self._report(self._in_python, PRINTED, bool(self._in_python.op))
+            # A later line may have those words for any reason.
+            if isinstance(text, str) and "\n" in text:
+                self._in_python = None
             return write(text)
 
-        for stream in () if self._in_python else (sys.stdout, sys.stderr):
+        for stream in () if self._watches_output else (sys.stdout, sys.stderr):
             with suppress(AttributeError):
                 stream.write = functools.partial(watched, stream.write)  # type: ignore[method-assign]
-        self._in_python = origin
+        self._in_python, self._watches_output = origin, True
 
     def _watch_the_module(self) -> None:
         calls = module_calls(sys._getframe())

@@ -15,7 +15,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from ..tensors import leaves
 from . import where
-from .mode import Mode
+from .mode import Mode, run
 
 # About what a tensor takes beside its values, so that a list of losses shows too.
 OVERHEAD = 400
@@ -41,7 +41,7 @@ class Piles(Mode):
         self._has_compiled_code = False
 
     def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = op(*args, **(kwargs or {}))
+        result = run(op, args, kwargs or {})
         self._note(result)
         return result
 
@@ -51,9 +51,10 @@ class Piles(Mode):
 
     def _note(self, result: Any) -> None:
         with suppress(Exception), self._lock:
-            for own in leaves(result, numbers=False):
+            for own in (part for whole in leaves(result, numbers=False) for part in dense_parts(whole)):
                 storage = own.untyped_storage()
-                if storage._cdata not in self._alive and type(own) is torch.Tensor and not own.is_meta:
+                known = self._alive.get(storage._cdata)
+                if known is None or known[1] != storage.nbytes():
                     self._alive[storage._cdata] = (StorageWeakRef(storage), storage.nbytes(), line())
             if time.monotonic() > self._next or len(self._alive) > self._most:
                 self._count()
@@ -71,6 +72,14 @@ class Piles(Mode):
         with open(os.path.join(self._folder, f"{os.getpid()}.piles"), "a", encoding="utf-8") as file:
             file.write(json.dumps({**facts, "has_compiled_code": self._has_compiled_code}) + "\n")
         self._next = start + max(SECONDS, (time.monotonic() - start) / SHARE)
+
+
+def dense_parts(tensor: Any) -> list[Any]:
+    if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or tensor.is_meta:
+        return []
+    if tensor.is_sparse:
+        return [tensor._values(), tensor._indices()]
+    return [tensor if tensor.layout == torch.strided else tensor.values()]
 
 
 def line() -> str:

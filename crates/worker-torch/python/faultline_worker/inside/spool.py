@@ -73,7 +73,11 @@ class Spool:
                 file.write(bytes(SLOTS * SLOT))
                 file.flush()
                 self._flight = mmap.mmap(file.fileno(), 0)
-        text = "\t".join(map(str, fields)).encode(errors="replace")[: SLOT - 1] + b"\0"
+        is_main = threading.current_thread() is threading.main_thread()
+        text = (
+            "\t".join(map(str, (is_main, *fields) if fields else ())).encode(errors="replace")[: SLOT - 1]
+            + b"\0"
+        )
         at = threading.get_native_id() % SLOTS * SLOT
         self._flight[at : at + len(text)] = text
 

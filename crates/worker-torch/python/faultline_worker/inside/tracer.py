@@ -12,7 +12,7 @@ from .. import tensors
 from ..trace.calls import tensors_in
 from ..trace.reference import Unchecked
 from . import threads, where
-from .mode import Mode, is_being_captured
+from .mode import Mode, is_being_captured, run
 from .ops import Facts, facts_of
 from .overflow import TO_PYTHON, Origin, Overflows
 from .ranges import FINITE, NAN, NOT_FINITE, has_a_range, memory, range_of, state_of, state_of_numbers
@@ -88,7 +88,7 @@ class Tracer(Mode):
         if tape is None and self.spool.rests(facts.name) and not facts.reaches_python:
             if facts.works:
                 self._skip("there was no time to follow it")
-            return op(*args, **kwargs)
+            return run(op, args, kwargs)
         if tape is not None and tape.gap is None:
             try:
                 tape.add(facts, args, kwargs)
@@ -129,7 +129,7 @@ class Tracer(Mode):
         stop: tuple[object, ...] = ()
         start = time.monotonic()
         try:
-            return call.facts.op(*call.args, **call.kwargs)
+            return run(call.facts.op, call.args, call.kwargs)
         except BaseException as error:
             stop = (*about, " ".join(str(error).split())) if STOPS.search(str(error)) else ()
             if call.name and not stop:
@@ -142,6 +142,8 @@ class Tracer(Mode):
     def _before(self, call: Call) -> None:
         if self.follows_overflow:
             self.overflows.note_parameters(call.given)
+            if call.facts.short.startswith("amp_foreach_non_finite_check"):
+                self.overflows.excuse(call.given)
             overwrites = call.facts.short in OVERWRITES or "out" in call.kwargs
             call.origin = self.overflows.origin_of(call.kept() if overwrites else call.given)
             call.old_state = FINITE if overwrites else max(map(state_of, call.written), default=FINITE)
@@ -169,7 +171,8 @@ class Tracer(Mode):
     def _after(self, call: Call, result: Any) -> None:
         if call.facts.may_be_view and memory(result) == memory(call.given[0]):
             return self.spool.drop(call.name) if call.name else None
-        made = [*tensors.leaves(result, numbers=False), *call.written]
+        results = tensors.leaves(result, numbers=False)
+        made = [*results[: call.facts.promised], *call.written]
         if len(self._ranges) > MOST_RANGES:
             self._ranges.clear()
         ranges = {id(own): own for own in made if is_plain(own) and has_a_range(own)}.values()
@@ -177,12 +180,14 @@ class Tracer(Mode):
         self._ranges.update((memory(own), kind) for own, kind in found)
         spoilt = [own for own, kind in found if kind == NOT_FINITE]
         if self.follows_overflow and spoilt:
-            self._follow(call, spoilt, made[0])
+            self._follow(call, spoilt)
+        elif call.origin and not call.written and made:
+            self.overflows.vanish(call.facts.short, call.given, made[0])
         elif call.written:
             self.overflows.mend([own for own, _ in found])
         if call.name:
             try:
-                require_plain(made[: len(made) - len(call.written)], most_values(call.facts))
+                require_plain(results, most_values(call.facts))
                 listed = [*tensors.leaves(result), *call.written]
                 self.spool.finish(call.name, {str(at): own for at, own in enumerate(listed)})
             except Exception:
@@ -190,12 +195,7 @@ class Tracer(Mode):
                 raise
         return None
 
-    def _follow(self, call: Call, spoilt: list[Any], first: Any) -> None:
-        # The further results of a fused kernel may hold anything.
-        if re.search("attention|rnn", call.facts.short) and call.phase == "forward":
-            spoilt = [own for own in spoilt if own is first]
-        if not spoilt:
-            return
+    def _follow(self, call: Call, spoilt: list[Any]) -> None:
         origin, dtype = call.origin, tensors.NAMES[spoilt[0].dtype]
         state = max(map(state_of, spoilt))
         numbers = state_of_numbers([*call.args, *call.kwargs.values()])

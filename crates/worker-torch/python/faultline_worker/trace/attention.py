@@ -19,8 +19,9 @@ def written_out(
     is_causal: bool = False,
     scale: float | None = None,
     enable_gqa: bool = False,
+    sums: list[Any] | None = None,
 ) -> Any:
-    """A fully masked row is NaN."""
+    """A fully masked row is NaN. `sums` gets the logarithm of each row's sum, in parts."""
     if enable_gqa:
         key, value = (own.repeat_interleave(query.size(-3) // own.size(-3), -3) for own in (key, value))
     queries, keys = query.size(-2), key.size(-2)
@@ -37,5 +38,7 @@ def written_out(
             later = torch.ones(scores.shape[-2:], dtype=torch.bool).triu(start + 1)
             scores = scores.masked_fill(later, -torch.inf)
         weights = scores.softmax(-1)
+        if sums is not None:
+            sums.append(scores.logsumexp(-1))
         parts.append((torch.nn.functional.dropout(weights, dropout_p) if dropout_p else weights) @ value)
     return torch.cat(parts, -2)
