@@ -36,7 +36,8 @@ const PLANTED: [&str; 20] = [
     "autocast 20 embedding_dense_backward 50 one",
     "autocast 2 _scaled_dot_product_flash_attention_for_cpu_backward 1 scaled",
 ];
-const COSTLY: [&str; 4] = ["gpt2_generation", "bert_training", "stable_diffusion", "autocast"];
+/// Each with a number of rounds that takes some seconds.
+const COSTLY: [(&str, f64); 3] = [("gpt2_generation", 20.0), ("stable_diffusion", 40.0), ("autocast", 150.0)];
 const MINUTE: f64 = 60.0;
 
 struct Programs(Python, Vec<Overlay>);
@@ -109,12 +110,12 @@ impl Programs {
     }
 
     fn cost(&self) {
-        for name in COSTLY {
+        for (name, few) in COSTLY {
             let run = |is_diagnosed, rounds: f64| {
                 self.run(is_diagnosed, &[], &[name, "f32", &rounds.ceil().to_string()])
             };
-            let (start, some) = (run(false, 1.0).seconds, run(false, 21.0).seconds);
-            let rounds = 20.0 * (MINUTE - start) / (some - start);
+            let (start, some) = (run(false, 1.0).seconds, run(false, 1.0 + few).seconds);
+            let rounds = few * (MINUTE - start) / (some - start);
             let [plain, ran] = [false, true].map(|is_diagnosed| run(is_diagnosed, rounds));
             let Diagnosis { checked, unchecked, .. } = ran.diagnosis.unwrap();
             println!(

@@ -22,11 +22,13 @@ NEW = 2
 DUE = 0.1
 # The program may be held up for so many budgets, and so many times its own time: to wait for the check of
 # any call, of a large one that is new or due, of a small one that is, and to have its ops followed at all.
-FOR_ANY, FOR_THE_LARGE, FOR_THE_SMALL, FOR_FOLLOWING = (1.0, 0.0), (1.1, 0.25), (1.5, 0.5), (1.75, 0.7)
+FOR_ANY, FOR_THE_LARGE, FOR_THE_SMALL, FOR_FOLLOWING = (1.0, 0.0), (1.1, 0.3), (1.5, 0.6), (1.75, 0.9)
 # It runs unfollowed for so long at a time.
 REST = 0.05
 # What torch takes to hand an op to Python and back.
-ROUND_TRIP = 12e-6
+ROUND_TRIP = 15e-6
+# The share of the program's time that is lost to the checker, while that works beside it.
+CROWDING = min(0.8, 1.5 / (os.cpu_count() or 1))
 
 
 class Budgeted(Spool):
@@ -35,6 +37,7 @@ class Budgeted(Spool):
         self._budget, self._start = budget, time.monotonic()
         # In how many seconds the program was held up, and until when it runs unfollowed.
         self._cost = self._rest = 0.0
+        self._last = self._start
         self._seen: Counter[Any] = Counter()
         # For each op in each dtype: its calls so far, and the next that is to be checked.
         self._calls: Counter[Any] = Counter()
@@ -52,7 +55,10 @@ class Budgeted(Spool):
             self.flush()
 
     def spend(self, seconds: float) -> None:
-        self._cost += seconds
+        now = time.monotonic()
+        if self._waiting and not self._is_idle():
+            self._cost += CROWDING * max(now - self._last - seconds, 0)
+        self._cost, self._last = self._cost + seconds, now
 
     def _left(self, allowed: tuple[float, float]) -> float:
         own = max(time.monotonic() - self._start - self._cost, 0)
@@ -69,11 +75,15 @@ class Budgeted(Spool):
             self._rest = now + REST
         return now < self._rest
 
-    def _is_full(self, is_large: bool) -> bool:
+    def _is_idle(self) -> bool:
         with self._lock:
             while self._waiting and not os.path.exists(self._waiting[0][0]):
                 self._bytes -= self._waiting.popleft()[1]
-            return len(self._waiting) >= MOST_CALLS or self._bytes > MOST_BYTES * (1 if is_large else 8)
+            return not self._waiting
+
+    def _is_full(self, is_large: bool) -> bool:
+        most_bytes = MOST_BYTES * (1 if is_large else 8)
+        return not self._is_idle() and (len(self._waiting) >= MOST_CALLS or self._bytes > most_bytes)
 
     def _has_ended(self) -> bool:
         return os.path.exists(self._path("ended")) or not os.path.isdir(self._folder)
@@ -82,9 +92,10 @@ class Budgeted(Spool):
         """Every call while the budget lasts; then the first of each kind, and ever fewer of each op."""
         op, is_large = (kind.op, kind.tensors[:1] and kind.tensors[0][0]), kind.values() > LARGE
         self._calls[op] += 1
-        is_wanted = self._seen[kind] < NEW or self._calls[op] >= self._due[op]
+        is_due = self._calls[op] >= self._due[op]
+        is_wanted = is_due or self._seen[kind] < NEW
         left = self._left(FOR_ANY if not is_wanted else FOR_THE_LARGE if is_large else FOR_THE_SMALL)
-        if left <= 0 and (not is_wanted or self._is_full(is_large) or (is_large and self._waiting)):
+        if left <= 0 and (not is_due or self._is_full(is_large) or (is_large and self._waiting)):
             self.skip("there was no time for it" if is_wanted else "it repeats a kind of call that was taken")
             return False
         self._seen[kind] += 1

@@ -83,7 +83,7 @@ class Overflows:
             self.reach(given, "a cast to integers, which hides it")
         # `1 / (1 + exp(x))` is right all the same.
         for _, origin in self._spoilt(given) if op in ("div", "rsqrt", "reciprocal") else ():
-            if origin.op and "exp" not in origin.op and origin not in self._excused:
+            if origin.op and not re.search("exp|log", origin.op) and origin not in self._excused:
                 self._report(origin, "a division, which turns it into 0", False)
 
     def _spoilt(self, tensors: list[Any]) -> list[tuple[Any, Origin]]:
