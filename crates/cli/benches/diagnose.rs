@@ -37,7 +37,7 @@ const PLANTED: [&str; 20] = [
     "autocast 2 _scaled_dot_product_flash_attention_for_cpu_backward 1 scaled",
 ];
 /// Each with a number of rounds that takes some seconds.
-const COSTLY: [(&str, f64); 3] = [("gpt2_generation", 20.0), ("stable_diffusion", 40.0), ("autocast", 150.0)];
+const COSTLY: [(&str, f64); 2] = [("gpt2_generation", 20.0), ("stable_diffusion", 40.0)];
 const MINUTE: f64 = 60.0;
 
 struct Programs(Python, Vec<Overlay>);

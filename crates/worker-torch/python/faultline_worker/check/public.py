@@ -32,7 +32,7 @@ def attention_backward(named: Named) -> list[Any]:
         (result,), cotangent = attention(named, *tensors, sums=sums), named("grad_out", named("grad_out_"))
         logarithms = torch.cat(sums, -1)
         # A fused kernel takes its weights from these, rounded. The factor is 1, but in a run that rounds.
-        cotangent = cotangent * (logarithms / 3 * 3 - logarithms).detach().exp().nan_to_num(1)[..., None]
+        cotangent = cotangent * (logarithms * (1 + 2**-50) - logarithms).detach().exp()[..., None]
         # It subtracts a sum over the result that it is given, so that one's roundings count too.
         excess = (cotangent * (result.detach() - named("out"))).sum(-1)
         return list(torch.autograd.grad([result, logarithms], tensors, [cotangent, excess]))

@@ -22,11 +22,11 @@ NEW = 2
 DUE = 0.1
 # The program may be held up for so many budgets, and so many times its own time: to wait for the check of
 # any call, of a large one that is new or due, of a small one that is, and to have its ops followed at all.
-FOR_ANY, FOR_THE_LARGE, FOR_THE_SMALL, FOR_FOLLOWING = (1.0, 0.0), (1.1, 0.3), (1.5, 0.6), (1.75, 0.9)
+FOR_ANY, FOR_THE_LARGE, FOR_THE_SMALL, FOR_FOLLOWING = (1.0, 0.0), (1.1, 0.2), (1.4, 0.4), (1.5, 0.65)
 # It runs unfollowed for so long at a time.
 REST = 0.05
 # What torch takes to hand an op to Python and back.
-ROUND_TRIP = 15e-6
+ROUND_TRIP = 20e-6
 # The share of the program's time that is lost to the checker, while that works beside it.
 CROWDING = min(0.8, 1.5 / (os.cpu_count() or 1))
 

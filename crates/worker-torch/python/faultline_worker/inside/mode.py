@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any, Iterator
 
 import torch
@@ -44,23 +42,6 @@ class Mode(dispatch.TorchDispatchMode):  # type: ignore[misc]
 
     def after_compiled_code(self, result: Any, has_breaks: bool) -> None:
         """It has seen none of that code's ops."""
-
-
-def run(op: Any, args: Any, kwargs: Any) -> Any:
-    """Inside a mode, an op on a list of tensors does not mark them as changed, which autograd relies on."""
-    if not is_on_a_list(op):
-        return op(*args, **kwargs)
-    versions = [(own, own._version) for own in args[0] if not own.is_inference()]
-    result = op(*args, **kwargs)
-    for own in (own for own, version in versions if own._version == version):
-        torch.autograd.graph.increment_version(own)
-    return result
-
-
-@lru_cache(maxsize=None)
-def is_on_a_list(op: Any) -> bool:
-    is_in_place = re.match(r"aten\._foreach_\w+_\.", str(op))
-    return bool(is_in_place) and hasattr(torch.autograd.graph, "increment_version")
 
 
 def is_being_captured() -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 from typing import Any
 
 import torch
@@ -42,9 +41,21 @@ class Facts:
         self.works = not (is_bookkeeping or changes_a_view or is_view or self.is_uninitialised)
         is_fused = re.search("attention|rnn", self.short) and "backward" not in self.short
         self.promised = 1 if is_fused else kinds.promised_results(self.short)
+        self.writes_a_list = bool(re.match(r"aten\._foreach_\w+_\.", self.name))
         self.reaches_python = self.short in ("local_scalar_dense", "item")
         self.can_be_sliced = kinds.can_be_sliced(op)
         self._is_seeded = torch.Tag.nondeterministic_seeded in op.tags or "generator" in self._names
+
+    def run(self, args: Any, kwargs: Any) -> Any:
+        """Inside a mode, an op on a list does not mark its tensors as changed, which autograd relies on."""
+        if not (self.writes_a_list and hasattr(torch.autograd.graph, "increment_version")):
+            return self.op(*args, **kwargs)
+        versions = [(own, own._version) for own in args[0] if not own.is_inference()]
+        result = self.op(*args, **kwargs)
+        for tensor, version in versions:
+            if tensor._version == version:
+                torch.autograd.graph.increment_version(tensor)
+        return result
 
     def written(self, args: Any, kwargs: Any) -> list[Any]:
         if not self._written:
@@ -79,6 +90,9 @@ def may_be_coarse(name: str, device: str) -> bool:
     return device == "cuda" and bool(torch.backends.cudnn.allow_tf32)
 
 
-@lru_cache(maxsize=None)
+# By identity, since an op's own hash is slow. Its facts keep it alive.
+_known: dict[int, Facts] = {}
+
+
 def facts_of(op: Any) -> Facts:
-    return Facts(op)
+    return _known.get(id(op)) or _known.setdefault(id(op), Facts(op))

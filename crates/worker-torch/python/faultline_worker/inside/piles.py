@@ -15,7 +15,8 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from ..tensors import leaves
 from . import where
-from .mode import Mode, run
+from .mode import Mode
+from .ops import facts_of
 
 # About what a tensor takes beside its values, so that a list of losses shows too.
 OVERHEAD = 400
@@ -41,7 +42,11 @@ class Piles(Mode):
         self._has_compiled_code = False
 
     def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = run(op, args, kwargs or {})
+        result = (
+            facts_of(op).run(args, kwargs or {})
+            if hasattr(op, "overloadpacket")
+            else op(*args, **(kwargs or {}))
+        )
         self._note(result)
         return result
 

@@ -12,7 +12,7 @@ from .. import tensors
 from ..trace.calls import tensors_in
 from ..trace.reference import Unchecked
 from . import threads, where
-from .mode import Mode, is_being_captured, run
+from .mode import Mode, is_being_captured
 from .ops import Facts, facts_of
 from .overflow import TO_PYTHON, Origin, Overflows
 from .ranges import FINITE, NAN, NOT_FINITE, has_a_range, memory, range_of, state_of, state_of_numbers
@@ -25,6 +25,7 @@ STOPS = re.compile(
 # Their first argument's old values play no part.
 OVERWRITES = ("copy", "fill", "zero")
 MOST_RANGES = 1 << 16
+UNFOLLOWED = "there was no time to follow it"
 
 
 def kind_of(tensor: Any) -> Any:
@@ -82,13 +83,14 @@ class Tracer(Mode):
 
     def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if threads.mode is not self or not hasattr(op, "overloadpacket") or is_being_captured():
+        if threads.mode is not self or not hasattr(op, "overloadpacket"):
             return op(*args, **kwargs)
         facts, tape = facts_of(op), getattr(self.thread, "tape", None)
         if tape is None and self.spool.rests(facts.name) and not facts.reaches_python:
-            if facts.works:
-                self._skip("there was no time to follow it")
-            return run(op, args, kwargs)
+            self.spool.unchecked[UNFOLLOWED] += facts.works
+            return facts.run(args, kwargs)
+        if is_being_captured():
+            return op(*args, **kwargs)
         if tape is not None and tape.gap is None:
             try:
                 tape.add(facts, args, kwargs)
@@ -129,7 +131,7 @@ class Tracer(Mode):
         stop: tuple[object, ...] = ()
         start = time.monotonic()
         try:
-            return run(call.facts.op, call.args, call.kwargs)
+            return call.facts.run(call.args, call.kwargs)
         except BaseException as error:
             stop = (*about, " ".join(str(error).split())) if STOPS.search(str(error)) else ()
             if call.name and not stop:
