@@ -116,6 +116,8 @@ class DerivativeJudge:
 
     def _check_the_formula(self, reference: Reference, at: int) -> str:
         """`agrees`, `none`, or `differs`; in the last case the reference now has the measured slopes."""
+        # What torch's own formula gives has to stay as it is.
+        reference.truths[at] = reference.truths[at].clone()
         truth, tracks = (
             reals(reference.truths[at]),
             [done for done in self._steps if done.step.name in TRACKS],
