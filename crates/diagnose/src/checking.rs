@@ -49,7 +49,10 @@ impl<'a> Checking<'a> {
                 Some(python) if self.checker.is_none() => self.open(python),
                 Some(_) if self.spool.waiting() > 0 => self.check(),
                 _ if is_last => return,
-                _ => Ok(std::thread::sleep(Duration::from_millis(20))),
+                _ => {
+                    std::thread::sleep(Duration::from_millis(20));
+                    continue;
+                }
             };
             if let Err(why) = step {
                 // The program no longer waits for a checker.
