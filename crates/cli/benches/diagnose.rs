@@ -100,7 +100,8 @@ impl Programs {
             let faults = self.run(true, &words[2..], &[words[0], "f32", words[1]]).diagnosis.unwrap().faults;
             let named = Vec::from_iter(faults.iter().map(|fault| &*fault.op));
             println!("{row}: {named:?}");
-            matches!(&faults[..], [only] if only.verdict == Blame::BackendFault && only.op.split('.').nth(1) == Some(words[2]))
+            // In inference mode torch shows the op that calls the kernel: `batch_norm` for `native_batch_norm`.
+            matches!(&faults[..], [only] if only.verdict == Blame::BackendFault && only.op.split('.').nth(1).is_some_and(|op| words[2].contains(op)))
         };
         println!(
             "{} of {} are named, and nothing else",
