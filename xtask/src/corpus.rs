@@ -39,6 +39,12 @@ fn python_fails(faultline: &Path, file: &Path, pins: &[String]) -> Outcome<bool>
     match last["verdict"].as_str() {
         Some("reproduced") => Ok(true),
         Some("not-reproduced") => Ok(false),
+        // Where a refusal is the fix, the script ends well before its checks.
+        _ if last["reason"].as_str().is_some_and(|why| why.contains("reached none of its checks"))
+            && fs::read_to_string(file).is_ok_and(|text| text.contains("unless_refused")) =>
+        {
+            Ok(false)
+        }
         _ => Err(format!("{} could not be judged: {}", file.display(), last["reason"])),
     }
 }
