@@ -57,8 +57,8 @@ impl Confirming<'_> {
         let copies = if cure.on_cpu { ", without the copies" } else { "" };
         let cost = time.zip(median_time(failed)).map(|(cured, wrong)| {
             format!(
-                ". The call then takes {:.2} times as long ({:.3} ms against {:.3}){copies}",
-                cured / wrong,
+                ". The call then takes {} times as long ({:.3} ms against {:.3}){copies}",
+                faultline_record::rate(cured / wrong),
                 cured / 1e6,
                 wrong / 1e6
             )
@@ -163,7 +163,7 @@ impl Confirming<'_> {
         fault.notes.push(format!("To send upstream, from the same folder: {}", names.join(", ")));
         fault.notes.extend(export.doubt.into_iter().chain(export.no_standalone));
         if call.inputs.iter().any(|input| input.is_the_programs()) {
-            fault.notes.push("These files hold values from your program, which may be weights or prompts. Seeded ones did not show the fault.".into());
+            fault.notes.push("These files hold values from your program, which may be weights or prompts. No seeded ones were found that show the fault.".into());
         }
         self.files.extend(export.files);
         Ok(())
