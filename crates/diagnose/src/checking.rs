@@ -45,9 +45,11 @@ impl<'a> Checking<'a> {
     pub fn follow(&mut self, has_ended: impl Fn() -> bool) {
         loop {
             let is_last = has_ended();
-            let step = match self.spool.all::<Python>("python").first() {
-                Some(python) if self.checker.is_none() => self.open(python),
-                Some(_) if self.spool.waiting() > 0 => self.check(),
+            let unopened =
+                if self.checker.is_none() { self.spool.all::<Python>("python") } else { Vec::new() };
+            let step = match unopened.first() {
+                Some(python) => self.open(python),
+                None if self.checker.is_some() && self.spool.waiting() > 0 => self.check(),
                 _ if is_last => return,
                 _ => {
                     std::thread::sleep(Duration::from_millis(20));
@@ -66,8 +68,8 @@ impl<'a> Checking<'a> {
         let mut options = self.plan.options.clone();
         (options.python, self.torch) = (Some(python.executable.clone()), Some(python.torch.clone()));
         let mut runner = Runner::open(options, self.plan.progress.clone()).map_err(|why| why.to_string())?;
-        let targets = runner.targets(Backend::TorchCpu).map_err(|why| why.to_string())?;
-        self.checker = Some((runner, targets.map_err(|missing| missing.why)?.remove(0)));
+        let cpu = first_target(&mut runner, Backend::TorchCpu)?;
+        self.checker = Some((runner, cpu));
         Ok(())
     }
 
@@ -128,6 +130,11 @@ impl<'a> Checking<'a> {
         (diagnosis.notes, diagnosis.torch) = (self.notes.clone(), self.torch.clone());
         diagnosis
     }
+}
+
+pub fn first_target(runner: &mut Runner, backend: Backend) -> Result<Target, String> {
+    let targets = runner.targets(backend).map_err(|why| why.to_string())?;
+    Ok(targets.map_err(|missing| missing.why)?.remove(0))
 }
 
 pub fn backend_of(recorded: &Recorded) -> Option<Backend> {

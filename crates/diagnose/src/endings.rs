@@ -31,8 +31,8 @@ pub fn harmless_overflow(spool: &Spool<'_>) -> Option<String> {
 
 /// The first that reached a result.
 pub fn overflow(spool: &Spool<'_>) -> Option<Found> {
-    let (first, rulings) =
-        (spool.all::<Overflow>("overflow").into_iter().find(|own| own.is_fault)?, spool.rulings());
+    let mut faults = spool.all::<Overflow>("overflow").into_iter().filter(|own| own.is_fault);
+    let (first, rulings) = (faults.next()?, spool.rulings());
     let ruling =
         rulings.iter().find(|(name, _)| Some(name) == first.call.as_ref()).map(|(_, ruling)| &**ruling);
     let mut fault = first.place.fault(&first.op);
@@ -49,9 +49,8 @@ pub fn overflow(spool: &Spool<'_>) -> Option<Found> {
         "Infinity or NaN first appears here, in {}, and reaches {}. {kernel}.",
         first.dtype, first.reached
     );
-    let others = spool.all::<Overflow>("overflow").into_iter().filter(|own| own.is_fault).skip(1).take(4);
     let others = Vec::from_iter(
-        others.filter_map(|own| Some(format!("{} at {}", own.op, own.place.fault("").source?))),
+        faults.take(4).filter_map(|own| Some(format!("{} at {}", own.op, own.place.fault("").source?))),
     );
     fault.notes.extend((!others.is_empty()).then(|| format!("Later, also from {}.", others.join(", "))));
     Some(Found { fault, call: None })

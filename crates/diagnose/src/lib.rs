@@ -93,11 +93,7 @@ fn conclude(plan: &Plan<'_>, spool: &Spool<'_>, mut checking: Checking<'_>, stat
         {
             cases += 1;
             let mut confirm = || {
-                let target = runner
-                    .targets(backend)
-                    .map_err(|why| why.to_string())?
-                    .map_err(|missing| missing.why)?
-                    .remove(0);
+                let target = checking::first_target(runner, backend)?;
                 plan.progress.note(&format!("faultline: trying {} alone, and shrinking it", fault.op));
                 let mut confirming = Confirming {
                     runner,

@@ -53,7 +53,7 @@ class Recorded(Done):
 
     def __init__(self, call: dict[str, Any], given: dict[str, Any], made: list[Any], part: str) -> None:
         self.step, self.parents = step_of(call, replay.full_name(call["steps"][0])), []
-        self.function, self._args = self.step.function, [CPU] * len(given)
+        self.function = self.step.function
         self.on_cpu, self.precision = call["device"] == "cpu", COARSE if call["is_coarse"] else None
         step, floats = call["steps"][0], [own for own in (*made[:1], *given.values()) if is_inexact(own)]
         # By design it takes the root of a difference of squares, which has half of the digits.

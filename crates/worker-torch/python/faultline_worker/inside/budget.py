@@ -14,7 +14,7 @@ from typing import Any
 from .spool import Kind, Spool
 from .where import Place
 
-# What may lie in the folder unchecked. The bytes hold back only large calls.
+# What may lie in the folder unchecked. A small call is held back only by 8 times those bytes.
 MOST_CALLS, MOST_BYTES, LARGE = 512, 128 << 20, 1 << 20
 # So many calls of a kind count as new.
 NEW = 2

@@ -61,10 +61,10 @@ def take_down(graph: Any, args: Any) -> tuple[Tape, list[str]]:
     return tape, [tape.name(own) for own in results]
 
 
-def begin(tracer: Tracer, graph: Any, args: Any, compiler: str) -> str | None:
+def begin(tracer: Tracer, graph: Any, args: Any, compiler: str, place: where.Place) -> str | None:
     if isinstance(graph, Exception):
         raise graph.with_traceback(None)
-    given, place = leaves(args, numbers=False), where.here()
+    given = leaves(args, numbers=False)
     require_plain(given)
     ranges = [range_of(own) for own in given if has_a_range(own) and type(own) is torch.Tensor]
     if not tracer.spool.admits(Kind(id(graph), tuple(map(kind_of, given)), tuple(ranges)), place):
@@ -87,7 +87,7 @@ def checked(
         with suppress(Exception):
             origin = tracer.overflows.origin_of(given)
         with tracer.guard():
-            name = begin(tracer, graph, args, compiler)
+            name = begin(tracer, graph, args, compiler, place)
         tracer.spool.in_flight(REGION, "compiled", *place, name or "")
         tracer.spool.spend(time.monotonic() - start)
         try:

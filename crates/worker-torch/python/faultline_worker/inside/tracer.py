@@ -62,8 +62,7 @@ class Tracer(Mode):
 
     def after_compiled_code(self, result: Any, has_breaks: bool) -> None:
         if has_breaks:
-            with suppress(OSError):
-                self.spool.skip("it may be the code between compiled regions, which counts as one call")
+            self._skip("it may be the code between compiled regions, which counts as one call")
 
     @contextmanager
     def guard(self) -> Iterator[None]:
