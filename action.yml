@@ -21,6 +21,9 @@ runs:
         key: faultline-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.key }}
     - shell: bash
       run: '"$GITHUB_ACTION_PATH/.ci/action" build'
+      env:
+        ACTION_REF: ${{ github.action_ref }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
     # Now, since actions/cache itself saves only after a job that passed, and news fails the job.
     - if: steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5

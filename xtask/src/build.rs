@@ -1,14 +1,22 @@
 //! Building faultline with what this host can use.
 
 use std::env;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::Outcome;
 
 pub fn cargo(args: &[&str]) -> Command {
-    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..")).args(args);
+    let mut command = in_checkout(&env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.args(args);
+    command
+}
+
+/// For cargo, or a program that runs it.
+pub fn in_checkout(program: &OsStr) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
     // What `cargo run` sets for this program. Build scripts watch some of it, and would run again.
     let own = |name: &str| ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|start| name.starts_with(start));
     env::vars_os()

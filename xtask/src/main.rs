@@ -4,12 +4,14 @@
 //! - `cargo xtask compat` proves that what worked with the last release still works.
 //! - `cargo xtask corpus [NAME|FILE]...` checks exported scripts on their bad and good releases.
 //! - `cargo xtask night STEP` is one step of the nightly workflow.
+//! - `cargo xtask wheel --out DIR` builds the wheel for `pip`.
 //! - Any other command goes to faultline, built with what this host can use.
 
 mod build;
 mod compat;
 mod corpus;
 mod night;
+mod wheel;
 
 use std::process::{Command, ExitCode};
 
@@ -48,6 +50,7 @@ fn main() -> ExitCode {
         }),
         Some("compat") => compat::main(&args[1..]).map(|()| ExitCode::SUCCESS),
         Some("corpus") => corpus::check(&args[1..]).map(|()| ExitCode::SUCCESS),
+        Some("wheel") => wheel::build(&args[1..]).map(|()| ExitCode::SUCCESS),
         Some("night") => night::step(args.get(1).and_then(|step| step.to_str()).unwrap_or_default())
             .map(|()| ExitCode::SUCCESS),
         _ => build::faultline().and_then(|faultline| hand_over(Command::new(faultline).args(&args))),

@@ -111,10 +111,10 @@ pub fn make_folder(folder: &Path) -> anyhow::Result<()> {
 pub struct Stack {
     /// Use this release of a Python package, such as torch==2.0.1
     #[arg(long = "with", value_name = "PKG==VER")]
-    pins: Vec<Pin>,
+    pub pins: Vec<Pin>,
     /// Use this Python, or virtual environment, for torch. It is never changed
     #[arg(long, value_name = "PATH")]
-    python: Option<PathBuf>,
+    pub python: Option<PathBuf>,
     /// The wgpu adapters with this in their name, or `all` [default: hardware, and software only if there is none]
     #[arg(long, value_name = "NAME")]
     adapter: Option<String>,

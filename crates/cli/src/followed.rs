@@ -22,13 +22,19 @@ pub struct Recording {
 pub type Recorded = Option<(Run, Writer)>;
 
 impl Recording {
+    /// What describes the run, and whether it is to be recorded. A folder that cannot take it is an error.
+    pub fn request(&self) -> anyhow::Result<(Request, bool)> {
+        let mut request = Request::new(Vec::new(), self.results.clone().unwrap_or_default());
+        request.machine = self.machine.clone().unwrap_or(request.machine);
+        self.results.iter().try_for_each(|results| Writer::prepare(results, &request.machine).map(drop))?;
+        Ok((request, self.results.is_some()))
+    }
+
     /// Before the command starts, so that hours of it are not followed in vain.
     pub fn open(&self) -> anyhow::Result<Recorded> {
-        let Some(results) = &self.results else { return Ok(None) };
-        let mut request = Request::new(Vec::new(), results.clone());
-        request.machine = self.machine.clone().unwrap_or(request.machine);
+        let (request, true) = self.request()? else { return Ok(None) };
         let run = request.describe();
-        let mut writer = Writer::create(results, &run)?;
+        let mut writer = Writer::create(&request.results, &run)?;
         writer.append(&Line::Run(Box::new(run.clone())))?;
         Ok(Some((run, writer)))
     }

@@ -24,8 +24,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    bisect, check, compare, completions, diagnose, doctor, envs, export, list, new, report, run, site, sweep,
-    watch, worker,
+    bisect, check, checkup, compare, completions, diagnose, doctor, envs, export, list, new, report, run, site, sweep,
+    validate, watch, worker,
 };
 use crate::output::print;
 use crate::status::Status;
@@ -40,6 +40,8 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Say within a minute which dtypes can be trusted on this machine's GPU, and how fast they are
+    Checkup(checkup::Args),
     /// Run scenarios on each backend and dtype, record the results, and print the verdicts
     Run(run::Args),
     /// List the scenarios and their claims
@@ -66,6 +68,8 @@ enum Command {
     Diagnose(diagnose::Args),
     /// Run any program, and say whether its memory is flat, a bounded cache, a leak or a spill
     Watch(watch::Args),
+    /// Check a file that `checkup --share` wrote, before it joins the results
+    Validate(validate::Args),
     /// List or prune the cached Python environments
     Envs(envs::Args),
     /// Print the JSON Schema of a line of results
@@ -78,11 +82,22 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Worker(worker::Args),
+    /// What the Python module starts where no runner judges for it
+    #[command(hide = true)]
+    Judge { folder: std::path::PathBuf },
 }
 
 fn main() -> ExitCode {
-    let status = Cli::try_parse().map_or_else(|answer| explain(&answer), |cli| obey(cli.command));
-    ExitCode::from(if output::failed() { Status::Usage } else { status } as u8)
+    exit_status(Cli::try_parse().map_or_else(|answer| Ok(explain(&answer)), |cli| obey(cli.command))).into()
+}
+
+/// Prints the error, if there is one.
+fn exit_status(done: anyhow::Result<Status>) -> u8 {
+    let status = done.unwrap_or_else(|error| {
+        say!("error: {}", faultline_report::plain(&format!("{error:#}")));
+        Status::of_error(&error)
+    });
+    (if output::failed() { Status::Usage } else { status }) as u8
 }
 
 /// Prints the help, the version or a mistake in the arguments.
@@ -96,8 +111,10 @@ fn explain(answer: &clap::Error) -> Status {
     Status::AsExpected
 }
 
-fn obey(command: Command) -> Status {
-    let done = match command {
+fn obey(command: Command) -> anyhow::Result<Status> {
+    match command {
+        Command::Checkup(args) => checkup::main(args),
+        Command::Validate(args) => validate::main(&args),
         Command::Run(args) => run::main(args),
         Command::List(args) => list::main(&args),
         Command::Doctor(args) => doctor::main(args),
@@ -118,11 +135,13 @@ fn obey(command: Command) -> Status {
         }
         Command::Completions { shell } => Ok(completions::main(shell, Cli::command())),
         Command::Worker(args) => worker::main(&args),
-    };
-    done.unwrap_or_else(|error| {
-        say!("error: {}", faultline_report::plain(&format!("{error:#}")));
-        Status::of_error(&error)
-    })
+        Command::Judge { folder } => {
+            for event in std::io::stdin().lines() {
+                print(&(faultline_runner::rule_alone(&folder, &event?) + "\n"));
+            }
+            Ok(Status::AsExpected)
+        }
+    }
 }
 
 #[cfg(test)]

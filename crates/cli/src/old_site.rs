@@ -15,6 +15,11 @@ fn date(page: &str) -> Option<&str> {
     Some(page.rsplit_once(FOOTER)?.1.split_once(" UTC")?.0)
 }
 
+/// The menu has grown since.
+fn past_the_menu(page: &str) -> Option<&str> {
+    Some(page.split_once("</nav>")?.1)
+}
+
 /// The files that nobody has touched since that build. Its last page has to read as the one in
 /// `pages` does, and to be as old as its footer says. The others have to be no younger.
 pub fn untouched(folder: &Path, pages: &BTreeMap<String, String>) -> Option<Vec<String>> {
@@ -30,7 +35,7 @@ pub fn untouched(folder: &Path, pages: &BTreeMap<String, String>) -> Option<Vec<
     let began = TimeZone::UTC.to_timestamp(day.parse::<DateTime>().ok()?).ok()?;
     let footer = format!("{FOOTER}{day} UTC");
     if ended.duration_since(began) > SignedDuration::from_mins(2)
-        || last != fresh.replace(&format!("{FOOTER}{} UTC", date(fresh)?), &footer)
+        || past_the_menu(&last)? != past_the_menu(fresh)?.replace(&format!("{FOOTER}{} UTC", date(fresh)?), &footer)
     {
         return None;
     }

@@ -27,6 +27,12 @@ impl Display {
         Self { bar, due: FIRST_LINE.into(), json }
     }
 
+    /// [`Self::finish`], for another thread.
+    pub fn clearer(&self) -> impl Fn() + Send + use<> {
+        let bar = self.bar.clone();
+        move || bar.finish_and_clear()
+    }
+
     pub fn finish(&self) {
         self.bar.finish_and_clear();
     }

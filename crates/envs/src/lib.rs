@@ -11,6 +11,7 @@ mod store;
 #[cfg(all(test, unix))]
 mod tests;
 mod torch;
+mod users;
 mod uv;
 mod wheels;
 
@@ -25,6 +26,7 @@ pub use pin::{Pin, normalise};
 pub use prune::{Entry, cache_cap};
 pub use releases::Release;
 pub use torch::Python;
+pub use users::{App, Installed};
 pub use wheels::Wheels;
 
 /// The environments in one cache folder. Any number of processes may use it at once.

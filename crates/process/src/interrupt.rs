@@ -20,14 +20,21 @@ pub fn leftovers() -> MutexGuard<'static, Leftovers> {
 /// On Ctrl-C, SIGTERM or SIGHUP: ends every child, removes every scratch folder, and exits with 130.
 pub fn clean_up_on_interrupt() {
     _ = ctrlc::set_handler(|| {
-        // Held until the exit, which is what stops the other threads in `stop_if_interrupted`.
-        let leftovers = leftovers();
-        leftovers.trees.iter().filter_map(Weak::upgrade).for_each(|tree| tree.kill());
-        std::thread::sleep(Duration::from_millis(100));
-        leftovers.folders.iter().for_each(|folder| _ = std::fs::remove_dir_all(folder));
-        _ = std::io::Write::write_all(&mut std::io::stderr(), b"\ninterrupted; what had finished is kept\n");
-        std::process::exit(130);
+        clean_up_and_exit(|| {
+            _ = std::io::Write::write_all(&mut std::io::stderr(), b"\ninterrupted; what had finished is kept\n");
+            130
+        })
     });
+}
+
+/// Ends every child and removes every scratch folder, from any thread. `last` then gives the exit status.
+pub fn clean_up_and_exit(last: impl FnOnce() -> i32) -> ! {
+    // Held until the exit, which is what stops the other threads in `stop_if_interrupted`.
+    let leftovers = leftovers();
+    leftovers.trees.iter().filter_map(Weak::upgrade).for_each(|tree| tree.kill());
+    std::thread::sleep(Duration::from_millis(100));
+    leftovers.folders.iter().for_each(|folder| _ = std::fs::remove_dir_all(folder));
+    std::process::exit(last())
 }
 
 /// Never returns once an interrupt is being handled. Call it before recording a result, so that a

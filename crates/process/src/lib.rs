@@ -11,6 +11,6 @@ mod tree;
 
 pub use child::{Child, Exit, Output, Received, output};
 pub use heap::keep_freed_memory;
-pub use interrupt::{clean_up_on_interrupt, stop_if_interrupted};
+pub use interrupt::{clean_up_and_exit, clean_up_on_interrupt, stop_if_interrupted};
 pub use scratch::Scratch;
 pub use tree::{kill_process, with_fixed_addresses};

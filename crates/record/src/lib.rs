@@ -5,6 +5,7 @@ mod bisect;
 mod bytes;
 mod case;
 mod cell;
+mod checkup;
 mod coverage;
 mod damage;
 mod diagnosis;
@@ -27,6 +28,7 @@ pub use bytes::Bytes;
 pub use case::Spots;
 pub use case::{Attachment, Case, Expect, Outcome, Repeats, Role, Timing, Workaround};
 pub use cell::{Cell, ClaimVerdict, HELD_BACK, Kinship, NOT_SELECTED, Verdict};
+pub use checkup::{Checkup, Figure, Grade, Graded, Returned, SHARED};
 pub use coverage::Coverage;
 pub use damage::{Band, Damage, HeatMap, Pattern};
 pub use diagnosis::{Blame, Diagnosis, Fault, Phase};
@@ -65,6 +67,7 @@ pub enum Line {
     Sweep(Box<Sweep>),
     Watch(Box<Watch>),
     Diagnosis(Box<Diagnosis>),
+    Checkup(Box<Checkup>),
 }
 
 /// The JSON Schema of a line.
@@ -80,7 +83,7 @@ impl Line {
             kind: String,
         }
         let is_unknown = |Kind { kind }| {
-            !["run", "case", "verdict", "bisect", "finding", "sweep", "watch", "diagnosis"].contains(&&*kind)
+            !["run", "case", "verdict", "bisect", "finding", "sweep", "watch", "diagnosis", "checkup"].contains(&&*kind)
         };
         serde_json::from_slice(text).map(Some).or_else(|error| {
             if serde_json::from_slice(text).is_ok_and(is_unknown) { Ok(None) } else { Err(error) }
@@ -98,6 +101,7 @@ impl Line {
             Self::Sweep(sweep) => sweep.run = id.into(),
             Self::Watch(watch) => watch.run = id.into(),
             Self::Diagnosis(diagnosis) => diagnosis.run = id.into(),
+            Self::Checkup(checkup) => checkup.run = id.into(),
         }
     }
 

@@ -27,6 +27,8 @@ mod target;
 mod workaround;
 mod workers;
 
+#[doc(hidden)]
+pub use assess::rule_alone;
 pub use batch::{Answer, Answered, Batch};
 pub use error::RunError;
 #[doc(hidden)]

@@ -44,7 +44,7 @@ impl Limits {
         } else {
             Duration::from_secs(120)
         });
-        Self { silence, host, cap, allowance: None, deadline: None }
+        Self { silence, host, cap, allowance: None, deadline: options.deadline }
     }
 
     /// The first import of torch compiles it.

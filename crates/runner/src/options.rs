@@ -1,6 +1,6 @@
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use faultline_envs::Pin;
 use faultline_record::{Bytes, Line, Profile};
@@ -23,6 +23,8 @@ pub struct Options {
     pub max_memory: Option<Bytes>,
     /// The longest that one step may take.
     pub timeout: Option<Duration>,
+    /// When any worker is ended, however well it is doing.
+    pub deadline: Option<Instant>,
     /// Every script may start from a process that has imported torch.
     pub warm: bool,
     /// Pretrained models for the pipelines: IDs, and absolute paths.
@@ -43,6 +45,7 @@ impl Options {
             adapter: None,
             max_memory: None,
             timeout: None,
+            deadline: None,
             warm: false,
             models: Vec::new(),
             searched: None,

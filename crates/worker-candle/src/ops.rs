@@ -2,7 +2,7 @@
 //! absent here is unsupported. `table.rs` says what an entry may hold.
 
 use candle_core::{D, Module, ModuleT, Tensor};
-use candle_nn::{BatchNorm, LayerNorm, Linear, RmsNorm, ops};
+use candle_nn::{BatchNorm, GroupNorm, LayerNorm, Linear, RmsNorm, ops};
 use faultline_program::{Op, Sliding};
 
 use crate::attend::attend;
@@ -69,6 +69,9 @@ table! {
     Op::Sort => x.sort_last_dim(true)?.0;
     Op::LayerNorm { eps, weight: true, bias: true }, with eps => LayerNorm::new(y.clone(), z.clone(), eps).forward(x)?;
     Op::LayerNorm { eps, weight: true, bias: false }, with eps => LayerNorm::new_no_bias(y.clone(), eps).forward(x)?;
+    Op::GroupNorm { groups, eps }, with groups, eps
+        => GroupNorm::new(Tensor::ones(x.dim(1)?, x.dtype(), x.device())?, Tensor::zeros(x.dim(1)?, x.dtype(), x.device())?, x.dim(1)?, groups, eps)?.forward(x)?,
+        needs x.rank() > 2;
     Op::RmsNorm { eps }, with eps => RmsNorm::new(y.clone(), eps).forward(x)?;
     Op::BatchNorm { eps }, with eps => BatchNorm::new_no_bias(x.dim(1)?, y.clone(), z.clone(), eps)?.forward_t(x, false)?;
 

@@ -1,5 +1,6 @@
 pub mod bisect;
 pub mod check;
+pub mod checkup;
 pub mod compare;
 pub mod completions;
 pub mod diagnose;
@@ -12,5 +13,6 @@ pub mod report;
 pub mod run;
 pub mod site;
 pub mod sweep;
+pub mod validate;
 pub mod watch;
 pub mod worker;

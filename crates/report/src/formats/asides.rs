@@ -1,10 +1,10 @@
-//! The newest sweeps, watched runs and diagnoses, which follow the matrix in a report.
+//! The newest sweeps, watched runs, diagnoses and checkups, which follow the matrix in a report.
 
 use std::collections::BTreeMap;
 
 use faultline_record::{Diagnosis, Line};
 
-use super::{diagnosis, markdown, sweep, table, watch};
+use super::{checkup, diagnosis, markdown, sweep, table, watch};
 use crate::history::{History, Recorded};
 
 /// Of each program on each machine.
@@ -58,6 +58,7 @@ pub fn render(history: &History, as_markdown: bool) -> String {
             5,
             as_markdown,
         )
+        + &part(checkup::COLUMNS, checkup::stacks(history).iter().map(checkup::Stack::columns).collect(), 7, as_markdown)
 }
 
 /// The lines of those runs.
@@ -65,6 +66,7 @@ pub fn json(history: &History) -> String {
     let watched = history.watched().into_iter().filter_map(|mut runs| runs.pop()).map(|(run, _)| run);
     let mut runs: Vec<_> = history.sweeps().into_iter().map(|swept| swept.run).chain(watched).collect();
     runs.extend(newest_diagnoses(history).map(|(run, _)| run));
+    runs.extend(history.runs.iter().filter(|run| !run.checkups.is_empty()));
     runs.sort_by_key(|run| (run.started, &run.id));
     runs.dedup_by_key(|run| &run.id);
     // The first of a run's lines only stands in for its own.

@@ -3,6 +3,8 @@
 pub mod asides;
 pub mod bencher;
 pub mod bisect;
+#[doc(hidden)]
+pub mod checkup;
 pub mod csv;
 #[doc(hidden)]
 pub mod diagnosis;

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use faultline_record::{Problem, plain_file};
+use faultline_record::{Problem, SHARED, plain_file};
 
 const DEEPEST: usize = 8;
 
@@ -26,9 +26,10 @@ pub fn results(path: &Path) -> (Vec<PathBuf>, Vec<Problem>) {
         };
         for (name, path) in entries.iter().map(|entry| (entry.file_name(), entry.path())) {
             // macOS leaves a `._` file beside each one that it copies to another system.
+            let has = |wanted| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
+            // People choose the names of the checkups that they share.
             let is_results =
-                path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl"))
-                    && !name.to_string_lossy().starts_with('.');
+                (has("jsonl") || (has("json") && folder.ends_with(SHARED))) && !name.to_string_lossy().starts_with('.');
             match (path.is_dir(), path.is_symlink()) {
                 (true, false) if depth < DEEPEST => folders.push((path, depth + 1)),
                 (true, false) => {

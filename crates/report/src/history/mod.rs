@@ -101,6 +101,7 @@ pub struct Recorded {
     /// Without their samples.
     pub watches: Vec<faultline_record::Watch>,
     pub(crate) diagnoses: Vec<faultline_record::Diagnosis>,
+    pub(crate) checkups: Vec<faultline_record::Checkup>,
     pub seed: u64,
     pub shard: Option<String>,
     pub file: Arc<Path>,
@@ -124,6 +125,7 @@ impl Recorded {
             + self.swept.len()
             + self.watches.len()
             + self.diagnoses.len()
+            + self.checkups.len()
     }
 
     /// How many of its cases were not checked, or had a broken set-up.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use faultline_record::{
     Backend, Bytes, Expect, FORMAT, Finding, Fingerprint, NOT_SELECTED, Outcome, Packages, Precision,
-    Problem, Role, Run, Verdict, read_lines,
+    Problem, Role, Run, SHARED, Verdict, read_lines,
 };
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -137,8 +137,9 @@ impl Scan<'_> {
     fn line(&mut self, number: usize, text: &[u8]) -> Result<(), Problem> {
         let file = self.file.clone();
         let damaged = |error| Problem::of_json(&file, number, &error);
-        let followed =
-            |kind: &str| ["run", "case", "verdict", "finding", "sweep", "watch", "diagnosis"].contains(&kind);
+        let followed = |kind: &str| {
+            ["run", "case", "verdict", "finding", "sweep", "watch", "diagnosis", "checkup"].contains(&kind)
+        };
         let brief;
         let line: Brief<'_> = match serde_json::from_slice(text) {
             Ok(line) => line,
@@ -206,6 +207,7 @@ impl Scan<'_> {
             swept: Vec::new(),
             watches: Vec::new(),
             diagnoses: Vec::new(),
+            checkups: Vec::new(),
             seed,
             shard,
             file,
@@ -247,6 +249,11 @@ impl Scan<'_> {
             return Ok(());
         } else if line.kind == "diagnosis" {
             run.diagnoses.push(serde_json::from_slice(text)?);
+            return Ok(());
+        } else if line.kind == "checkup" {
+            let mut checkup: faultline_record::Checkup = serde_json::from_slice(text)?;
+            checkup.self_reported |= run.machine == SHARED || run.file.parent().is_some_and(|own| own.ends_with(SHARED));
+            run.checkups.push(checkup);
             return Ok(());
         } else if line.kind == "sweep" {
             run.swept.push(need(line.backend, "backend")?);

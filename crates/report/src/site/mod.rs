@@ -2,6 +2,7 @@
 
 mod backends;
 mod chart;
+mod checkups;
 mod front;
 mod heat_map;
 mod pictures;
@@ -21,7 +22,8 @@ use crate::changes::{Findings, Series};
 use crate::history::History;
 use crate::{Matrix, Row, words};
 
-const TEMPLATES: [(&str, &str); 8] = [
+const TEMPLATES: [(&str, &str); 9] = [
+    ("checkups", include_str!("templates/checkups.html")),
     ("layout", include_str!("templates/layout.html")),
     ("parts", include_str!("templates/parts.html")),
     ("front", include_str!("templates/front.html")),
@@ -78,6 +80,7 @@ impl<'a> Site<'a> {
             ("style.css".into(), include_str!("templates/style.css").into()),
             ("index.html".into(), render("front", front::context(self))),
             ("backends.html".into(), render("backends", backends::context(self.matrix))),
+            ("checkups.html".into(), render("checkups", checkups::context(self.history))),
             ("sweeps.html".into(), render("sweeps", sweeps::context(self.history))),
             ("watched.html".into(), render("watched", watched::context(self.history))),
             ("badges/faultline.svg".into(), render("badge", overall_badge(self))),

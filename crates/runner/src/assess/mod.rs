@@ -1,5 +1,6 @@
 //! From what was seen of a job to its outcome.
 
+mod alone;
 mod checked;
 mod memory;
 mod traced;
@@ -9,6 +10,7 @@ use faultline_protocol::Failure;
 use faultline_record::{Case, Counter, Device, Outcome, Pattern, Shape};
 use faultline_scenario::Measure;
 
+pub use alone::rule_alone;
 pub use memory::growth;
 pub use traced::rule_on_call;
 pub use values::Values;

@@ -11,7 +11,7 @@ import types
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from .. import devices
+from .. import devices, fallback
 from ..failure import Failure, classify
 from ..inside.imports import after_import
 from ..link import Link
@@ -23,13 +23,30 @@ if TYPE_CHECKING:
     from ..runtime import Runtime
 
 UNSUPPORTED = 77
+# Set for a script's children, which would otherwise take the CPU for the backend.
+STARTED = "FAULTLINE_SCRIPT"
 _running: list[Script] = []
 
 
 def current() -> Script:
     if not _running:
-        raise RuntimeError("the `faultline` module works only in a script that faultline runs")
+        if STARTED in os.environ:
+            raise RuntimeError("the `faultline` module works only in the script that faultline runs itself")
+        from .alone import Alone, job
+
+        own = job()
+        link = Alone(own["folder"])
+        fallback.listen(lambda message: link.send("fallback", message=message))
+        _running.append(Script(link, own))
     return _running[0]
+
+
+def end_as_unsupported(reason: str) -> NoReturn:
+    if STARTED in os.environ:
+        raise Failure("unsupported", reason)
+    from .alone import stop
+
+    stop(UNSUPPORTED, reason)
 
 
 def is_success(ending: BaseException | None) -> bool:
@@ -55,7 +72,12 @@ class Script:
     def runtime(self) -> Runtime:
         """Opens the device on first use. Until then the script decides what is imported, and when."""
         if self._runtime is None:
-            device = devices.find(self.job)
+            try:
+                device = devices.find(self.job)
+            except Failure as missing:
+                if STARTED in os.environ:
+                    raise
+                end_as_unsupported(str(missing))
             from ..runtime import Runtime
 
             self._runtime = Runtime(self._link, self.job, device)
@@ -80,6 +102,7 @@ class Script:
         path = self.job["task"]["path"]
         source = self._source(path)
         _running.append(self)
+        os.environ[STARTED] = "1"
         releases = imports.Releases(self.job["packages"], self.job["searched"])
         sys.argv = [path]
         sys.path.insert(0, os.path.dirname(path))

@@ -1,4 +1,8 @@
-"""What a script case may `import faultline` for. A script needs none of it."""
+"""What a script case may `import faultline` for. A script needs none of it.
+
+Under plain Python or pytest, FAULTLINE_BACKEND and FAULTLINE_DTYPE choose the device and the dtype, and a
+wrong result raises `AssertionError`.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +35,7 @@ def seed() -> int:
 
 def unsupported(reason: str) -> NoReturn:
     """Ends the case as exit status 77 does, and says why."""
-    raise Failure("unsupported", reason)
+    script.end_as_unsupported(reason)
 
 
 @contextmanager
