@@ -20,13 +20,19 @@ fn tools(root: &Path) -> Outcome<PathBuf> {
     let install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", maturin];
     let works = succeeds(Command::new(python).args(["-m", "venv"]).arg(&home))
         && succeeds(Command::new(programs.join("python")).args(install));
-    if works { Ok(programs) } else { Err(format!("cannot install maturin; this needs `{python}` with venv, and pip's index")) }
+    if works {
+        Ok(programs)
+    } else {
+        Err(format!("cannot install maturin; this needs `{python}` with venv, and pip's index"))
+    }
 }
 
 pub fn build(args: &[OsString]) -> Outcome {
     let out = match args {
         [flag, folder] if flag == "--out" => folder.into(),
-        [one] if let Some(folder) = one.to_str().and_then(|own| own.strip_prefix("--out=")) => PathBuf::from(folder),
+        [one] if let Some(folder) = one.to_str().and_then(|own| own.strip_prefix("--out=")) => {
+            PathBuf::from(folder)
+        }
         _ => return Err("write: cargo xtask wheel --out DIR".into()),
     };
     let out = std::fs::create_dir_all(&out)

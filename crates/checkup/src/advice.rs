@@ -20,15 +20,20 @@ fn best(checkup: &Checkup, sheet: &Sheet) -> Option<DType> {
         let mean = rates.product::<Option<f64>>().unwrap_or_default().cbrt();
         if dtype == DType::F32 { mean * CLEARLY_FASTER } else { mean }
     };
-    let usable = checkup.dtypes.iter().rev().filter(|(dtype, graded)| grade::is_usable(sheet, **dtype, graded));
-    let rank = |(&dtype, graded): (&DType, &faultline_record::Graded)| (graded.grade == Grade::Ok, speed(dtype), dtype);
+    let usable =
+        checkup.dtypes.iter().rev().filter(|(dtype, graded)| grade::is_usable(sheet, **dtype, graded));
+    let rank = |(&dtype, graded): (&DType, &faultline_record::Graded)| {
+        (graded.grade == Grade::Ok, speed(dtype), dtype)
+    };
     usable.map(rank).max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|own| own.2)
 }
 
 /// The setting of the user's app, or of all three. A1111 has none for bf16.
 fn settings(app: Option<App>, [comfy, a1111, invoke]: [&str; 3]) -> String {
-    let all = [(App::ComfyUi, "ComfyUI", comfy), (App::A1111, "A1111", a1111), (App::InvokeAi, "InvokeAI", invoke)];
-    let own = all.into_iter().filter(|(own, _, setting)| app.is_none_or(|app| app == *own) && !setting.is_empty());
+    let all =
+        [(App::ComfyUi, "ComfyUI", comfy), (App::A1111, "A1111", a1111), (App::InvokeAi, "InvokeAI", invoke)];
+    let own =
+        all.into_iter().filter(|(own, _, setting)| app.is_none_or(|app| app == *own) && !setting.is_empty());
     own.map(|(_, name, setting)| format!(" In {name}: `{setting}`.")).collect()
 }
 
@@ -36,7 +41,8 @@ fn dtype_to_use(checkup: &Checkup, sheet: &Sheet, app: Option<App>) -> Option<St
     let broken = checkup.dtypes.iter().filter(|(_, graded)| graded.grade == Grade::Broken);
     let broken = broken.map(|(dtype, _)| dtype.to_string()).collect::<Vec<_>>().join(" or ");
     let Some(dtype) = best(checkup, sheet) else {
-        return (!broken.is_empty()).then(|| format!("Do not use {broken} here. Try another driver or release."));
+        return (!broken.is_empty())
+            .then(|| format!("Do not use {broken} here. Try another driver or release."));
     };
     if broken.is_empty() {
         return Some(format!("Use {dtype}."));
@@ -76,18 +82,29 @@ fn known_bugs(sheet: &Sheet) -> Vec<String> {
             _ => None,
         };
         let Some(bug) = sheet.checks.iter().find_map(bug) else { continue };
-        let good = bug.seen.iter().flat_map(|seen| seen.good.clone()).collect::<Vec<_>>().join(", ").replace("==", " ");
+        let good = bug
+            .seen
+            .iter()
+            .flat_map(|seen| seen.good.clone())
+            .collect::<Vec<_>>()
+            .join(", ")
+            .replace("==", " ");
         match (fixed_by.iter_mut().find(|own| own.0 == good), &confirmed.cure) {
             (Some((_, names)), _) => names.push(&confirmed.scenario),
             _ if !good.is_empty() => fixed_by.push((good, vec![&confirmed.scenario])),
             (_, Some((cure, ratio))) => {
                 let cost = ratio.map(|ratio| format!(", in {ratio:.1} times the time")).unwrap_or_default();
-                advice.push(format!("For {}, the workaround `{cure}` was right here{cost}: {}", bug.name, bug.url));
+                advice.push(format!(
+                    "For {}, the workaround `{cure}` was right here{cost}: {}",
+                    bug.name, bug.url
+                ));
             }
             _ => advice.push(format!("No fix of {} is known: {}", bug.name, bug.url)),
         }
     }
-    let update = |(good, names): (String, Vec<&str>)| format!("Update to {good} or later, which fixes {}.", names.join(", "));
+    let update = |(good, names): (String, Vec<&str>)| {
+        format!("Update to {good} or later, which fixes {}.", names.join(", "))
+    };
     fixed_by.into_iter().map(update).chain(advice).collect()
 }
 
@@ -108,16 +125,23 @@ pub fn add(checkup: &mut Checkup, sheet: &Sheet, plan: &Plan) {
     let app = plan.installed.as_ref().and_then(|own| own.app);
     let mut advice = Vec::from_iter(dtype_to_use(checkup, sheet, app));
     advice.extend(other_attention(sheet, app).into_iter().chain(known_bugs(sheet)));
-    if checkup.memory.as_ref().is_some_and(|memory| !memory.when_freed() && memory.when_emptied()) && runs_apps(sheet) {
+    if checkup.memory.as_ref().is_some_and(|memory| !memory.when_freed() && memory.when_emptied())
+        && runs_apps(sheet)
+    {
         let module = sheet.backend.device().replace("rocm", "cuda");
-        let call = if module == "cpu" { "malloc_trim(0)".into() } else { format!("torch.{module}.empty_cache()") };
+        let call =
+            if module == "cpu" { "malloc_trim(0)".into() } else { format!("torch.{module}.empty_cache()") };
         advice.push(format!("To give memory back after you drop a model, call `{call}`."));
     }
-    let is_cut_short = sheet.checks.iter().any(|own| matches!(own.answer, Answer::NoTime | Answer::Silent(_)))
-        || sheet.figures.iter().any(|own| own.missing.as_deref() == Some(NO_TIME))
-        || (sheet.device.is_none() && std::time::Instant::now() >= plan.end);
+    let is_cut_short =
+        sheet.checks.iter().any(|own| matches!(own.answer, Answer::NoTime | Answer::Silent(_)))
+            || sheet.figures.iter().any(|own| own.missing.as_deref() == Some(NO_TIME))
+            || (sheet.device.is_none() && std::time::Instant::now() >= plan.end);
     if is_cut_short {
-        advice.push(format!("For what there was no time for, add `--budget {}`.", 5 * plan.budget.as_secs().max(12)));
+        advice.push(format!(
+            "For what there was no time for, add `--budget {}`.",
+            5 * plan.budget.as_secs().max(12)
+        ));
     }
     if sheet.left_out > 0 {
         advice.push(format!(

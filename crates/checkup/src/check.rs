@@ -90,9 +90,11 @@ impl Answer {
         if !reads.iter().map(|(read, _)| *read).eq(0..expected.len()) || reads.is_empty() {
             return Self::Unjudged("its result did not come back".into());
         }
-        let all: Vec<Comparison> = reads.iter().map(|(read, actual)| expected[*read].compare(actual)).collect();
+        let all: Vec<Comparison> =
+            reads.iter().map(|(read, actual)| expected[*read].compare(actual)).collect();
         let wrong = all.iter().find_map(|own| Some(Self::of_damage(own.damage.as_ref()?, own.error_ratio)));
-        let unjudged = all.iter().find_map(Comparison::mostly_unchecked).map(|why| Self::Unjudged(why.into()));
+        let unjudged =
+            all.iter().find_map(Comparison::mostly_unchecked).map(|why| Self::Unjudged(why.into()));
         wrong.or(unjudged).unwrap_or(Self::Right)
     }
 

@@ -51,12 +51,15 @@ fn graded(sheet: &Sheet, dtype: DType) -> Graded {
         return graded;
     }
     let checks = Vec::from_iter(sheet.checks.iter().filter(|check| check.dtype == dtype));
-    let those = |test: &dyn Fn(&Check) -> bool| Vec::from_iter(checks.iter().copied().filter(|own| test(own)));
+    let those =
+        |test: &dyn Fn(&Check) -> bool| Vec::from_iter(checks.iter().copied().filter(|own| test(own)));
     let is_lacking = |check: &Check| matches!(check.answer, Answer::Lacking(_));
     // An op that the framework lacks in f32 too says nothing of this dtype, and its programs do without it.
     let is_only_here = |check: &Check| {
         let is_twin = |own: &&Check| own.dtype == DType::F32 && own.name == check.name;
-        is_lacking(check) && matches!(check.kind, Kind::Common) && !sheet.checks.iter().filter(is_twin).any(is_lacking)
+        is_lacking(check)
+            && matches!(check.kind, Kind::Common)
+            && !sheet.checks.iter().filter(is_twin).any(is_lacking)
     };
 
     let mut found: Vec<(Grade, String)> = Vec::new();
@@ -67,24 +70,39 @@ fn graded(sheet: &Sheet, dtype: DType) -> Graded {
     let (right, wrong) = (those(&|own| own.answer == Answer::Right), those(&|own| own.answer.is_fault()));
     let common = those(&|own| matches!(own.kind, Kind::Common));
     let judged = common.iter().filter(|own| own.answer == Answer::Right || own.answer.is_fault()).count();
-    // Without most of the common ops, too little is known for any grade.
-    let (for_gaps, for_absence) =
-        if 2 * judged > common.len() { (Grade::Caution, Grade::Ok) } else { (Grade::NotChecked, Grade::NotChecked) };
     let mut add = |grade, checks: Vec<&Check>, words: &str| {
         found.extend((!checks.is_empty()).then(|| (grade, format!("{words} {}", names(&checks)))));
     };
-    add(for_gaps, those(&|own| own.answer == Answer::FellBack), "the CPU, and not this device, computes");
-    add(for_gaps, those(&is_only_here), &format!("a model stops with an error in {dtype} if it needs"));
+    add(
+        Grade::Caution,
+        those(&|own| own.answer == Answer::FellBack),
+        "the CPU, and not this device, computes",
+    );
+    add(Grade::Caution, those(&is_only_here), &format!("a model stops with an error in {dtype} if it needs"));
     let silent = those(&|own| matches!(own.answer, Answer::Silent(_)));
-    let waited = silent.iter().map(|own| if let Answer::Silent(seconds) = own.answer { seconds } else { 0.0 });
+    let waited =
+        silent.iter().map(|own| if let Answer::Silent(seconds) = own.answer { seconds } else { 0.0 });
     let waited = waited.fold(f64::MAX, f64::min);
     add(Grade::NotChecked, silent, &format!("the device hangs or is slow: no answer in {waited:.0} s from"));
     add(Grade::NotChecked, those(&|own| own.answer == Answer::NoTime), "there was no time for");
-    add(Grade::NotChecked, those(&|own| matches!(own.answer, Answer::Unjudged(_))), "nothing could be told of");
-    add(for_absence, those(&|own| is_lacking(own) && !is_only_here(own)), "not tried, since this backend lacks it:");
+    add(
+        Grade::NotChecked,
+        those(&|own| matches!(own.answer, Answer::Unjudged(_))),
+        "nothing could be told of",
+    );
+    add(
+        Grade::Ok,
+        those(&|own| is_lacking(own) && !is_only_here(own)),
+        "not tried, since this backend lacks it:",
+    );
 
     let has = |grade: &Grade| found.iter().any(|(own, _)| own == grade);
-    graded.grade = [Grade::Broken, Grade::Caution, Grade::NotChecked].into_iter().find(has).unwrap_or(Grade::Ok);
+    graded.grade =
+        [Grade::Broken, Grade::Caution, Grade::NotChecked].into_iter().find(has).unwrap_or(Grade::Ok);
+    // Without most of the common ops, too little is known to say that a dtype can be used.
+    if 2 * judged <= common.len() && graded.grade != Grade::Broken {
+        graded.grade = Grade::NotChecked;
+    }
     (graded.right, graded.wrong) = (right.len() as u32, wrong.len() as u32);
     graded.unchecked = checks.len() as u32 - graded.right - graded.wrong;
     if graded.grade == Grade::Ok {
@@ -105,7 +123,8 @@ pub fn is_usable(sheet: &Sheet, dtype: DType, graded: &Graded) -> bool {
 pub fn checkup(sheet: &Sheet, dtypes: &[DType]) -> Checkup {
     let (mut checkup, scrubber) = (Checkup::new(sheet.backend), Scrubber::of_this_process());
     if let Some(device) = sheet.device.clone() {
-        (checkup.device, checkup.driver, checkup.packages) = (Some(device.name), device.driver, device.packages);
+        (checkup.device, checkup.driver, checkup.packages) =
+            (Some(device.name), device.driver, device.packages);
         (checkup.software, checkup.capacity_bytes) = (device.software, device.capacity_bytes);
     }
     let took = sheet.started.map(|started| sheet.ended.unwrap_or_else(Instant::now) - started);
@@ -134,11 +153,14 @@ mod tests {
 
     /// The f16 grade of a device on which all is right but these.
     fn grade(changes: &[(&str, DType, Answer)]) -> Graded {
-        let (mut sheet, mut device) = (Sheet::new(Backend::TorchMps), Device::new(Backend::TorchMps, "M".into()));
+        let (mut sheet, mut device) =
+            (Sheet::new(Backend::TorchMps), Device::new(Backend::TorchMps, "M".into()));
         device.dtypes = vec![DType::F32, DType::F16];
-        sheet.checks = device.dtypes.iter().flat_map(|&dtype| crate::model_ops::checks(dtype, true)).collect();
+        sheet.checks =
+            device.dtypes.iter().flat_map(|&dtype| crate::model_ops::checks(dtype, true)).collect();
         for check in &mut sheet.checks {
-            let change = changes.iter().find(|own| [&*check.name, "all"].contains(&own.0) && own.1 == check.dtype);
+            let change =
+                changes.iter().find(|own| [&*check.name, "all"].contains(&own.0) && own.1 == check.dtype);
             check.answer = change.map_or(Answer::Right, |own| own.2.clone());
         }
         sheet.device = Some(device);
@@ -154,10 +176,18 @@ mod tests {
             (vec![], Grade::Ok, "all 27 checks"),
             (vec![("matmul", F32, wrong())], Grade::Ok, "all 27 checks"),
             (vec![("matmul", F16, wrong())], Grade::Broken, "matmul is wrong"),
-            (vec![("silu", F16, Crashed(String::new())), ("all", F16, NoTime)], Grade::Broken, "silu crashes"),
+            (
+                vec![("silu", F16, Crashed(String::new())), ("all", F16, NoTime)],
+                Grade::Broken,
+                "silu crashes",
+            ),
             (vec![("rms_norm", F16, wrong())], Grade::Caution, "rms_norm is wrong"),
             (vec![("matmul", F16, Inexact("is off".into()))], Grade::Caution, "matmul is off"),
-            (vec![("conv2d", F16, FellBack)], Grade::Caution, "the CPU, and not this device, computes conv2d"),
+            (
+                vec![("conv2d", F16, FellBack)],
+                Grade::Caution,
+                "the CPU, and not this device, computes conv2d",
+            ),
             (vec![("conv2d", F16, lacking())], Grade::Caution, "if it needs conv2d"),
             (vec![("conv2d", F16, lacking()), ("conv2d", F32, lacking())], Grade::Ok, "all 26 checks"),
             (vec![("rms_norm", F16, NoTime)], Grade::NotChecked, "no time for rms_norm"),

@@ -47,8 +47,11 @@ pub fn checks(scenarios: &[Scenario], device: &Device, dtypes: &[DType]) -> (Vec
     for scenario in scenarios.iter().filter(|own| own.original.backends().contains(&device.backend)) {
         let before = checks.len();
         // What has no report was found by a sweep, in corners that no program is known to reach.
-        for &dtype in dtypes.iter().filter(|dtype| scenario.dtypes.contains(dtype) && !scenario.url.is_empty()) {
-            for claim in scenario.claims(Setting::new(Some(dtype), Profile::Quick, scenario.kinship(device))) {
+        for &dtype in
+            dtypes.iter().filter(|dtype| scenario.dtypes.contains(dtype) && !scenario.url.is_empty())
+        {
+            for claim in scenario.claims(Setting::new(Some(dtype), Profile::Quick, scenario.kinship(device)))
+            {
                 let kind = Kind::Known(Box::new(scenario.clone()), claim.name.clone());
                 let name = format!("the case of the known bug {}", scenario.name);
                 checks.extend(everyday(&claim).map(|program| Check::new(&name, kind, dtype, program)));

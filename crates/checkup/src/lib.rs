@@ -93,7 +93,8 @@ impl Examination {
         match runner.targets(sheet.backend)? {
             Ok(targets) => {
                 let (plan, target) = (&self.plan, &targets[0]);
-                Schedule { runner, target, plan, progress, sheet: &mut sheet, end, publish: &publish }.run()?;
+                Schedule { runner, target, plan, progress, sheet: &mut sheet, end, publish: &publish }
+                    .run()?;
             }
             Err(missing) => sheet.missing = Some(missing.why),
         }

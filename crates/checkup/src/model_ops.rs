@@ -88,7 +88,12 @@ const COMMON: &[(&str, Write)] = &[
         p.op("out", Op::Sdpa, &["q", "k", "v"]);
     }),
     ("mean", |p, rows| {
-        unary(p, Op::Mean { dims: vec![1] }, &[rows(256).max(32), 4096], Fill::Uniform { low: 0.0, high: 2.0 });
+        unary(
+            p,
+            Op::Mean { dims: vec![1] },
+            &[rows(256).max(32), 4096],
+            Fill::Uniform { low: 0.0, high: 2.0 },
+        );
     }),
     ("conv2d with a stride", |p, rows| convolve(p.input("x", &[1, 320, rows(64), 32], NORMAL), 320, 2)),
     ("upsampling", |p, rows| {
@@ -124,7 +129,11 @@ const RARER: &[(&str, Write)] = &[
     }),
     ("transposed conv2d", |p, rows| {
         p.input("x", &[1, 128, rows(64), 32], NORMAL).input("w", &[128, 64, 4, 4], weights(512));
-        p.op("out", Op::ConvTranspose2d(Sliding { padding: 1, stride: 2, ..Sliding::default() }), &["x", "w"]);
+        p.op(
+            "out",
+            Op::ConvTranspose2d(Sliding { padding: 1, stride: 2, ..Sliding::default() }),
+            &["x", "w"],
+        );
     }),
     // As the gradient of a weight is, over a 512x256 picture or over a batch of so many tokens.
     ("matmul with 131,072 terms in each sum", |p, _| {

@@ -39,13 +39,15 @@ impl Schedule<'_> {
     pub fn run(&mut self) -> Result<(), RunError> {
         let (device, own_timeout) = (&self.target.device, self.runner.options.timeout);
         let is_gpu = !device.host_memory && !device.software;
-        let dtypes = Vec::from_iter(self.plan.dtypes.iter().copied().filter(|&dtype| device.has_dtype(dtype)));
+        let dtypes =
+            Vec::from_iter(self.plan.dtypes.iter().copied().filter(|&dtype| device.has_dtype(dtype)));
         let (known, left_out) = known::checks(&self.plan.known, device, &dtypes);
-        self.sheet.checks = dtypes.iter().flat_map(|&dtype| model_ops::checks(dtype, is_gpu)).chain(known).collect();
+        self.sheet.checks =
+            dtypes.iter().flat_map(|&dtype| model_ops::checks(dtype, is_gpu)).chain(known).collect();
         (self.sheet.device, self.sheet.left_out) = (Some(device.clone()), left_out);
-        let timed = Vec::from_iter(
-            (0..3).flat_map(|at| dtypes.iter().map(move |&dtype| (dtype, standard::timed(dtype, is_gpu)[at].clone()))),
-        );
+        let timed = Vec::from_iter((0..3).flat_map(|at| {
+            dtypes.iter().map(move |&dtype| (dtype, standard::timed(dtype, is_gpu)[at].clone()))
+        }));
         self.sheet.figures = timed.iter().map(|(dtype, standard)| untimed(*dtype, standard)).collect();
         (self.publish)(self.sheet);
 
@@ -60,7 +62,8 @@ impl Schedule<'_> {
         self.confirm_known_bugs(share_of(self.end, 3))?;
         self.progress.case("measuring memory");
         let dropped = self.alone(standard::load_and_drop(), Measure::Capacity, share_of(self.end, 3))?;
-        self.sheet.memory = dropped.filter(|case| case.outcome == Outcome::Pass).as_ref().and_then(standard::returned);
+        self.sheet.memory =
+            dropped.filter(|case| case.outcome == Outcome::Pass).as_ref().and_then(standard::returned);
         for (at, (dtype, standard)) in timed.iter().enumerate() {
             self.progress.case(&format!("timing {} in {dtype}", standard.work));
             // Most end early, so each may take twice its share.
@@ -69,7 +72,10 @@ impl Schedule<'_> {
         self.runner.options.timeout = own_timeout.or(Some(until(self.end).mul_f64(0.8)));
         if self.runner.batch_timeout() > self.plan.budget / PATIENCE && own_timeout.is_none() {
             self.progress.case("waiting for a slow check");
-            self.batch(|check| matches!(check.answer, Answer::Silent(_)) && !matches!(check.kind, Kind::Timed), self.end)?;
+            self.batch(
+                |check| matches!(check.answer, Answer::Silent(_)) && !matches!(check.kind, Kind::Timed),
+                self.end,
+            )?;
         }
         self.runner.options.timeout = own_timeout;
         Ok(())
@@ -83,10 +89,13 @@ impl Schedule<'_> {
         }
         let programs = || due.iter().map(|&at| &self.sheet.checks[at].program);
         let streams: BTreeMap<_, _> = programs().flat_map(|program| program.streams(SEED)).collect();
-        let lowered: Vec<Program> =
-            programs().map(Program::lower).collect::<Result<_, _>>().map_err(|why| RunError::Stopped(why.to_string()))?;
-        let batch = Batch::new(self.sheet.backend.framework(), &lowered, &streams, None, self.runner.folder()?)
-            .map_err(self.runner.scratch_error())?;
+        let lowered: Vec<Program> = programs()
+            .map(Program::lower)
+            .collect::<Result<_, _>>()
+            .map_err(|why| RunError::Stopped(why.to_string()))?;
+        let batch =
+            Batch::new(self.sheet.backend.framework(), &lowered, &streams, None, self.runner.folder()?)
+                .map_err(self.runner.scratch_error())?;
         // The last fifth of all the time is kept for the references.
         let deadline = end.min(self.end - until(self.end) / 5);
         let answers = match self.runner.batch(self.target, batch, deadline) {
@@ -127,7 +136,12 @@ impl Schedule<'_> {
     }
 
     /// `None` if the time ran out.
-    fn alone(&mut self, program: Program, measure: Measure, end: Instant) -> Result<Option<record::Case>, RunError> {
+    fn alone(
+        &mut self,
+        program: Program,
+        measure: Measure,
+        end: Instant,
+    ) -> Result<Option<record::Case>, RunError> {
         let claim = Claim::new("standard", "", Case::new("work", program)).measure(measure);
         let scenario = Scenario::new("checkup", "", "", move |_| vec![claim.clone()]);
         let case = self.cell(&scenario.into(), None, end)?.and_then(|(mut cases, _)| cases.pop());
@@ -172,7 +186,9 @@ impl Schedule<'_> {
             selection.claims = vec![claim];
             if let Some((cases, Verdict::Reproduced)) = self.cell(&selection, Some(check.dtype), end)? {
                 let cure = cases.into_iter().find_map(|case| {
-                    case.workaround.filter(|did| did.cured == Some(true)).map(|did| (case.case, did.time_ratio))
+                    case.workaround
+                        .filter(|did| did.cured == Some(true))
+                        .map(|did| (case.case, did.time_ratio))
                 });
                 self.sheet.confirmed.push(Confirmed { scenario: selection.scenario.name, cure });
                 (self.publish)(self.sheet);

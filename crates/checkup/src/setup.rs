@@ -15,7 +15,8 @@ const PLUG_INS: [&str; 5] = ["directml", "vulkan", "npu", "musa", "mlu"];
 pub fn usual_backends(installed: Option<&Installed>, more_packages: &[String]) -> Vec<Backend> {
     let packages = installed.iter().flat_map(|own| &own.packages).chain(more_packages);
     let has = |name: &str| packages.clone().any(|own| own.replace('-', "") == name.replace('-', ""));
-    let built_with = |toolkit: &str| installed.is_some_and(|own| own.toolkits.iter().any(|own| own == toolkit));
+    let built_with =
+        |toolkit: &str| installed.is_some_and(|own| own.toolkits.iter().any(|own| own == toolkit));
     let built = [
         ("mps", cfg!(target_os = "macos")),
         ("cuda", built_with("cuda")),
@@ -25,7 +26,8 @@ pub fn usual_backends(installed: Option<&Installed>, more_packages: &[String]) -
     let devices = built.into_iter().chain(PLUG_INS.map(|device| (device, has(&format!("torch{device}")))));
     let named = devices.filter(|own| own.1).filter_map(|(device, _)| format!("torch:{device}").parse().ok());
     // Faultline's own environments have one build for each device, so the host's GPUs decide.
-    let possible = faultline_runner::candidates().into_iter().filter(|own| installed.is_none() && is_gpu(*own));
+    let possible =
+        faultline_runner::candidates().into_iter().filter(|own| installed.is_none() && is_gpu(*own));
     let mut backends: Vec<Backend> = named.chain(possible).collect();
     backends.sort();
     backends.dedup();
@@ -68,8 +70,12 @@ pub fn add_problems(checkup: &mut Checkup, absent: &[&Sheet], plan: &Plan, gpus:
     if checkup.software {
         checkup.problems.push("This device is a software renderer: the CPU does its work.".into());
     }
-    if checkup.backend == Backend::TorchMps && std::env::var("PYTORCH_ENABLE_MPS_FALLBACK").is_ok_and(|on| on == "1") {
-        checkup.problems.push("PYTORCH_ENABLE_MPS_FALLBACK is set, so the CPU does the ops that MPS lacks.".into());
+    if checkup.backend == Backend::TorchMps
+        && std::env::var("PYTORCH_ENABLE_MPS_FALLBACK").is_ok_and(|on| on == "1")
+    {
+        checkup
+            .problems
+            .push("PYTORCH_ENABLE_MPS_FALLBACK is set, so the CPU does the ops that MPS lacks.".into());
     }
     let Some(installed) = plan.installed.as_ref() else { return };
     // Someone who names the CPU may have a GPU that works.
@@ -83,7 +89,9 @@ pub fn add_problems(checkup: &mut Checkup, absent: &[&Sheet], plan: &Plan, gpus:
         }
     }
     // The usual torch for Linux is a CUDA build, also where there is no GPU.
-    let is_expected = |own: &&&Sheet| own.backend != Backend::TorchCuda || gpus.iter().any(|gpu| gpu.vendor == Vendor::Nvidia);
+    let is_expected = |own: &&&Sheet| {
+        own.backend != Backend::TorchCuda || gpus.iter().any(|gpu| gpu.vendor == Vendor::Nvidia)
+    };
     for sheet in absent.iter().filter(is_expected) {
         checkup.problems.push(format!("{} does not start.", sheet.backend));
         checkup.messages.extend(sheet.missing.iter().map(|why| format!("{}: {why}", sheet.backend)));
@@ -99,7 +107,8 @@ mod tests {
     use super::*;
 
     fn torch(toolkits: &[&str], packages: &[&str]) -> Installed {
-        serde_json::from_value(json!({"version": "2.9.0", "toolkits": toolkits, "packages": packages})).unwrap()
+        serde_json::from_value(json!({"version": "2.9.0", "toolkits": toolkits, "packages": packages}))
+            .unwrap()
     }
 
     #[test]
@@ -120,14 +129,26 @@ mod tests {
     #[test]
     fn a_gpu_that_torch_does_not_use_is_a_problem_and_none_is_none() {
         for (toolkits, vendor, words) in [
-            (&[][..], Some(Vendor::Nvidia), "an NVIDIA GPU, and torch 2.9.0 cannot use it: it was built for the CPU"),
+            (
+                &[][..],
+                Some(Vendor::Nvidia),
+                "an NVIDIA GPU, and torch 2.9.0 cannot use it: it was built for the CPU",
+            ),
             (&["cuda"], Some(Vendor::Amd), "built for another make"),
             (&["cuda"], Some(Vendor::Nvidia), "does not find it"),
             (&["cuda"], Some(Vendor::Other), ""),
             (&["cuda"], None, ""),
         ] {
             let (installed, budget, end) = (Some(torch(toolkits, &[])), Duration::ZERO, Instant::now());
-            let plan = Plan { backends: vec![], guessed: true, dtypes: vec![], installed, known: vec![], budget, end };
+            let plan = Plan {
+                backends: vec![],
+                guessed: true,
+                dtypes: vec![],
+                installed,
+                known: vec![],
+                budget,
+                end,
+            };
             let (mut checkup, cuda) = (Checkup::new(CPU), Sheet::new(Backend::TorchCuda));
             add_problems(&mut checkup, &[&cuda], &plan, &Vec::from_iter(vendor.map(Gpu::new)));
             let said = checkup.problems.concat();

@@ -21,7 +21,8 @@ pub fn shareable(run: &Run, checkups: &[Checkup]) -> String {
     (own.seed, own.fingerprint) = (run.seed, kept);
     let shared = checkups.iter().filter(|own| own.device.is_some()).take(MOST_CHECKUPS).map(|checkup| {
         let mut own = checkup.clone();
-        (own.run, own.self_reported, own.messages, own.advice) = (run.id.clone(), true, Vec::new(), Vec::new());
+        (own.run, own.self_reported, own.messages, own.advice) =
+            (run.id.clone(), true, Vec::new(), Vec::new());
         // A driver, or a torch that someone built, may have anything in its name.
         let scrubber = Scrubber::of_this_process();
         let names = own.device.iter_mut().chain(&mut own.driver).chain(own.packages.values_mut());
@@ -37,11 +38,14 @@ pub fn shareable(run: &Run, checkups: &[Checkup]) -> String {
 
 fn flaw(text: &str) -> Option<&'static str> {
     let is_path = |word: &str| {
-        word.contains('\\') || word.trim_start_matches(['(', '"', '\'', '~', '.']).starts_with('/') && word.len() > 1
+        word.contains('\\')
+            || word.trim_start_matches(['(', '"', '\'', '~', '.']).starts_with('/') && word.len() > 1
     };
     match () {
         () if text.chars().count() > LONGEST_TEXT => Some("is too long"),
-        () if text.chars().any(|c| c.is_control() || "<>".contains(c)) => Some("has markup or a control character"),
+        () if text.chars().any(|c| c.is_control() || "<>".contains(c)) => {
+            Some("has markup or a control character")
+        }
         () if text.contains("://") || text.split(' ').any(is_path) => Some("has a path or a link"),
         () => None,
     }
@@ -54,7 +58,9 @@ fn check_fields(given: &Value, known: &Value, field: &str) -> Result<(), String>
         Value::Number(number) if number.as_f64().is_none_or(|number| number < 0.0) => {
             Err(format!("`{field}` is below 0"))
         }
-        Value::Array(items) => items.iter().enumerate().try_for_each(|(at, own)| check_fields(own, &known[at], field)),
+        Value::Array(items) => {
+            items.iter().enumerate().try_for_each(|(at, own)| check_fields(own, &known[at], field))
+        }
         Value::Object(fields) => fields.iter().try_for_each(|(name, own)| match known.get(name) {
             Some(known) if flaw(name).is_none() => check_fields(own, known, name),
             _ => Err(format!("`{name:.40}` is no field of a shared checkup")),
@@ -68,7 +74,10 @@ fn check_checkup(checkup: &Checkup, run: &Run) -> Result<(), String> {
         (checkup.self_reported, "`self_reported` has to be true"),
         (checkup.run == run.id, "`run` has to be the `id` of the first line"),
         (checkup.device.as_ref().is_some_and(|name| !name.trim().is_empty()), "it names no device"),
-        (checkup.messages.is_empty() && checkup.advice.is_empty(), "`messages` and `advice` have to be empty"),
+        (
+            checkup.messages.is_empty() && checkup.advice.is_empty(),
+            "`messages` and `advice` have to be empty",
+        ),
         (
             !checkup.dtypes.is_empty() && checkup.dtypes.keys().all(|dtype| DType::FLOATS.contains(dtype)),
             "`dtypes` has to have some of f32, f16 and bf16",
@@ -87,14 +96,17 @@ fn check_checkup(checkup: &Checkup, run: &Run) -> Result<(), String> {
 
 fn check_line(text: &str, run: &mut Option<Run>) -> Result<(), String> {
     let given: Value = serde_json::from_str(text).map_err(|cause| format!("it is not JSON ({cause})"))?;
-    let line: Line = serde_json::from_str(text).map_err(|cause| format!("it does not fit the schema ({cause:.200})"))?;
+    let line: Line =
+        serde_json::from_str(text).map_err(|cause| format!("it does not fit the schema ({cause:.200})"))?;
     check_fields(&given, &serde_json::json!(line), "")?;
     match (line, &run) {
         (Line::Run(first), None) => {
             if first.format != FORMAT || first.machine != SHARED || !first.fingerprint.env.is_empty() {
                 return Err(format!("it needs format {FORMAT}, the machine `{SHARED}`, and no variables"));
             }
-            if first.started.as_second() > std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64 {
+            if first.started.as_second()
+                > std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64
+            {
                 return Err("it is dated in the future; set the machine's clock".into());
             }
             *run = Some(*first);
@@ -115,7 +127,9 @@ pub fn validate(path: &Path) -> Result<(), String> {
         return Err(format!("it is past the limit of {} KiB", LARGEST_FILE >> 10));
     }
     let (bytes, mut text) = (std::fs::File::open(file).map_err(unread)?.take(LARGEST_FILE), String::new());
-    faultline_record::decoded(std::io::BufReader::new(bytes)).and_then(|mut own| own.read_to_string(&mut text)).map_err(unread)?;
+    faultline_record::decoded(std::io::BufReader::new(bytes))
+        .and_then(|mut own| own.read_to_string(&mut text))
+        .map_err(unread)?;
     let lines = Vec::from_iter(text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()));
     let mut run = None;
     for (at, line) in &lines {

@@ -31,9 +31,10 @@ pub fn timed(dtype: DType, is_gpu: bool) -> [Standard; 3] {
             p.bench("work", SECONDS, work).read("out");
         })
     };
-    let attention = time(&|p| ["q", "k", "v"].iter().for_each(|name| _ = p.input(name, &qkv, NORMAL)), &|p| {
-        p.op("out", Op::Sdpa, &["q", "k", "v"]);
-    });
+    let attention =
+        time(&|p| ["q", "k", "v"].iter().for_each(|name| _ = p.input(name, &qkv, NORMAL)), &|p| {
+            p.op("out", Op::Sdpa, &["q", "k", "v"]);
+        });
     let matmul = time(&|p| _ = p.input("x", &[m, k], NORMAL).input("w", &[k, n], weights(k)), &|p| {
         p.op("out", Op::Matmul, &["x", "w"]);
     });
@@ -77,7 +78,11 @@ fn unet_step(p: &mut Builder, channels: usize, side: usize) {
     p.op("h", Op::Contiguous, &["h"]);
     for name in ["q", "k", "v"] {
         p.op(name, Op::Matmul, &["h", &format!("to_{name}")]);
-        p.view(name, name, reshape(&[1, tokens, wide / 64, 64])).view(name, name, View::permute(&[0, 2, 1, 3]));
+        p.view(name, name, reshape(&[1, tokens, wide / 64, 64])).view(
+            name,
+            name,
+            View::permute(&[0, 2, 1, 3]),
+        );
     }
     p.op("h", Op::Sdpa, &["q", "k", "v"]).view("h", "h", View::permute(&[0, 1, 3, 2]));
     p.op("h", Op::Contiguous, &["h"]).view("h", "h", reshape(&[1, wide, side / 2, side / 2]));

@@ -24,8 +24,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    bisect, check, checkup, compare, completions, diagnose, doctor, envs, export, list, new, report, run, site, sweep,
-    validate, watch, worker,
+    bisect, check, checkup, compare, completions, diagnose, doctor, envs, export, list, new, report, run,
+    site, sweep, validate, watch, worker,
 };
 use crate::output::print;
 use crate::status::Status;

@@ -35,7 +35,8 @@ pub fn untouched(folder: &Path, pages: &BTreeMap<String, String>) -> Option<Vec<
     let began = TimeZone::UTC.to_timestamp(day.parse::<DateTime>().ok()?).ok()?;
     let footer = format!("{FOOTER}{day} UTC");
     if ended.duration_since(began) > SignedDuration::from_mins(2)
-        || past_the_menu(&last)? != past_the_menu(fresh)?.replace(&format!("{FOOTER}{} UTC", date(fresh)?), &footer)
+        || past_the_menu(&last)?
+            != past_the_menu(fresh)?.replace(&format!("{FOOTER}{} UTC", date(fresh)?), &footer)
     {
         return None;
     }

@@ -77,7 +77,8 @@ impl Installed {
         let command = duct::cmd!(executable, "-B", "-c", include_str!("describe.py"));
         let ended = faultline_process::output(&command, "", patience).map_err(|cause| cause.to_string())?;
         let found = ended.lines.iter().find_map(|line| serde_json::from_str::<Self>(line).ok());
-        let why = || ended.errors.lines().last().map_or(format!("it ended with {}", ended.exit), String::from);
+        let why =
+            || ended.errors.lines().last().map_or(format!("it ended with {}", ended.exit), String::from);
         let app = executable.ancestors().skip(1).take(3).find_map(app_in);
         Ok(Self { executable: executable.into(), app, ..found.ok_or_else(why)? })
     }

@@ -21,7 +21,10 @@ pub fn leftovers() -> MutexGuard<'static, Leftovers> {
 pub fn clean_up_on_interrupt() {
     _ = ctrlc::set_handler(|| {
         clean_up_and_exit(|| {
-            _ = std::io::Write::write_all(&mut std::io::stderr(), b"\ninterrupted; what had finished is kept\n");
+            _ = std::io::Write::write_all(
+                &mut std::io::stderr(),
+                b"\ninterrupted; what had finished is kept\n",
+            );
             130
         })
     });

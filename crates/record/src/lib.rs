@@ -83,7 +83,8 @@ impl Line {
             kind: String,
         }
         let is_unknown = |Kind { kind }| {
-            !["run", "case", "verdict", "bisect", "finding", "sweep", "watch", "diagnosis", "checkup"].contains(&&*kind)
+            !["run", "case", "verdict", "bisect", "finding", "sweep", "watch", "diagnosis", "checkup"]
+                .contains(&&*kind)
         };
         serde_json::from_slice(text).map(Some).or_else(|error| {
             if serde_json::from_slice(text).is_ok_and(is_unknown) { Ok(None) } else { Err(error) }

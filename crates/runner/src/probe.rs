@@ -164,7 +164,9 @@ impl Runner {
                 "its worker ended as it started, with {exit}: {}",
                 seen.last_words().unwrap_or("it said nothing".into())
             )),
-            (Ending::OutOfTime, _) => Err("it did not start within the budget: it is slow, or its driver hangs".into()),
+            (Ending::OutOfTime, _) => {
+                Err("it did not start within the budget: it is slow, or its driver hangs".into())
+            }
             _ => Err("its worker hung as it started; check the driver".into()),
         };
         Ok((probed, seen.adapters))

@@ -54,22 +54,33 @@ fn users_python(named: Option<&Path>, end: Instant) -> Result<Installed, RunErro
     let Some(named) = named else {
         return Installed::find(end).map_err(|tried| {
             let tried = tried.iter().map(|(python, why)| format!(" Tried {}: {why}.", python.display()));
-            RunError::Stopped(format!("no Python with torch was found.{} {POINT_AT_ONE}", String::from_iter(tried)))
+            RunError::Stopped(format!(
+                "no Python with torch was found.{} {POINT_AT_ONE}",
+                String::from_iter(tried)
+            ))
         });
     };
-    let python = Python::own(named)
-        .ok_or_else(|| RunError::Usage(format!("there is no Python at {}. {POINT_AT_ONE}", named.display())))?;
+    let python = Python::own(named).ok_or_else(|| {
+        RunError::Usage(format!("there is no Python at {}. {POINT_AT_ONE}", named.display()))
+    })?;
     Installed::describe(&python.executable, end.saturating_duration_since(Instant::now()))
         .map_err(|why| RunError::Stopped(format!("cannot use {}: {why}. {POINT_AT_ONE}", named.display())))
 }
 
 /// Before the work, so that a minute of it is not lost.
 fn check_share(path: &Path) -> anyhow::Result<()> {
-    let is_ours = faultline_checkup::validate(path).is_ok() || path.metadata().is_ok_and(|own| own.is_file() && own.len() == 0);
+    let is_ours = faultline_checkup::validate(path).is_ok()
+        || path.metadata().is_ok_and(|own| own.is_file() && own.len() == 0);
     let name = path.display();
-    ensure!(is_ours || path.symlink_metadata().is_err(), "{name} exists, and is no shared checkup; give --share another name");
+    ensure!(
+        is_ours || path.symlink_metadata().is_err(),
+        "{name} exists, and is no shared checkup; give --share another name"
+    );
     let folder = std::path::absolute(path)?;
-    ensure!(folder.parent().is_some_and(Path::is_dir), "there is no folder for {name}; make it, or give --share another");
+    ensure!(
+        folder.parent().is_some_and(Path::is_dir),
+        "there is no folder for {name}; make it, or give --share another"
+    );
     Ok(())
 }
 
@@ -78,7 +89,10 @@ fn share(path: &Path, run: &Run, checkups: &[Checkup]) -> anyhow::Result<()> {
     let name = path.display();
     std::fs::write(path, &text).with_context(|| format!("cannot write {name}; give --share another name"))?;
     say!("\nNothing was sent. This is all that {name} holds:\n\n{text}");
-    say!("To publish it, add it to faultline's repository as results/{SHARED}/{}.jsonl in a pull request.", run.id);
+    say!(
+        "To publish it, add it to faultline's repository as results/{SHARED}/{}.jsonl in a pull request.",
+        run.id
+    );
     Ok(())
 }
 
@@ -115,19 +129,25 @@ impl Outlet {
             Some(path) => share(path, &run, &checkups)?,
             None => {}
         }
-        let is_missing = checkups.iter().any(|own| own.device.is_none() && self.required.contains(&own.backend));
+        let is_missing =
+            checkups.iter().any(|own| own.device.is_none() && self.required.contains(&own.backend));
         Ok(Status::of(is_blank || is_missing, grades().any(|own| own.grade == Grade::Broken)))
     }
 }
 
 fn examine(plan: Plan, mut runner: Runner, display: &Display, outlet: &Outlet) -> anyhow::Result<Status> {
     let last = plan.end + plan.budget.mul_f64(OVERTIME - 1.0);
-    let (examination, (working, done), clear) = (&Examination::new(plan), mpsc::channel::<()>(), display.clearer());
+    let (examination, (working, done), clear) =
+        (&Examination::new(plan), mpsc::channel::<()>(), display.clearer());
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            if done.recv_timeout(last.saturating_duration_since(Instant::now())) == Err(RecvTimeoutError::Timeout) {
+            if done.recv_timeout(last.saturating_duration_since(Instant::now()))
+                == Err(RecvTimeoutError::Timeout)
+            {
                 clear();
-                faultline_process::clean_up_and_exit(|| crate::exit_status(outlet.answer(examination)).into());
+                faultline_process::clean_up_and_exit(|| {
+                    crate::exit_status(outlet.answer(examination)).into()
+                });
             }
         });
         let ran = examination.run(&mut runner, display);
@@ -140,7 +160,9 @@ fn examine(plan: Plan, mut runner: Runner, display: &Display, outlet: &Outlet) -
 
 pub fn main(mut args: Args) -> anyhow::Result<Status> {
     let mut end = Instant::now() + args.budget;
-    let dtypes = DType::FLOATS.into_iter().filter(|own| args.dtypes.named.is_empty() || args.dtypes.named.contains(own));
+    let dtypes = DType::FLOATS
+        .into_iter()
+        .filter(|own| args.dtypes.named.is_empty() || args.dtypes.named.contains(own));
     if let Some(dtype) = args.dtypes.named.iter().find(|dtype| !DType::FLOATS.contains(dtype)) {
         anyhow::bail!("a checkup grades f32, f16 and bf16, and not {dtype}");
     }
@@ -170,6 +192,12 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
     }
     let required = args.backends.required();
     let (guessed, known) = (required.is_empty(), crate::catalogue::built_in());
-    let plan = Plan { backends, guessed, dtypes: dtypes.collect(), installed, known, budget: args.budget, end };
-    examine(plan, runner, &display, &Outlet { format: args.format, request, is_recorded, share: args.share, required })
+    let plan =
+        Plan { backends, guessed, dtypes: dtypes.collect(), installed, known, budget: args.budget, end };
+    examine(
+        plan,
+        runner,
+        &display,
+        &Outlet { format: args.format, request, is_recorded, share: args.share, required },
+    )
 }

@@ -22,7 +22,8 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
         }
     }
     files.sort();
-    let refusal = |file: &PathBuf| Some(format!("{}: {}", file.display(), faultline_checkup::validate(file).err()?));
+    let refusal =
+        |file: &PathBuf| Some(format!("{}: {}", file.display(), faultline_checkup::validate(file).err()?));
     let refused = Vec::from_iter(files.iter().filter_map(refusal));
     refused.iter().for_each(|why| say!("error: {}", faultline_report::plain(why)));
     if !refused.is_empty() {

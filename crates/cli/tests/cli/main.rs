@@ -4,6 +4,8 @@
 mod adapters;
 #[cfg(target_os = "linux")]
 mod bad_night;
+#[cfg(target_os = "linux")]
+mod checkup;
 #[cfg(unix)]
 mod diagnose;
 #[cfg(unix)]

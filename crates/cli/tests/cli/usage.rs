@@ -115,16 +115,37 @@ fn completions_know_the_flags_and_no_color_is_honoured() {
 #[cfg(unix)]
 fn the_action_runs_faultline_and_reports_its_status() {
     let desk = Desk::new();
-    std::fs::create_dir_all(desk.path("faultline/bin")).unwrap();
-    std::os::unix::fs::symlink(crate::support::FAULTLINE, desk.path("faultline/bin/faultline")).unwrap();
+    // A release on a server that is a folder.
+    let (server, archive) = (tempfile::tempdir().unwrap(), "faultline-v1.2.3-linux-x86_64.tar.gz");
+    let release = server.path().join("o/r/releases/download/v1.2.3");
+    std::fs::create_dir_all(release.join("top/bin")).unwrap();
+    std::os::unix::fs::symlink(crate::support::FAULTLINE, release.join("top/bin/faultline")).unwrap();
+    let pack =
+        format!("tar -czf {archive} top && {{ sha256sum ./*.gz || shasum -a 256 ./*.gz; }} >SHA256SUMS");
+    duct::cmd!("sh", "-c", pack).dir(&release).run().unwrap();
+    let url = format!("file://{}", server.path().display());
+    let runner = [
+        ("GITHUB_SERVER_URL", &*url),
+        ("ACTION_REPOSITORY", "o/r"),
+        ("ACTION_REF", "v1.2.3"),
+        ("RUNNER_OS", "Linux"),
+        ("RUNNER_ARCH", "X64"),
+        // A build would fail at once.
+        ("RUSTC", "false"),
+    ];
     let step = |name: &str, args: &str| {
         let step =
             duct::cmd!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../.ci/action"), name).dir(desk.0.path());
         let files = ["GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STEP_SUMMARY"].into_iter();
         let step =
             files.fold(step, |step, name| step.env(name, desk.path(name))).env("RUNNER_TEMP", desk.0.path());
+        let step = runner.iter().fold(step, |step, (name, value)| step.env(name, value));
         step.env("ARGS", args).stdout_null().stderr_null().unchecked().run().unwrap().status.code()
     };
+    let sums = std::fs::read(release.join("SHA256SUMS")).unwrap();
+    std::fs::write(release.join("SHA256SUMS"), format!("{}  ./{archive}\n", "0".repeat(64))).unwrap();
+    assert!(step("build", "") != Some(0) && !desk.path("faultline/bin").exists());
+    std::fs::write(release.join("SHA256SUMS"), sums).unwrap();
     let good = "run narrow-sums/sum\n --backend candle:cpu --format markdown";
     assert_eq!([step("key", ""), step("run", good), step("run", "run nothing")], [Some(0), Some(0), Some(2)]);
     let read = |name| std::fs::read_to_string(desk.path(name)).unwrap();

@@ -58,7 +58,12 @@ pub fn render(history: &History, as_markdown: bool) -> String {
             5,
             as_markdown,
         )
-        + &part(checkup::COLUMNS, checkup::stacks(history).iter().map(checkup::Stack::columns).collect(), 7, as_markdown)
+        + &part(
+            checkup::COLUMNS,
+            checkup::stacks(history).iter().map(checkup::Stack::columns).collect(),
+            7,
+            as_markdown,
+        )
 }
 
 /// The lines of those runs.

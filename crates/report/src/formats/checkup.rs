@@ -45,7 +45,8 @@ fn its_per_sec(figure: &Figure) -> Option<String> {
 /// What follows the figures.
 fn remarks(checkup: &Checkup) -> String {
     let is_busy = checkup.figures.iter().any(|own| own.overloaded);
-    memory(checkup.memory.as_ref()) + if is_busy { " A rate with ~ was taken while the machine was busy." } else { "" }
+    memory(checkup.memory.as_ref())
+        + if is_busy { " A rate with ~ was taken while the machine was busy." } else { "" }
 }
 
 fn figure(figure: Option<&Figure>) -> String {
@@ -64,7 +65,8 @@ fn figures(checkup: &Checkup) -> Vec<[String; 4]> {
 /// The first `most`, and a count of the rest.
 fn first(all: &[String], most: usize) -> Vec<String> {
     let shown = if all.len() > most { most - 1 } else { most };
-    let rest = (all.len() > most).then(|| format!("and {} more, which --format markdown lists", all.len() - shown));
+    let rest =
+        (all.len() > most).then(|| format!("and {} more, which --format markdown lists", all.len() - shown));
     all.iter().take(shown).cloned().chain(rest).collect()
 }
 
@@ -75,7 +77,9 @@ pub fn table(checkup: &Checkup) -> String {
     text += "\n";
     for (dtype, graded) in &checkup.dtypes {
         let head = format!("{:<5} {:<12}", dtype.to_string(), graded.grade.to_string());
-        let reasons = String::from_iter(first(&graded.reasons, MOST_REASONS).iter().map(|own| table::paragraph(head.len(), own)));
+        let reasons = String::from_iter(
+            first(&graded.reasons, MOST_REASONS).iter().map(|own| table::paragraph(head.len(), own)),
+        );
         text += &(head + reasons.trim_start());
     }
     if !checkup.messages.is_empty() {
@@ -92,11 +96,14 @@ pub fn table(checkup: &Checkup) -> String {
 }
 
 pub fn markdown(checkup: &Checkup) -> String {
-    let list = |lines: &[String]| match String::from_iter(lines.iter().map(|own| format!("- {}\n", markdown::text(own)))) {
+    let list = |lines: &[String]| match String::from_iter(
+        lines.iter().map(|own| format!("- {}\n", markdown::text(own))),
+    ) {
         items if items.is_empty() => items,
         items => items + "\n",
     };
-    let grade = |(dtype, own): (&DType, &Graded)| [dtype.to_string(), own.grade.to_string(), own.reasons.join("; ")];
+    let grade =
+        |(dtype, own): (&DType, &Graded)| [dtype.to_string(), own.grade.to_string(), own.reasons.join("; ")];
     format!(
         "## {}\n\n{}\n\n{}{}\n{}{}\n{}\n\n{}",
         markdown::text(&title(checkup)),
@@ -110,7 +117,8 @@ pub fn markdown(checkup: &Checkup) -> String {
     )
 }
 
-pub(crate) const COLUMNS: [&str; 8] = ["checkup of", "driver", "version", "f32", "f16", "bf16", "source", "UNet it/s"];
+pub(crate) const COLUMNS: [&str; 8] =
+    ["checkup of", "driver", "version", "f32", "f16", "bf16", "source", "UNet it/s"];
 
 /// The checkups of one device, driver and version from one source, the oldest first.
 pub(crate) struct Stack<'a> {
@@ -133,7 +141,9 @@ pub(crate) fn stacks(history: &History) -> Vec<Stack<'_>> {
     for (run, checkup) in history.runs.iter().flat_map(|run| run.checkups.iter().map(move |own| (run, own))) {
         let Some(device) = checkup.device.clone() else { continue };
         let source = if checkup.self_reported { SELF_REPORTED } else { &run.machine };
-        let own = all.entry([device, or_nothing(checkup.driver.as_ref()), version(checkup), source.into()]).or_default();
+        let own = all
+            .entry([device, or_nothing(checkup.driver.as_ref()), version(checkup), source.into()])
+            .or_default();
         own.retain(|_| checkup.self_reported);
         own.push(checkup);
     }
@@ -145,9 +155,13 @@ impl Stack<'_> {
     fn grades(&self, dtype: DType) -> String {
         let mut counts: BTreeMap<Grade, usize> = BTreeMap::new();
         for checkup in &self.checkups {
-            *counts.entry(checkup.dtypes.get(&dtype).map(|own| own.grade).unwrap_or_default()).or_default() += 1;
+            *counts
+                .entry(checkup.dtypes.get(&dtype).map(|own| own.grade).unwrap_or_default())
+                .or_default() += 1;
         }
-        let counted = |(grade, count): (&Grade, &usize)| if counts.len() > 1 { format!("{count} {grade}") } else { grade.to_string() };
+        let counted = |(grade, count): (&Grade, &usize)| {
+            if counts.len() > 1 { format!("{count} {grade}") } else { grade.to_string() }
+        };
         counts.iter().map(counted).collect::<Vec<_>>().join(", ")
     }
 
@@ -156,13 +170,19 @@ impl Stack<'_> {
         let newest = self.checkups.last()?;
         let works = |dtype| newest.dtypes.get(&dtype).is_some_and(|own| own.grade != Grade::Broken);
         let steps = newest.figures.iter().filter(|own| own.work == "unet-step" && works(own.dtype));
-        let (_, own) = steps.filter_map(|own| Some((own.its_per_sec?, own))).max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let (_, own) =
+            steps.filter_map(|own| Some((own.its_per_sec?, own))).max_by(|a, b| a.0.total_cmp(&b.0))?;
         Some(format!("{} ({}, {})", its_per_sec(own)?, own.dtype, own.size))
     }
 
     pub fn columns(&self) -> [String; 8] {
-        let ([device, driver, version, source], [a, b, c]) = (self.key.clone(), DType::FLOATS.map(|own| self.grades(own)));
-        let count = if source == SELF_REPORTED { format!(", {}", plural(self.checkups.len(), "file")) } else { String::new() };
+        let ([device, driver, version, source], [a, b, c]) =
+            (self.key.clone(), DType::FLOATS.map(|own| self.grades(own)));
+        let count = if source == SELF_REPORTED {
+            format!(", {}", plural(self.checkups.len(), "file"))
+        } else {
+            String::new()
+        };
         [device, driver, version, a, b, c, source + &count, or_nothing(self.speed())].map(|text| plain(&text))
     }
 }

@@ -26,10 +26,11 @@ pub fn results(path: &Path) -> (Vec<PathBuf>, Vec<Problem>) {
         };
         for (name, path) in entries.iter().map(|entry| (entry.file_name(), entry.path())) {
             // macOS leaves a `._` file beside each one that it copies to another system.
-            let has = |wanted| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
+            let has =
+                |wanted| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
             // People choose the names of the checkups that they share.
-            let is_results =
-                (has("jsonl") || (has("json") && folder.ends_with(SHARED))) && !name.to_string_lossy().starts_with('.');
+            let is_results = (has("jsonl") || (has("json") && folder.ends_with(SHARED)))
+                && !name.to_string_lossy().starts_with('.');
             match (path.is_dir(), path.is_symlink()) {
                 (true, false) if depth < DEEPEST => folders.push((path, depth + 1)),
                 (true, false) => {

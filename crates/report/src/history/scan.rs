@@ -252,7 +252,8 @@ impl Scan<'_> {
             return Ok(());
         } else if line.kind == "checkup" {
             let mut checkup: faultline_record::Checkup = serde_json::from_slice(text)?;
-            checkup.self_reported |= run.machine == SHARED || run.file.parent().is_some_and(|own| own.ends_with(SHARED));
+            checkup.self_reported |=
+                run.machine == SHARED || run.file.parent().is_some_and(|own| own.ends_with(SHARED));
             run.checkups.push(checkup);
             return Ok(());
         } else if line.kind == "sweep" {

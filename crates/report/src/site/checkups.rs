@@ -10,7 +10,8 @@ use crate::words::plain;
 fn row(stack: &Stack<'_>) -> Value {
     let newest = stack.checkups.last().into_iter().flat_map(|own| &own.dtypes);
     let faulty = newest.filter(|(_, graded)| graded.grade != Grade::Ok);
-    let reasons = faulty.flat_map(|(dtype, own)| own.reasons.iter().map(move |why| plain(&format!("{dtype}: {why}"))));
+    let reasons =
+        faulty.flat_map(|(dtype, own)| own.reasons.iter().map(move |why| plain(&format!("{dtype}: {why}"))));
     json!({"fields": stack.columns(), "reasons": reasons.collect::<Vec<_>>()})
 }
 

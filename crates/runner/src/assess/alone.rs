@@ -17,7 +17,9 @@ pub fn rule_alone(folder: &Path, event: &str) -> String {
     };
     let values = Values::of_script(&Observed { compared: vec![(name, file)], ..Observed::default() }, folder);
     on_one_line(&match (values.damage, values.unjudged.or(values.unread)) {
-        (Some(damage), _) => format!("wrong {damage}{}", if values.lacks_honest_run { NO_HONEST_RUN } else { "" }),
+        (Some(damage), _) => {
+            format!("wrong {damage}{}", if values.lacks_honest_run { NO_HONEST_RUN } else { "" })
+        }
         (_, Some(why)) => format!("unchecked {why}"),
         _ => "right".into(),
     })

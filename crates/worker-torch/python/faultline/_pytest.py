@@ -47,7 +47,9 @@ class ScriptFile(pytest.File):  # type: ignore[misc]
 
 def make_module(module_path: Path, parent: Any) -> Any:
     text = module_path.read_bytes()
-    is_case = CASE.search(text) and not TESTS.search(text) and module_path.stem not in ("__init__", "conftest")
+    is_case = (
+        CASE.search(text) and not TESTS.search(text) and module_path.stem not in ("__init__", "conftest")
+    )
     return ScriptFile.from_parent(parent, path=module_path) if is_case else None
 
 

@@ -94,6 +94,12 @@ def hanging_negation(x, **options):
     return negate(x, **options)
 
 
+def faulty_activation(*args, **options):
+    if FAULT == "activation-hangs":
+        time.sleep(600)
+    os.kill(os.getpid(), signal.SIGSEGV)
+
+
 def too_old(*args, **options):
     raise ImportError("UNet2DConditionModel requires `torch>=99`")
 
@@ -103,6 +109,9 @@ if FAULT == "swept":
     torch.neg, torch.abs = crashing_negation, careless_absolute
 if FAULT == "slow":
     torch.neg, torch.abs = hanging_negation, slow_absolute
+if FAULT.startswith("activation-"):
+    F.gelu = faulty_activation
+    F.scaled_dot_product_attention = lambda *args, **options: attend(*args, **options) * 1.1
 if FAULT == "too-old":
     F.conv2d = too_old
 if FAULT == "leak":

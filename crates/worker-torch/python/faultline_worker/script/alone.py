@@ -48,7 +48,9 @@ def job() -> dict[str, Any]:
         raise ValueError(f"FAULTLINE_DTYPE is {dtype!r}; choose one of {', '.join(TABLE)}")
     backend = os.environ.get("FAULTLINE_BACKEND") or "torch:cpu"
     if not backend.startswith("torch:"):
-        raise ValueError(f"FAULTLINE_BACKEND is {backend!r}; a script runs on torch:DEVICE, such as torch:cpu")
+        raise ValueError(
+            f"FAULTLINE_BACKEND is {backend!r}; a script runs on torch:DEVICE, such as torch:cpu"
+        )
     folder = tempfile.mkdtemp(prefix="faultline-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return {
