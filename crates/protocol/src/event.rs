@@ -121,8 +121,8 @@ pub enum Event {
         file: String,
     },
     /// A traced call, in a file as for `Compared`; or with `op`, as `actual` and the arguments `0`, `1` and so on.
-    /// The worker waits for a line: `right`, `unchecked` and a reason, or `wrong`. In the last case, the file of an
-    /// `op` then holds its `truth` and `honest`.
+    /// The worker waits for a line: `right`, `unchecked` and a reason, or `wrong`, which `doubtful` or `nonfinite`
+    /// may follow. In the last case, the file of an `op` then holds its `truth` and `honest`.
     Call {
         file: String,
         op: Option<Op>,

@@ -23,7 +23,7 @@ pub enum Blame {
     Inconclusive,
 }
 
-#[derive(Debug, Display, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Display, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -32,6 +32,8 @@ pub enum Phase {
     Forward,
     Backward,
     Compiled,
+    /// A derivative in forward mode, which only a sweep takes.
+    ForwardMode,
 }
 
 /// One op at which a program goes wrong.

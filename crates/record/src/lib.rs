@@ -40,7 +40,7 @@ pub use reader::{Problem, decoded, newest_date, plain_file, read_lines};
 pub use run::{Device, Fingerprint, Packages, Profile, Run, Source};
 pub use scrub::Scrubber;
 pub use suggest::{UnknownName, dtype_named};
-pub use sweep::{Covered, Finding, Sweep};
+pub use sweep::{Covered, Finding, Severity, Sweep};
 pub use watch::{Hint, Inside, Pile, Watch};
 pub use writer::{WriteError, Writer};
 

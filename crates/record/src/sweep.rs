@@ -1,8 +1,24 @@
+use std::collections::BTreeMap;
+
 use faultline_program::DType;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, Outcome, Packages};
+use crate::{Backend, Outcome, Packages, Phase};
+
+/// The gravest comes first.
+#[derive(Debug, strum::Display, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    /// An ordinary call is silently wrong.
+    High,
+    /// An ordinary call crashes, is off by less than 1%, or is wrong only with `out=`.
+    Medium,
+    /// It takes extreme values, an empty tensor, or an `out=` that is an input too.
+    Low,
+}
 
 /// A fault that a sweep found, in one dtype. The dtypes that one case shows it in share a `file`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +49,14 @@ pub struct Finding {
     /// No scenario expects it, and no earlier sweep of this machine found it.
     #[serde(default)]
     pub news: bool,
+    #[serde(default)]
+    pub phase: Phase,
+    /// Null in the results of release 0.1.0.
+    #[serde(default)]
+    pub severity: Option<Severity>,
+    /// Models are made of such ops.
+    #[serde(default)]
+    pub common_op: bool,
 }
 
 impl Finding {
@@ -51,11 +75,14 @@ impl Finding {
             file: none(),
             source: none(),
             news: false,
+            phase: Phase::Forward,
+            severity: None,
+            common_op: false,
         }
     }
 }
 
-/// The programs that a sweep tried of one op in one dtype.
+/// The programs that a sweep tried of one op in one dtype and phase.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
@@ -63,6 +90,7 @@ pub struct Covered {
     /// PyTorch's name for it.
     pub op: String,
     pub dtype: DType,
+    pub phase: Phase,
     /// Those that were judged. The next three counts are among them.
     pub checked: u64,
     /// Those that failed as a finding does.
@@ -111,6 +139,12 @@ pub struct Sweep {
     #[serde(default)]
     pub pairs_covered: bool,
     pub covered: Vec<Covered>,
+    /// The ops of PyTorch's own tests of which no program ran, each with the reason.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub untried: BTreeMap<String, String>,
+    /// The release of torch whose tests gave the calls, where those of the swept one do not load.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drawn_on: Option<String>,
 }
 
 impl Sweep {
@@ -123,7 +157,20 @@ impl Sweep {
             seconds: 0.0,
             pairs_covered: false,
             covered: Vec::new(),
+            untried: BTreeMap::new(),
+            drawn_on: None,
         }
+    }
+
+    /// Adds the counts of more programs.
+    pub fn add(&mut self, more: Vec<Covered>) {
+        self.covered.extend(more);
+        self.covered.sort_by(|a, b| (&a.op, a.dtype, a.phase).cmp(&(&b.op, b.dtype, b.phase)));
+        self.covered.dedup_by(|next, kept| {
+            let is_same = (&next.op, next.dtype, next.phase) == (&kept.op, kept.dtype, kept.phase);
+            is_same.then(|| kept.add(next)).is_some()
+        });
+        self.untried.retain(|op, _| self.covered.binary_search_by(|cell| cell.op.cmp(op)).is_err());
     }
 
     pub fn total(&self, count: impl Fn(&Covered) -> u64) -> u64 {

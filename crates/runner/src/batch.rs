@@ -10,6 +10,7 @@ use faultline_program::{HostTensor, Program};
 use faultline_protocol::answers::{self, Reads};
 use faultline_protocol::{Failure, Job, Task, tensors};
 use faultline_record::{Bytes, Framework, Outcome};
+use faultline_worker_torch::Sources;
 use tempfile::TempDir;
 
 use crate::limits::Limits;
@@ -53,6 +54,20 @@ impl Batch {
             .ok_or_else(|| io::Error::other(format!("this build has no adapter for {framework}")))?;
         let task = adapter.batch(programs, path);
         Ok(Self { task, threads, folder })
+    }
+
+    /// Of checked and lowered programs of any of torch's operators. Each is answered as `check/screen.py` says.
+    #[doc(hidden)]
+    pub fn to_screen(
+        programs: &[Program],
+        streams: &BTreeMap<String, HostTensor>,
+        threads: Option<u32>,
+        folder: TempDir,
+    ) -> io::Result<Self> {
+        let path = folder.path().join("streams.safetensors");
+        tensors::save(&path, streams)?;
+        let source = |own: &Program| Sources::new(own.clone(), None).screen().unwrap_or("raise NotImplementedError".into());
+        Ok(Self { task: Task::Sources { sources: programs.iter().map(source).collect(), streams: path }, threads, folder })
     }
 
     /// Drops the first programs, and returns how many are left.

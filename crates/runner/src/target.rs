@@ -24,6 +24,13 @@ pub struct Target {
 }
 
 impl Target {
+    /// With modules that its workers would each take long to import.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn preloading(self, modules: &[&str]) -> Self {
+        Self { preload: modules.iter().map(|&name| name.into()).collect(), ..self }
+    }
+
     /// For a search of torch's releases, in which nothing else may change with torch.
     #[must_use]
     pub fn with_newest_packages(self) -> Self {

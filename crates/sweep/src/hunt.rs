@@ -1,17 +1,19 @@
 //! A sweep of one target, within its budget.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use faultline_program::{DType, Op};
-use faultline_record::{Finding, Line, Outcome, Role, Sweep, Verdict, WriteError};
+use faultline_record::{Case, Device, Finding, Line, Outcome, Role, Sweep, Verdict, WriteError};
 use faultline_runner::{Progress, RunError, Runner, Selection, Shard, Target};
 
-use crate::fault::{Fault, Shrinker};
+use crate::fault::{Fault, Shrinker, Story};
 use crate::feed::Feed;
+use crate::operators::Entry;
 use crate::tally::{Suspect, Tally};
-use crate::{BatchRunner, Generator, Known};
+use crate::{BatchRunner, Catalogue, Generator, Known, traits};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -27,6 +29,15 @@ pub struct Plan {
     /// Where the case files go.
     pub folder: PathBuf,
     pub known: Known,
+    /// Whether the portable ops are swept.
+    pub portable: bool,
+    /// PyTorch's own ops, if they are swept too.
+    #[doc(hidden)]
+    pub catalogue: Option<Arc<Catalogue>>,
+    /// Their derivatives too, in both modes.
+    pub gradients: bool,
+    /// And their compiled forms.
+    pub compile: bool,
 }
 
 impl Plan {
@@ -39,11 +50,15 @@ impl Plan {
             shard: None,
             folder,
             known: Known::default(),
+            portable: true,
+            catalogue: None,
+            gradients: false,
+            compile: false,
         }
     }
 }
 
-type Record<'a> = dyn FnMut(Line) -> Result<(), RunError> + 'a;
+pub(crate) type Record<'a> = dyn FnMut(Line) -> Result<(), RunError> + 'a;
 
 struct Hunt<'a, 'b> {
     batches: BatchRunner<'a>,
@@ -61,19 +76,48 @@ pub fn sweep(
     progress: &dyn Progress,
     record: &mut Record<'_>,
 ) -> Result<(), RunError> {
+    let (start, mut swept, mut found) = (Instant::now(), Sweep::new(&target.device), Vec::new());
+    if plan.portable {
+        let shares = match plan.catalogue {
+            Some(_) if plan.gradients || plan.compile => 10,
+            Some(_) => 4,
+            None => 1,
+        };
+        found = sweep_portable((runner, target), (plan, plan.budget / shares), progress, record, &mut swept)?;
+    }
+    if let Some(catalogue) = &plan.catalogue {
+        let covered = crate::operators::hunt((runner, target), (plan, start + plan.budget), catalogue, found, progress, record)?;
+        swept.add(covered);
+        let untried = catalogue.ops.iter().filter(|(name, _)| swept.covered.iter().all(|cell| cell.op != **name));
+        let why = |op: &Entry| if op.samples.is_empty() { op.why_none.clone() } else { NOT_REACHED.into() };
+        swept.untried = untried.map(|(name, op)| (name.clone(), why(op))).collect();
+        swept.drawn_on.clone_from(&catalogue.drawn_on);
+    }
+    swept.seconds = (start.elapsed().as_secs_f64() * 10.0).round() / 10.0;
+    record(Line::Sweep(Box::new(swept)))
+}
+
+const NOT_REACHED: &str = "the sweep did not reach it, or it lacks the dtypes that were asked for";
+
+fn sweep_portable(
+    (runner, target): (&mut Runner, &Target),
+    (plan, budget): (&Plan, Duration),
+    progress: &dyn Progress,
+    record: &mut Record<'_>,
+    swept: &mut Sweep,
+) -> Result<Vec<Story>, RunError> {
     let start = Instant::now();
     let generator = Generator::new(runner.options.seed, &plan.ops, &plan.dtypes);
     let mut feed = Feed::new(&generator, &target.device, plan.shard).up_to(plan.programs.unwrap_or(u64::MAX));
-    let mut swept = Sweep::new(&target.device);
     let mut hunt = Hunt {
         batches: BatchRunner::new(runner, target),
         plan,
         tally: Tally::default(),
         record,
-        end: start + plan.budget,
+        end: start + budget,
     };
     // The rest is for judging the last batch, and for looking into what it shows.
-    let last_batch = hunt.end - (plan.budget / 8).min(Duration::from_secs(10));
+    let last_batch = hunt.end - (budget / 8).min(Duration::from_secs(10));
     let (mut shrinking, mut past_pairs) = (Duration::ZERO, 0);
     loop {
         let (tally, open) = (&hunt.tally, Instant::now() < last_batch);
@@ -88,10 +132,10 @@ pub fn sweep(
         progress.case(&hunt.tally.words());
         let over = hunt.batches.is_idle();
         // Shrinking gets up to half of the time at first, and all that it needs of the last third.
-        let late = over || start.elapsed() > plan.budget * 2 / 3;
+        let late = over || start.elapsed() > budget * 2 / 3;
         while Instant::now() < hunt.end
             && (late || shrinking < start.elapsed() / 2)
-            && let Some(suspect) = hunt.tally.next_suspect(over || start.elapsed() > plan.budget * 9 / 10)
+            && let Some(suspect) = hunt.tally.next_suspect(over || start.elapsed() > budget * 9 / 10)
         {
             let began = Instant::now();
             hunt.look_into(suspect, progress)?;
@@ -102,8 +146,7 @@ pub fn sweep(
         }
     }
     (swept.covered, swept.pairs_covered) = (hunt.tally.covered(), past_pairs >= 3);
-    swept.seconds = (start.elapsed().as_secs_f64() * 10.0).round() / 10.0;
-    (hunt.record)(Line::Sweep(Box::new(swept)))
+    Ok(hunt.tally.faults.iter().map(Fault::story).collect())
 }
 
 impl Hunt<'_, '_> {
@@ -132,42 +175,31 @@ impl Hunt<'_, '_> {
             .collect();
         Shrinker { batches: &mut self.batches, deadline: self.end.min(deadline + patience / 2) }
             .complete(&mut fault, &others)?;
-        let details = self.confirm(&mut fault)?;
-        if details.is_empty() {
+        let cases = self.confirm(&mut fault)?;
+        if cases.is_empty() {
             self.tally.dismiss(&suspect);
             return Ok(());
         }
         let (device, seed) = (&self.batches.target.device, self.batches.lab.options.seed);
-        let source = fault.source(device, seed);
-        let file = save(&self.plan.folder, &fault.stem(device.backend), &source)?;
-        for (&dtype, detail) in fault.dtypes.iter().zip(details) {
-            let mut finding = Finding::new(fault.trial.op.torch_name(), device.backend, dtype, fault.outcome);
-            (finding.name, finding.summary, finding.detail) =
-                (fault.name(device.backend), fault.summary(), detail);
-            (finding.device, finding.news) =
-                (Some(device.name.clone()), !self.plan.known.has(&fault, dtype, device));
-            (finding.file, finding.source) = (file.to_string_lossy().into(), source.clone());
-            (self.record)(Line::Finding(Box::new(finding)))?;
-        }
-        progress.note(&format!("found {}", fault.stem(device.backend)));
+        publish(&fault.story(), &fault.source(device, seed), cases, (device, self.plan), progress, self.record)?;
         self.tally.settle(suspect, Some(fault));
         Ok(())
     }
 
-    /// Runs the fault's own file as `run` would. The dtypes in which it reproduces stay, and each one's detail is returned.
-    fn confirm(&mut self, fault: &mut Fault) -> Result<Vec<String>, RunError> {
+    /// Runs the fault's own file as `run` would. The dtypes in which it reproduces stay, and each one's case is returned.
+    fn confirm(&mut self, fault: &mut Fault) -> Result<Vec<Case>, RunError> {
         // It has hung in a process of its own, and `run` would wait far longer.
         if fault.outcome == Outcome::Timeout {
-            return Ok(vec![
-                format!("it does not end in {:?}", self.batches.lab.batch_timeout());
-                fault.dtypes.len()
-            ]);
+            let backend = self.batches.target.device.backend;
+            let mut case = Case::new([""; 3], Role::Trigger, backend, Some(fault.trial.dtype).into());
+            case.detail = format!("it does not end in {:?}", self.batches.lab.batch_timeout());
+            return Ok(vec![case; fault.dtypes.len()]);
         }
         let (runner, target) = (&mut *self.batches.lab, self.batches.target);
         let scenario =
             faultline_casefile::parse("finding.toml", &fault.source(&target.device, runner.options.seed));
         let selection = Selection::from(scenario.map_err(|error| RunError::Stopped(error.to_string()))?);
-        let (mut details, mut dtypes) = (Vec::new(), Vec::new());
+        let (mut cases, mut dtypes) = (Vec::new(), Vec::new());
         for &dtype in &fault.dtypes {
             let mut trigger = None;
             let cell = runner.cell(&selection, target, Some(dtype), &mut |line| {
@@ -178,7 +210,7 @@ impl Hunt<'_, '_> {
                 trigger.filter(|case| case.role == Role::Trigger && case.outcome == fault.outcome)
             {
                 fault.control = fault.control.take().filter(|_| cell.verdict == Verdict::Reproduced);
-                details.push(trigger.detail);
+                cases.push(*trigger);
                 dtypes.push(dtype);
             }
         }
@@ -188,8 +220,33 @@ impl Hunt<'_, '_> {
         }
         fault.trial.dtype = dtypes.first().copied().unwrap_or(fault.trial.dtype);
         fault.dtypes = dtypes;
-        Ok(details)
+        Ok(cases)
     }
+}
+
+/// Saves a fault's file, and records a finding for each of its dtypes, which `cases` are of.
+pub(crate) fn publish(
+    story: &Story,
+    source: &str,
+    cases: Vec<Case>,
+    (device, plan): (&Device, &Plan),
+    progress: &dyn Progress,
+    record: &mut Record<'_>,
+) -> Result<(), RunError> {
+    let file = save(&plan.folder, &story.stem(device.backend), source)?;
+    let errors = cases.iter().map(|case| case.damage.as_ref()?.worst_error);
+    let error = errors.collect::<Option<Vec<f64>>>().and_then(|all| all.into_iter().reduce(f64::max));
+    for (&dtype, case) in story.dtypes.iter().zip(cases) {
+        let mut finding = Finding::new(&story.op, device.backend, dtype, story.outcome);
+        (finding.name, finding.summary, finding.detail) = (story.name(device.backend), story.summary(), case.detail);
+        (finding.device, finding.news) = (Some(device.name.clone()), !plan.known.has(story, dtype, device));
+        (finding.file, finding.source) = (file.to_string_lossy().into(), source.into());
+        (finding.phase, finding.common_op) = (story.phase, story.is_common);
+        finding.severity = Some(traits::severity(story.outcome, &story.traits, error));
+        record(Line::Finding(Box::new(finding)))?;
+    }
+    progress.note(&format!("found {}", story.stem(device.backend)));
+    Ok(())
 }
 
 /// Never replaces a file.

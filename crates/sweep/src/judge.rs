@@ -3,9 +3,10 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
+use faultline_oracle::tolerance::MARGIN;
 use faultline_oracle::{Certainty, add_spread, glance};
 use faultline_program::{HostTensor, Program, Step};
-use faultline_record::{Outcome, Pattern};
+use faultline_record::{Case, Outcome, Pattern};
 use faultline_runner::Answer;
 
 use crate::trial::{Relation, Trial};
@@ -80,6 +81,20 @@ fn open_questions<'a>(
     (Program { steps }, open)
 }
 
+/// Of a program that did not reach its end.
+pub fn rule_on_failure((outcome, why): &(Outcome, String)) -> Ruling {
+    match outcome {
+        Outcome::Crash | Outcome::Timeout | Outcome::Oom => Ruling::Failed(*outcome),
+        Outcome::Error if INTERNAL.iter().any(|words| why.contains(words)) => Ruling::Failed(Outcome::Error),
+        _ => Ruling::Refused,
+    }
+}
+
+/// Whether a case is wrong by so little that a kernel with a few more roundings may explain it.
+pub fn is_marginal(case: &Case) -> bool {
+    case.outcome == Outcome::Wrong && case.error_ratio.is_some_and(|ratio| ratio < MARGIN)
+}
+
 pub fn rule(
     trial: &Trial,
     program: &Program,
@@ -88,13 +103,7 @@ pub fn rule(
 ) -> Ruling {
     let reads = match answer {
         Ok(reads) => reads,
-        Err((outcome @ (Outcome::Crash | Outcome::Timeout | Outcome::Oom), _)) => {
-            return Ruling::Failed(*outcome);
-        }
-        Err((Outcome::Error, why)) if INTERNAL.iter().any(|words| why.contains(words)) => {
-            return Ruling::Failed(Outcome::Error);
-        }
-        Err(_) => return Ruling::Refused,
+        Err(failure) => return rule_on_failure(failure),
     };
     let same_twin = matches!(&reads[..], [(_, twin), (_, result), ..]
         if trial.relation != Relation::None && twin.dtype == result.dtype && result.bytes.ends_with(&twin.bytes));

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use faultline_program::DType;
-use faultline_record::{Case, Device, Profile, Role};
+use faultline_program::{DType, Step};
+use faultline_record::{Case, Device, Phase, Profile, Role};
 use faultline_scenario::{Scenario, Setting, Work};
 
-use crate::fault::Fault;
+use crate::fault::Story;
 use crate::traits;
 
 #[derive(Debug, Clone, Default)]
@@ -18,14 +18,29 @@ pub struct Known {
 }
 
 impl Known {
-    pub(crate) fn has(&self, fault: &Fault, dtype: DType, device: &Device) -> bool {
+    pub(crate) fn has(&self, fault: &Story, dtype: DType, device: &Device) -> bool {
         self.found.iter().any(|(name, own)| *own == dtype && fault.falls_under(name, device.backend))
             || self.scenarios.iter().any(|scenario| expects(scenario, fault, dtype, device))
     }
 }
 
-/// Whether it expects the same op to fail so on this device, with no trait that the fault lacks.
-fn expects(scenario: &Scenario, fault: &Fault, dtype: DType, device: &Device) -> bool {
+/// Whether the trigger is the fault's op in its phase, with no trait that the fault lacks.
+fn is_like(trigger: &faultline_scenario::Case, fault: &Story) -> bool {
+    let Work::Program(program) = &trigger.work else { return false };
+    let derivative = program.flatten().find_map(|step| if let Step::Derivative(own) = step { Some(own) } else { None });
+    let phase = match derivative {
+        _ if trigger.compile.is_some() => Phase::Compiled,
+        Some(own) if own.forward => Phase::ForwardMode,
+        Some(_) => Phase::Backward,
+        None => Phase::Forward,
+    };
+    let is_named = |name: &str| name.trim_matches('_') == fault.title.rsplit('.').next().unwrap_or_default().trim_matches('_');
+    phase == fault.phase
+        && traits::of(program, trigger.threads).is_some_and(|(name, traits)| is_named(&name) && traits.is_subset(&fault.traits))
+}
+
+/// Whether it expects such a trigger to fail so on this device.
+fn expects(scenario: &Scenario, fault: &Story, dtype: DType, device: &Device) -> bool {
     let setting = Setting::new(Some(dtype), Profile::Quick, scenario.kinship(device));
     scenario.runs_on.has_backend(device.backend)
         && scenario.dtypes.contains(&dtype)
@@ -33,11 +48,8 @@ fn expects(scenario: &Scenario, fault: &Fault, dtype: DType, device: &Device) ->
             let names = [&*scenario.name, &claim.name, &claim.trigger.name];
             let mut case = Case::new(names, Role::Trigger, device.backend, Some(dtype).into());
             case.outcome = fault.outcome;
-            let Work::Program(program) = &claim.trigger.work else { return false };
             scenario.expectation(&case, device).is_some_and(|known| known.explains(claim, &case))
-                && traits::of(program, claim.trigger.threads).is_some_and(|(op, traits)| {
-                    op.name() == fault.trial.op.name() && traits.is_subset(&fault.traits)
-                })
+                && is_like(&claim.trigger, fault)
         })
 }
 
@@ -48,6 +60,7 @@ mod tests {
 
     use super::*;
     use crate::Trial;
+    use crate::fault::Fault;
 
     #[test]
     fn a_scenario_excuses_its_own_op_dtype_and_backend_alone() {
@@ -67,7 +80,7 @@ mod tests {
         };
         let has = |op, dtype, backend| {
             let fault = Fault::new(Trial::plain(op, dtype, vec![3000], 1), Outcome::Wrong, true);
-            known.has(&fault, dtype, &Device::new(backend, "a CPU".into()))
+            known.has(&fault.story(), dtype, &Device::new(backend, "a CPU".into()))
         };
         assert!(has(Op::Softmax, DType::F16, Backend::CandleCpu));
         assert!(!has(Op::Softmax, DType::F16, Backend::TorchCpu));

@@ -1,7 +1,7 @@
 //! Hunts for faults that nobody has reported. `docs/sweep.md` describes the method.
 //!
 //! [`Generator`] makes trials, [`BatchRunner`] runs and judges them, and each failure is shrunk to the
-//! smallest case file that shows it.
+//! smallest case file that shows it. `operators` does the same for all the other ops of PyTorch.
 
 mod batches;
 mod fault;
@@ -11,6 +11,7 @@ mod hunt;
 mod inputs;
 mod judge;
 mod known;
+mod operators;
 mod tally;
 mod traits;
 mod trial;
@@ -21,6 +22,8 @@ pub use generate::{Generator, ops, ops_named};
 pub use hunt::{Plan, sweep};
 pub use judge::Ruling;
 pub use known::Known;
+#[doc(hidden)]
+pub use operators::Catalogue;
 pub use trial::Trial;
 
 #[deprecated = "renamed to `BatchRunner`"]

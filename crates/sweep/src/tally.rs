@@ -11,14 +11,24 @@ use crate::trial::Style;
 use crate::{Ruling, Trial};
 
 /// After so many refusals and no answer, a form of an op is taken to be missing, and is left out.
-const REFUSALS: u32 = 24;
+pub const REFUSALS: u32 = 24;
 /// Tries at shrinking one form of an op in one dtype that may come to nothing.
-const FRUITLESS: u32 = 4;
+pub const FRUITLESS: u32 = 4;
 
 type Variant = (&'static str, DType, Style);
 
 fn variant(trial: &Trial) -> Variant {
     (trial.op.name(), trial.dtype, trial.style)
+}
+
+/// All but whether a failure is part of a finding.
+pub fn count(cell: &mut Covered, ruling: &Ruling) {
+    *match ruling {
+        Ruling::Refused => &mut cell.refused,
+        Ruling::NotChecked => &mut cell.not_checked,
+        _ => &mut cell.checked,
+    } += 1;
+    cell.doubtful += u64::from(*ruling == Ruling::Doubtful);
 }
 
 /// Failures that look alike, and the smallest of them.
@@ -38,7 +48,7 @@ pub struct Tally {
     refusals: HashMap<Variant, Option<u32>>,
     fruitless: HashMap<Variant, u32>,
     suspects: Vec<Suspect>,
-    faults: Vec<Fault>,
+    pub faults: Vec<Fault>,
 }
 
 impl Fault {
@@ -84,13 +94,7 @@ impl Tally {
     pub fn add(&mut self, trial: Trial, ruling: &Ruling) {
         let refusals = self.refusals.entry(variant(&trial)).or_insert(Some(0));
         *refusals = refusals.filter(|_| *ruling == Ruling::Refused).map(|count| count + 1);
-        let cell = self.cell(&trial);
-        *match ruling {
-            Ruling::Refused => &mut cell.refused,
-            Ruling::NotChecked => &mut cell.not_checked,
-            _ => &mut cell.checked,
-        } += 1;
-        cell.doubtful += u64::from(*ruling == Ruling::Doubtful);
+        count(self.cell(&trial), ruling);
         let &Ruling::Failed(outcome) = ruling else { return };
         let traits = trial.traits();
         if self.faults.iter().any(|fault| fault.explains(&trial, outcome, &traits)) {

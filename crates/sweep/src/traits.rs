@@ -3,7 +3,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use faultline_program::{Fill, Form, Input, Layout, Op, Program, Special, Step};
+use faultline_program::{Argument, Fill, Form, Input, Layout, Op, Operator, Program, Special, Step};
+use faultline_record::{Outcome, Severity};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -21,6 +22,8 @@ pub enum Trait {
     Large,
     Tiny,
     Threads,
+    Cotangent,
+    Scalar,
 }
 
 pub type Traits = BTreeSet<Trait>;
@@ -41,7 +44,22 @@ impl Trait {
             Self::Large => "for large values",
             Self::Tiny => "for tiny values",
             Self::Threads => "at a certain count of threads",
+            Self::Cotangent => "where the incoming gradient is a view",
+            Self::Scalar => "for an extreme number as its argument",
         }
+    }
+}
+
+/// How likely a program is to meet the fault, and not to notice. `error` is relative, where it was measured.
+pub fn severity(outcome: Outcome, traits: &Traits, error: Option<f64>) -> Severity {
+    use Trait::*;
+    let has = |some: &[Trait]| some.iter().any(|own| traits.contains(own));
+    let is_silent = matches!(outcome, Outcome::Wrong | Outcome::NonFinite);
+    let is_slight = outcome == Outcome::Wrong && error.is_some_and(|error| error < 0.01);
+    match () {
+        () if has(&[Nan, Infinite, Large, Tiny, Scalar, Empty]) || (has(&[Aliased]) && has(&[Out])) => Severity::Low,
+        () if !is_silent || is_slight || has(&[Out, IntoView]) => Severity::Medium,
+        () => Severity::High,
     }
 }
 
@@ -66,9 +84,43 @@ pub fn of_fill(fill: Fill, elements: usize) -> Option<Trait> {
     }
 }
 
-/// The last op of a checked program, and its traits.
-pub fn of(program: &Program, threads: Option<u32>) -> Option<(&Op, Traits)> {
-    let (mut made, mut last, mut freed) = (HashMap::<&String, (Layout, &Input)>::new(), None, false);
+type Made<'p> = HashMap<&'p String, (Layout, &'p Input)>;
+
+fn is_view(layout: &Layout) -> bool {
+    *layout != Layout::contiguous(&layout.shape)
+}
+
+/// Those that its steps show. What any op's own tests give it is no large value.
+fn of_operator(call: &Operator, made: &Made<'_>) -> Traits {
+    let names = |own: &'_ Argument| {
+        Vec::from_iter(own.leaves().into_iter().filter_map(|own| if let Argument::Tensor(name) = own { Some(name.clone()) } else { None }))
+    };
+    let (args, targets) = (Vec::from_iter(call.args.iter().flat_map(names)), call.kwargs.get("out").map(names).unwrap_or_default());
+    let any = |all: &[String], test: fn(&Layout) -> bool| all.iter().filter_map(|name| made.get(name)).any(|own| test(&own.0));
+    let all = [&args[..], &targets].concat();
+    let held = [
+        (Trait::Empty, any(&args, |layout| layout.elements() == 0)),
+        (Trait::Strided, any(&args, is_view)),
+        (Trait::Aliased, (1..all.len()).any(|at| all[..at].contains(&all[at]))),
+        (Trait::Out, !targets.is_empty()),
+        (Trait::IntoView, any(&targets, is_view)),
+    ];
+    let of_input = |input: &Input| {
+        let given = input.given.as_ref().map(|given| given.tensor.to_f64()).unwrap_or_default();
+        match given.into_iter().map(f64::abs).max_by(f64::total_cmp).unwrap_or(magnitude(input.fill, input.elements())) {
+            most if most.is_nan() => Some(Trait::Nan),
+            f64::INFINITY => Some(Trait::Infinite),
+            20.0.. => Some(Trait::Large),
+            _ => of_fill(input.fill, input.elements()).filter(|own| matches!(own, Trait::Nan | Trait::Infinite)),
+        }
+    };
+    let values = args.iter().filter_map(|name| of_input(made.get(name)?.1));
+    held.into_iter().filter(|(_, has)| *has).map(|(own, _)| own).chain(values).collect()
+}
+
+/// The last word in the name of a checked program's last op, and its traits.
+pub fn of(program: &Program, threads: Option<u32>) -> Option<(String, Traits)> {
+    let (mut made, mut last, mut freed, mut operator) = (Made::new(), None, false, None);
     for step in program.flatten() {
         match step {
             Step::Input(input) => _ = made.insert(&input.name, (Layout::contiguous(&input.shape), input)),
@@ -83,12 +135,15 @@ pub fn of(program: &Program, threads: Option<u32>) -> Option<(&Op, Traits)> {
                 made.extend(made.get(&call.args[0]).cloned().map(|same| (&call.out, same)));
             }
             Step::Call(call) => last = Some(call),
+            Step::Operator(own) => operator = Some(own),
             Step::Free { .. } => freed = true,
             _ => {}
         }
     }
+    if let Some(own) = operator {
+        return Some((own.name().rsplit('.').next()?.into(), of_operator(own, &made)));
+    }
     let call = last?;
-    let is_view = |layout: &Layout| *layout != Layout::contiguous(&layout.shape);
     let args: Vec<_> = call.args.iter().filter_map(|name| made.get(name)).collect();
     let target = made.get(&call.out).filter(|_| call.form == Form::Out && call.out != call.args[0]);
     let (ignored, used) = args.split_at(usize::from(call.op.ignores_first()).min(args.len()));
@@ -110,5 +165,5 @@ pub fn of(program: &Program, threads: Option<u32>) -> Option<(&Op, Traits)> {
         (Trait::Threads, threads.is_some()),
     ];
     let values = used.iter().filter_map(|(_, input)| of_fill(input.fill, input.elements()));
-    Some((&call.op, held.into_iter().filter(|(_, has)| *has).map(|(own, _)| own).chain(values).collect()))
+    Some((call.op.name().into(), held.into_iter().filter(|(_, has)| *has).map(|(own, _)| own).chain(values).collect()))
 }

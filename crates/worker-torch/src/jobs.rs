@@ -13,6 +13,9 @@ use crate::translate::{input, prelude, work};
 const IMPORTS: &str = "from faultline_worker.check import rehearsal\nfrom faultline_worker.check.program import Check\n\
     from faultline_worker.check.steps import Step\nfrom faultline_worker.derivatives import *\nimport json\n";
 
+const SCREENING: &str = "from faultline_worker.check.screen import Step, screen\n\
+    from faultline_worker.derivatives import *\nimport json\n";
+
 #[derive(Debug, Clone)]
 pub struct Sources {
     /// A worker's paths and places are in this one.
@@ -45,6 +48,15 @@ impl Sources {
     /// For work that raised an error: see `explain` in `rehearsal.py`.
     pub fn explanation(&self) -> Result<String, Failure> {
         self.with_steps("rehearsal.explain(steps)")
+    }
+
+    /// One of a batch's programs, which is ruled on at once: see `screen.py`.
+    pub fn screen(&self) -> Result<String, Failure> {
+        let derives = self.program.flatten().any(|step| matches!(step, Step::Operator(own) if !own.is_torchs()));
+        let (steps, derives) = (self.steps()?, u8::from(derives));
+        let source = format!("{SCREENING}seed = run.open([], bool({derives}))\n{steps}screen(run, steps)\n");
+        // Its steps have to see its names, and the next program must not.
+        Ok(format!("exec({}, dict(globals()))", text(&source)))
     }
 
     /// Reports how much memory its results take.

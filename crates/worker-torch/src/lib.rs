@@ -10,3 +10,12 @@ pub use install::install;
 #[doc(hidden)]
 pub use jobs::Sources;
 pub use translate::{translate, translate_quietly};
+
+/// The code that takes valid calls from torch's tests. What it has drawn is kept until it changes.
+#[doc(hidden)]
+pub const SAMPLES: [&str; 4] = [
+    include_str!("../python/faultline_worker/samples/__init__.py"),
+    include_str!("../python/faultline_worker/samples/axes.py"),
+    include_str!("../python/faultline_worker/samples/calls.py"),
+    include_str!("../python/faultline_worker/samples/roles.py"),
+];

@@ -1,13 +1,14 @@
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use faultline_program::{DType, Op};
-use faultline_record::{Line, Writer};
+use faultline_record::{Backend, Line, Writer};
 use faultline_report::formats::sweep;
 use faultline_report::history::History;
-use faultline_runner::{Progress, Request, Shard};
-use faultline_sweep::Plan;
+use faultline_runner::{Progress, Request, RunError, Shard};
+use faultline_sweep::{Catalogue, Plan};
 
 use crate::args::{self, Backends, DTypes, Readable, Recording, Stack};
 use crate::progress::Display;
@@ -17,12 +18,18 @@ use crate::status::Status;
 #[command(
     after_help = "Each fault is written as a case file, which `run`, `bisect` and `export` take.\n\nExamples:\n  \
     faultline sweep\n  faultline sweep --backend torch:cpu --with torch==2.0.1 --budget 300\n  \
-    faultline sweep --op conv2d,sdpa --dtype f16 --seed 7"
+    faultline sweep --op conv2d,sdpa --dtype f16 --seed 7\n  faultline sweep --backend torch:cpu --gradients --compile --budget 600"
 )]
 pub struct Args {
     /// An op, by its name in PyTorch or in case files [default: all]
-    #[arg(long = "op", value_name = "OP", value_delimiter = ',', value_parser = faultline_sweep::ops_named)]
-    ops: Vec<Vec<Op>>,
+    #[arg(long = "op", value_name = "OP", value_delimiter = ',')]
+    ops: Vec<String>,
+    /// On torch, also check each op's gradient and its forward-mode derivative
+    #[arg(long)]
+    gradients: bool,
+    /// On torch, also check ops and short chains of them under torch.compile
+    #[arg(long)]
+    compile: bool,
     #[command(flatten)]
     backends: Backends,
     #[command(flatten)]
@@ -50,9 +57,20 @@ pub struct Args {
     format: Readable,
 }
 
+/// With less time than this for each backend, a plain sweep keeps to the portable ops.
+const TIME_FOR_ALL: Duration = Duration::from_secs(15);
+
 pub fn main(args: Args) -> anyhow::Result<Status> {
-    if let Some(dtype) = args.dtypes.named.iter().find(|dtype| !DType::FLOATS.contains(dtype)) {
-        anyhow::bail!("a sweep computes in f32, f16 and bf16, and not in {dtype}");
+    let portable: Vec<Op> = args.ops.iter().flat_map(|name| faultline_sweep::ops_named(name)).flatten().collect();
+    let unknown = args.ops.iter().find_map(|name| faultline_sweep::ops_named(name).err());
+    let (floats, other_dtypes): (Vec<DType>, Vec<DType>) =
+        args.dtypes.named.iter().partition(|dtype| DType::FLOATS.contains(dtype));
+    let has_portable = (args.ops.is_empty() || !portable.is_empty()) && (other_dtypes.is_empty() || !floats.is_empty());
+    let needs_torch = args.gradients || args.compile || unknown.is_some() || !other_dtypes.is_empty();
+    let runs_torch = |backend: Backend| faultline_adapters::of(backend.framework()).is_some_and(|own| own.runs_torch());
+    if needs_torch && !args.backends.chosen(&faultline_runner::candidates()).into_iter().any(runs_torch) {
+        unknown.map_or(Ok(()), Err)?;
+        anyhow::bail!("--gradients, --compile and dtypes other than f32, f16 and bf16 are for a torch backend; name one");
     }
     let mut request = Request::new(Vec::new(), args.recording.results);
     (request.machine, request.shard) = (args.recording.machine.unwrap_or(request.machine), args.shard);
@@ -79,10 +97,26 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let (mut findings, mut sweeps) = (Vec::new(), Vec::new());
     let run = runner.describe(&request, targets.iter().map(|target| target.device.clone()).collect());
     if !targets.is_empty() {
+        let is_broad = args.ops.is_empty() && args.programs.is_none() && args.budget / targets.len() as u32 >= TIME_FOR_ALL;
+        let mut catalogues = Vec::new();
+        for target in &targets {
+            let is_wanted = (needs_torch || is_broad) && runs_torch(target.device.backend);
+            catalogues.push(match is_wanted.then(|| Catalogue::of(&mut runner, target, &args.ops, &*display)).transpose()? {
+                Some(Err(why)) if needs_torch => {
+                    return Err(RunError::Stopped(format!("no calls can be taken from torch's tests: {why}")).into());
+                }
+                Some(Err(why)) => {
+                    display.note(&format!("warning: only the portable ops are swept, since torch's tests gave no calls: {why}"));
+                    None
+                }
+                found => found.and_then(Result::ok).map(Arc::new),
+            });
+        }
         let end = Instant::now() + args.budget;
         let mut plan =
             Plan::new(args.budget, args.out.unwrap_or(request.results.join(&request.machine).join(&run.id)));
-        (plan.ops, plan.dtypes, plan.shard) = (args.ops.concat(), args.dtypes.named, args.shard);
+        (plan.ops, plan.dtypes, plan.shard) = (portable, args.dtypes.named, args.shard);
+        (plan.portable, plan.gradients, plan.compile) = (has_portable, args.gradients, args.compile);
         plan.programs = args.programs;
         plan.known.scenarios = crate::catalogue::all(false)?;
         plan.known.found = History::load(&request.results.join(&request.machine)).found().collect();
@@ -102,6 +136,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         for (done, target) in targets.iter().enumerate() {
             display.cell(done, targets.len(), &target.device.backend.to_string());
             plan.budget = end.saturating_duration_since(Instant::now()) / (targets.len() - done) as u32;
+            plan.catalogue = catalogues[done].take();
             faultline_sweep::sweep(&mut runner, target, &plan, &*display, &mut record)?;
         }
         display.finish();

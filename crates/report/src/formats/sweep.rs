@@ -1,12 +1,56 @@
 //! What a sweep found and covered, for a reader.
 
-use faultline_record::{Finding, Sweep};
+use std::collections::{BTreeMap, BTreeSet};
+
+use faultline_program::DType;
+use faultline_record::{Covered, Finding, Phase, Sweep};
 
 use super::{markdown, table};
 
-/// One case file's findings.
-fn files(findings: &[Finding]) -> impl Iterator<Item = &[Finding]> {
-    findings.chunk_by(|a, b| a.file == b.file)
+/// So many faults are told in full. The others get a line each.
+const TOLD: usize = 10;
+
+/// One case file's findings: the gravest first, and among those, the ops that models use.
+pub(crate) fn files(findings: &[Finding]) -> impl Iterator<Item = &[Finding]> {
+    let mut all = Vec::from_iter(findings.chunk_by(|a, b| a.file == b.file));
+    all.sort_by_key(|file| (file[0].severity, !file[0].common_op, !DType::FLOATS.contains(&file[0].dtype)));
+    all.into_iter()
+}
+
+/// How many ops were checked, how many not and why, and the same by phase and dtype; nothing for the portable ops alone.
+fn breadth(sweep: &Sweep) -> Vec<String> {
+    let ops = |test: &dyn Fn(&Covered) -> bool| {
+        sweep.covered.chunk_by(|a, b| a.op == b.op).filter(|cells| cells.iter().any(test)).count()
+    };
+    if sweep.untried.is_empty() && sweep.covered.iter().all(|cell| cell.phase == Phase::Forward && DType::FLOATS.contains(&cell.dtype)) {
+        return Vec::new();
+    }
+    let (tried, checked, ran) = (ops(&|_| true), ops(&|own| own.checked > 0), ops(&|own| own.checked + own.not_checked > 0));
+    let mut reasons = BTreeMap::from([("their results could not be judged", ran - checked)]);
+    sweep.untried.values().for_each(|why| *reasons.entry(why).or_default() += 1);
+    let mut reasons = Vec::from_iter(reasons.into_iter().filter(|(_, count)| *count > 0));
+    reasons.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    let by = |name: &dyn Fn(&Covered) -> String| {
+        let names = BTreeSet::from_iter(sweep.covered.iter().map(name));
+        let mut counts = Vec::from_iter(names.iter().map(|own| (ops(&|cell| cell.checked > 0 && name(cell) == *own), own)));
+        counts.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
+        counts.iter().map(|(count, name)| format!("{name} {count}")).collect::<Vec<_>>().join(", ")
+    };
+    let drawn = sweep.drawn_on.as_ref().map(|release| format!(", by the tests of torch {release}")).unwrap_or_default();
+    let mut lines = vec![
+        format!(
+            "Of {} ops on {}{drawn}: {checked} checked, {} refused, {} not checked.",
+            tried + sweep.untried.len(),
+            stack(sweep),
+            tried - ran,
+            ran - checked + sweep.untried.len()
+        ),
+        format!("Ops checked by phase: {}.", by(&|cell| cell.phase.to_string())),
+        format!("Ops checked by dtype: {}.", by(&|cell| cell.dtype.to_string())),
+    ];
+    let reasons = reasons.iter().map(|(why, count)| format!("{count} ({why})")).collect::<Vec<_>>().join(", ");
+    lines.extend((!reasons.is_empty()).then(|| format!("Not checked: {reasons}.")));
+    lines
 }
 
 /// The faults, and the new ones among them.
@@ -36,7 +80,8 @@ fn place(file: &[Finding]) -> String {
         all if all == dtypes(false) => "NEW".into(),
         some => format!("NEW in {some}"),
     };
-    format!("{} {}; {news}", file[0].backend, dtypes(false))
+    let severity = file[0].severity.map(|severity| format!("{severity} severity; ")).unwrap_or_default();
+    format!("{severity}{} {}; {news}", file[0].backend, dtypes(false))
 }
 
 /// The backend with the release of its framework.
@@ -44,6 +89,9 @@ pub(crate) fn stack(sweep: &Sweep) -> String {
     let release = sweep.packages.get(&sweep.backend.framework().to_string());
     release.map_or(sweep.backend.to_string(), |release| format!("{} {release}", sweep.backend))
 }
+
+const NEXT: &str = "`faultline run FILE` shows a fault again, `faultline bisect FILE --package torch` finds its releases, and \
+    `faultline export FILE` writes a script and a report to send upstream.";
 
 const COLUMNS: [&str; 10] = [
     "backend",
@@ -85,9 +133,14 @@ pub fn table(findings: &[Finding], sweeps: &[Sweep]) -> String {
         let title = table::paragraph(0, &format!("{} ({})", first.summary, place(file)));
         format!("{title}{}    {}\n", table::paragraph(4, &first.detail), crate::plain(&first.file))
     };
+    let named = |file: &[Finding]| table::paragraph(2, &format!("{} ({})", file[0].summary, place(file)));
+    let rest = String::from_iter(files(findings).skip(TOLD).map(named));
     let parts = [
         headline(findings, sweeps) + "\n",
-        files(findings).map(found).collect(),
+        files(findings).take(TOLD).map(found).collect(),
+        if rest.is_empty() { rest } else { format!("The others, whose files are in the same folder:\n{rest}") },
+        if findings.is_empty() { String::new() } else { table::paragraph(0, NEXT) },
+        sweeps.iter().flat_map(breadth).map(|line| table::paragraph(0, &line)).collect(),
         table::grid(COLUMNS, sweeps.iter().map(columns), 1..),
         table::paragraph(0, LEGEND),
     ];
@@ -100,8 +153,9 @@ pub fn markdown(findings: &[Finding], sweeps: &[Sweep]) -> String {
     };
     let found = markdown::grid(["fault", "where", "detail", "case file"], files(findings).map(row), 4);
     let found = if findings.is_empty() { String::new() } else { found + "\n" };
+    let breadth = String::from_iter(sweeps.iter().flat_map(breadth).map(|line| markdown::text(&line) + "\n\n"));
     format!(
-        "{}\n\n{found}{}\n{LEGEND}\n",
+        "{}\n\n{found}{breadth}{}\n{LEGEND}\n",
         headline(findings, sweeps),
         markdown::grid(COLUMNS, sweeps.iter().map(columns), 1)
     )

@@ -26,13 +26,7 @@ impl Recorded {
 fn join(all: &mut Sweep, shard: Sweep) {
     (all.seconds, all.pairs_covered) =
         (all.seconds + shard.seconds, all.pairs_covered && shard.pairs_covered);
-    for cell in shard.covered {
-        match all.covered.iter_mut().find(|own| (&own.op, own.dtype) == (&cell.op, cell.dtype)) {
-            Some(own) => own.add(&cell),
-            None => all.covered.push(cell),
-        }
-    }
-    all.covered.sort_by(|a, b| (&a.op, a.dtype).cmp(&(&b.op, b.dtype)));
+    all.add(shard.covered);
 }
 
 impl History {

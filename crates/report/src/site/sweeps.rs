@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use faultline_program::DType;
+use faultline_record::Covered;
 use serde_json::{Value, json};
 
 use super::day;
@@ -14,11 +15,11 @@ fn anchor(swept: &Swept<'_>, file: &str) -> String {
 }
 
 fn cell(swept: &Swept<'_>, op: &str, dtype: DType) -> Value {
-    let Some(own) =
-        swept.sweep.covered.iter().find(|own| own.op == op && own.dtype == dtype && own.checked > 0)
-    else {
+    let mut own = Covered::default();
+    swept.sweep.covered.iter().filter(|cell| cell.op == op && cell.dtype == dtype).for_each(|cell| own.add(cell));
+    if own.checked == 0 {
         return json!({"class": "not-run", "words": "not run"});
-    };
+    }
     let finding = swept.findings.iter().find(|finding| finding.op == op && finding.dtype == dtype);
     let (class, words) = match own.failed + own.unconfirmed {
         0 if finding.is_some() => ("reproduced", format!("fails; {} pass", own.checked)),
@@ -48,8 +49,8 @@ fn machine(sweeps: &[Swept<'_>]) -> Value {
             "checked": sweep.total(|own| own.checked), "seconds": sweep.seconds.round(), "pairs": sweep.pairs_covered})
     };
     let findings = sweeps.iter().flat_map(|swept| {
-        swept.findings.chunk_by(|a, b| a.file == b.file).map(|file| {
-            json!({"anchor": anchor(swept, &file[0].file), "summary": plain(&file[0].summary), "backend": file[0].backend, "detail": plain(&file[0].detail),
+        crate::formats::sweep::files(&swept.findings).map(|file| {
+            json!({"anchor": anchor(swept, &file[0].file), "summary": plain(&file[0].summary), "severity": file[0].severity, "backend": file[0].backend, "detail": plain(&file[0].detail),
                 "dtypes": file.iter().map(|own| own.dtype).collect::<Vec<_>>(), "news": file.iter().any(|own| own.news), "source": file[0].source})
         })
     });

@@ -3,20 +3,31 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use faultline_oracle::{Comparison, Expected};
+use faultline_oracle::{Certainty, Comparison, Expected};
 use faultline_program::{DType, Fill, HostTensor, Op, Program};
 
 use super::values::{Tensors, given, load};
+
+/// With how sure it is, if the result is wrong.
+type Compared = (Comparison, Option<Certainty>);
+
+fn compare(expected: &Expected, actual: &HostTensor) -> Compared {
+    let comparison = expected.compare(actual);
+    let certainty = comparison.damage.is_some().then(|| expected.certainty(actual));
+    (comparison, certainty)
+}
 
 /// The line that `Event::Call` describes.
 pub fn rule_on_call(folder: &Path, file: &str, op: Option<Op>) -> String {
     let compared = load(folder, file).and_then(|tensors| match op {
         Some(op) => by_the_oracle(op, tensors, &folder.join(Path::new(file).file_name().unwrap_or_default())),
-        None => given("it", &tensors).map(|(actual, expected)| expected.compare(actual)),
+        None => given("it", &tensors).map(|(actual, expected)| compare(&expected, actual)),
     });
     match &compared {
-        Ok(comparison) if comparison.damage.is_some() => "wrong".into(),
-        Ok(comparison) => {
+        Ok((_, Some(Certainty::Doubtful))) => "wrong doubtful".into(),
+        Ok((_, Some(Certainty::NonFinite))) => "wrong nonfinite".into(),
+        Ok((_, Some(_))) => "wrong".into(),
+        Ok((comparison, None)) => {
             comparison.mostly_unchecked().map_or("right".into(), |why| format!("unchecked {why}"))
         }
         Err(why) => format!("unchecked {}", why.replace('\n', " ")),
@@ -37,10 +48,10 @@ pub fn of_the_oracle(name: &str, op: Op, mut tensors: Tensors) -> Result<(HostTe
 }
 
 /// Leaves the references at `path` if the call is wrong.
-fn by_the_oracle(op: Op, tensors: Tensors, path: &Path) -> Result<Comparison, String> {
+fn by_the_oracle(op: Op, tensors: Tensors, path: &Path) -> Result<Compared, String> {
     let (actual, expected) = of_the_oracle("it", op, tensors)?;
-    let comparison = expected.compare(&actual);
-    if comparison.damage.is_some() {
+    let compared = compare(&expected, &actual);
+    if compared.1.is_some() {
         let honest = expected.honest();
         if honest.shape != actual.shape {
             return Err("the reference has another shape".into());
@@ -49,5 +60,5 @@ fn by_the_oracle(op: Op, tensors: Tensors, path: &Path) -> Result<Comparison, St
         let references = BTreeMap::from([("truth".into(), truth), ("honest".into(), honest)]);
         faultline_protocol::tensors::save(path, &references).map_err(|cause| cause.to_string())?;
     }
-    Ok(comparison)
+    Ok(compared)
 }

@@ -11,10 +11,10 @@ use strum::VariantArray;
 
 use crate::trial::{Arrangement, Operand, Relation, Style, Trial};
 use sizes::{Size, Sizes};
-use values::Values;
+pub(crate) use values::Values;
 
 /// The same on every machine, so that a seed's programs are. Five divides few sizes evenly.
-const THREADS: [u32; 3] = [1, 2, 5];
+pub(crate) const THREADS: [u32; 3] = [1, 2, 5];
 /// Draws of the sizes and parameters for one row, of which some may not fit each other.
 const TRIES: usize = 12;
 
@@ -143,7 +143,7 @@ impl Subject {
                 (Op::MaskedSdpa, 3) => values::mask(shape[0], shape[1], dice),
                 (Op::BatchNorm { .. }, 2) => Fill::Uniform { low: 0.5, high: 2.0 },
                 _ if index == subject || shared || (self.op.is_elementwise() && dice.one_in(2)) => {
-                    values.draw(&self.op, dtype, shape.iter().product(), dice)
+                    values.draw(self.op.is_elementwise(), dtype, shape.iter().product(), dice)
                 }
                 _ => Fill::normal(1.0),
             };

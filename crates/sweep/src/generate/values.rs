@@ -41,7 +41,7 @@ impl Values {
         }
     }
 
-    pub fn draw(self, op: &Op, dtype: DType, elements: usize, dice: &mut Dice) -> Fill {
+    pub fn draw(self, is_elementwise: bool, dtype: DType, elements: usize, dice: &mut Dice) -> Fill {
         let (smallest, largest) = dtype.normal_range().into_inner();
         let mut spread = |scales: &[f64]| {
             let scale = plain(dice.pick(scales));
@@ -59,7 +59,7 @@ impl Values {
             }
             Self::Large => spread(&[10.0, 100.0, largest.powf(0.25), largest.powf(0.5), largest.powf(0.75)]),
             // Whether an op that adds up keeps subnormal terms is up to the device.
-            Self::Tiny if op.is_elementwise() => spread(&[dtype.unit_roundoff(), smallest.sqrt(), smallest]),
+            Self::Tiny if is_elementwise => spread(&[dtype.unit_roundoff(), smallest.sqrt(), smallest]),
             Self::Tiny => spread(&[dtype.unit_roundoff().sqrt(), smallest.sqrt()]),
             Self::Huge => {
                 let high = plain(largest * 0.9);

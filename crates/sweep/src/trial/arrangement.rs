@@ -1,6 +1,6 @@
 //! The ways in which a tensor of one shape can lie in memory.
 
-use faultline_program::{Builder, Fill, View};
+use faultline_program::{Builder, Fill, HostTensor, Input, Layout, Step, View};
 use strum::VariantArray;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray)]
@@ -87,9 +87,28 @@ impl Arrangement {
 
     /// Writes the steps that make `name`. Its storage keeps a name too, so that all of it is checked.
     pub fn make(self, p: &mut Builder, name: &str, shape: &[usize], fill: Fill) {
+        let dtype = p.dtype();
+        self.make_as(p, name, shape, |stored_name, stored, _| Input::new(stored_name, stored, dtype, fill));
+    }
+
+    /// The same for a tensor with these very values, which it must not repeat. The rest of its storage is 0.
+    pub fn make_of_values(self, p: &mut Builder, name: &str, values: &HostTensor) {
+        self.make_as(p, name, &values.shape, |stored_name, stored, views| {
+            let (whole, size) = (Layout::contiguous(stored), values.dtype.bytes());
+            let mut bytes = vec![0; whole.elements() * size];
+            let used = views.iter().try_fold(whole, |layout, view| layout.view(view)).expect("views of its own shape");
+            for (at, value) in used.positions().zip(values.bytes.chunks(size)) {
+                bytes[at * size..][..size].copy_from_slice(value);
+            }
+            Input::of_values(stored_name, HostTensor { dtype: values.dtype, shape: stored.into(), bytes }, None)
+        });
+    }
+
+    /// `input` gives the storage, from its name, its shape and the views that follow.
+    pub fn make_as(self, p: &mut Builder, name: &str, shape: &[usize], input: impl FnOnce(&str, &[usize], &[View]) -> Input) {
         let (stored, views) = self.storage(shape);
         let mut of = if views.is_empty() { name.into() } else { format!("{name}_storage") };
-        p.input(&of, &stored, fill);
+        p.step(Step::Input(input(&of, &stored, &views)));
         for view in views {
             p.view(name, &of, view);
             of = name.into();

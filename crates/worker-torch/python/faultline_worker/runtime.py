@@ -161,7 +161,7 @@ class Runtime:
         """What the runner says of a traced call; and where an `op` is wrong, its references, flat."""
         file = self._save(**named)
         ruling = self._link.send_and_wait("call", file=file, op=op) or "unchecked it ran in a forked child"
-        references = tensors.load(self.scratch(file)) if op and ruling == "wrong" else {}
+        references = tensors.load(self.scratch(file)) if op and ruling.startswith("wrong") else {}
         os.remove(self.scratch(file))
         return ruling, references
 

@@ -1,16 +1,71 @@
-//! A fault as a case file.
+//! What is told of a fault: its name, its summary and its case file.
 
 use std::fmt::Write;
 
-use faultline_program::DType;
-use faultline_record::{Backend, Device, Outcome};
+use faultline_program::{DType, Program, Step};
+use faultline_record::{Backend, Device, Outcome, Phase};
 use toml_writer::{ToTomlValue, TomlStringBuilder};
 
-use super::Fault;
-use crate::Trial;
-use crate::traits::Trait;
+use crate::traits::{Trait, Traits};
 
-impl Fault {
+#[derive(Debug, Clone)]
+pub struct Story {
+    /// As PyTorch names it.
+    pub op: String,
+    /// As its case file does.
+    pub title: String,
+    /// The ops that follow it in compiled code.
+    pub after: Vec<String>,
+    pub phase: Phase,
+    pub outcome: Outcome,
+    pub traits: Traits,
+    pub dtypes: Vec<DType>,
+    /// It fails with every seed that was tried, and not with the sweep's alone.
+    pub any_seed: bool,
+    /// The time ran out while it was being shrunk.
+    pub cut_short: bool,
+    pub comes_and_goes: bool,
+    /// Models are made of such ops.
+    pub is_common: bool,
+}
+
+/// A trigger or a control.
+pub struct Written {
+    pub program: Program,
+    pub dtype: DType,
+    pub threads: Option<u32>,
+    pub compiler: Option<&'static str>,
+}
+
+/// Whether its file means the same program in another dtype. Stated values and dtypes stay as they are.
+pub fn follows_its_dtype(program: &Program, dtype: DType) -> bool {
+    let names_one = |own: &faultline_program::Argument| {
+        own.leaves().iter().any(|own| matches!(own, faultline_program::Argument::Dtype(_)))
+    };
+    program.flatten().all(|step| match step {
+        Step::Input(input) => input.given.is_none() || input.dtype != dtype,
+        Step::Operator(own) => !own.args.iter().chain(own.kwargs.values()).any(names_one),
+        _ => true,
+    })
+}
+
+impl Story {
+    pub fn new(op: &str, outcome: Outcome, traits: Traits, dtype: DType) -> Self {
+        Self {
+            op: op.into(),
+            title: op.into(),
+            after: Vec::new(),
+            phase: Phase::Forward,
+            outcome,
+            traits,
+            dtypes: vec![dtype],
+            any_seed: true,
+            cut_short: false,
+            comes_and_goes: false,
+            is_common: true,
+        }
+    }
+
     /// Those that it is known to depend on.
     fn shown_traits(&self) -> impl Iterator<Item = Trait> {
         let implied = |own: Trait| own == Trait::Out && self.traits.contains(&Trait::IntoView);
@@ -18,7 +73,9 @@ impl Fault {
     }
 
     fn family(&self, backend: Backend) -> String {
-        format!("{backend}-{}-{}", self.trial.op.name(), self.outcome).replace([':', '_'], "-")
+        let phase = if self.phase == Phase::Forward { String::new() } else { format!("-{}", self.phase) };
+        let title = self.title.trim_matches('_').to_lowercase();
+        format!("{backend}-{title}{phase}-{}", self.outcome).replace([':', '_', '.'], "-")
     }
 
     /// The same for a fault whatever seed found it, in whichever dtype.
@@ -41,7 +98,7 @@ impl Fault {
 
     /// The name of its scenario, and of its file.
     pub fn stem(&self, backend: Backend) -> String {
-        let some = self.dtypes.iter().filter(|_| self.dtypes.len() < DType::FLOATS.len());
+        let some = self.dtypes.iter().filter(|_| !DType::FLOATS.iter().all(|own| self.dtypes.contains(own)));
         some.fold(self.name(backend), |name, dtype| format!("{name}-{dtype}"))
     }
 
@@ -57,12 +114,18 @@ impl Fault {
         };
         let unshrunk = self.cut_short.then_some("in a program that is not fully shrunk");
         let traits: Vec<&str> = self.shown_traits().map(Trait::words).chain(unshrunk).collect();
-        let sometimes = if self.trial.passes > 1 { " now and then" } else { "" };
-        format!("{} {symptom}{sometimes} {}", self.trial.op.name(), traits.join(", ")).trim_end().into()
+        let sometimes = if self.comes_and_goes { " now and then" } else { "" };
+        let subject = match self.phase {
+            Phase::Backward => format!("the gradient of {}", self.title),
+            Phase::ForwardMode => format!("the forward-mode derivative of {}", self.title),
+            Phase::Compiled => self.after.iter().fold(format!("compiled {}", self.title), |all, op| format!("{all} then {op}")),
+            _ => self.title.clone(),
+        };
+        format!("{subject} {symptom}{sometimes} {}", traits.join(", ")).trim_end().into()
     }
 
     /// The text of the file.
-    pub fn source(&self, device: &Device, seed: u64) -> String {
+    pub fn source(&self, device: &Device, seed: u64, trigger: &Written, control: Option<&Written>) -> String {
         let packages = device.packages.iter().filter(|(name, _)| *name != "python");
         let stack: Vec<String> = packages.map(|(name, version)| format!("{name} {version}")).collect();
         let quoted = |text: String| TomlStringBuilder::new(&text).as_basic().to_toml_value();
@@ -89,15 +152,17 @@ impl Fault {
             device.backend,
             self.dtypes.iter().map(DType::to_string).collect::<Vec<_>>(),
         );
-        text += &self.case("[trigger]", &self.trial);
-        text + &self.control.as_ref().map(|control| self.case("[[control]]", control)).unwrap_or_default()
+        text += &self.case("[trigger]", trigger, false);
+        text + &control.map(|own| self.case("[[control]]", own, trigger.compiler.is_some())).unwrap_or_default()
     }
 
-    fn case(&self, heading: &str, trial: &Trial) -> String {
-        let dtype = (!self.dtypes.contains(&trial.dtype)).then(|| format!("dtype = \"{}\"\n", trial.dtype));
-        let threads = trial.threads.map(|threads| format!("threads = {threads}\n"));
-        let steps = faultline_casefile::write_steps(&trial.program().unwrap_or_default(), trial.dtype);
-        format!("\n{heading}\n{}{}steps = {steps}\n", dtype.unwrap_or_default(), threads.unwrap_or_default())
+    fn case(&self, heading: &str, own: &Written, follows_compiled: bool) -> String {
+        let dtype = (!self.dtypes.contains(&own.dtype)).then(|| format!("dtype = \"{}\"\n", own.dtype));
+        let threads = own.threads.map(|threads| format!("threads = {threads}\n"));
+        let compile = own.compiler.map(|name| format!("compile = \"{name}\"\n"));
+        let eager = follows_compiled.then(|| "name = \"eager\"\ncompile = false\n".into());
+        let settings = String::from_iter([dtype, threads, compile.or(eager)].into_iter().flatten());
+        format!("\n{heading}\n{settings}steps = {}\n", faultline_casefile::write_steps(&own.program, own.dtype))
     }
 }
 
@@ -107,6 +172,8 @@ mod tests {
     use faultline_scenario::Work;
 
     use super::*;
+    use crate::Trial;
+    use crate::fault::Fault;
 
     fn fault(trial: Trial, traits: &[Trait], cut_short: bool) -> Fault {
         let (dtypes, traits) = (vec![trial.dtype], traits.iter().copied().collect());
@@ -118,13 +185,13 @@ mod tests {
         let trial = Trial::plain(faultline_program::Op::Abs, DType::F32, vec![2], 1);
         let traits = [Trait::Strided, Trait::Out, Trait::IntoView, Trait::Large];
         let [shrunk, unshrunk] = [false, true].map(|cut_short| fault(trial.clone(), &traits, cut_short));
-        assert_eq!(shrunk.name(Backend::TorchCpu), "torch-cpu-abs-wrong-strided-into-view-large");
-        assert_eq!(unshrunk.name(Backend::TorchCpu), "torch-cpu-abs-wrong-unshrunk");
-        assert_eq!(unshrunk.summary(), "abs is wrong in a program that is not fully shrunk");
+        assert_eq!(shrunk.story().name(Backend::TorchCpu), "torch-cpu-abs-wrong-strided-into-view-large");
+        assert_eq!(unshrunk.story().name(Backend::TorchCpu), "torch-cpu-abs-wrong-unshrunk");
+        assert_eq!(unshrunk.story().summary(), "abs is wrong in a program that is not fully shrunk");
         let earlier =
             ["wrong", "wrong-strided-large", "wrong-into-view", "wrong-nan", "crash", "wrong-unshrunk"];
         let covers = |fault: &Fault| {
-            earlier.map(|name| fault.falls_under(&format!("torch-cpu-abs-{name}"), Backend::TorchCpu))
+            earlier.map(|name| fault.story().falls_under(&format!("torch-cpu-abs-{name}"), Backend::TorchCpu))
         };
         assert_eq!(covers(&shrunk), [true, true, true, false, false, false]);
         assert_eq!(covers(&unshrunk), [true, true, true, false, false, true]);

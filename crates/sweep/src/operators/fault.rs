@@ -1,0 +1,65 @@
+//! A variation that fails, and its case file.
+
+use faultline_program::{DType, Program};
+use faultline_record::{Device, Outcome, Phase};
+
+use super::screen::COMPILER;
+use super::variation::Variation;
+use crate::fault::{Story, Written};
+use crate::traits::{Trait, Traits};
+
+#[derive(Debug, Clone)]
+pub struct Fault {
+    pub variation: Variation,
+    pub story: Story,
+    pub control: Option<Variation>,
+}
+
+impl Fault {
+    pub fn new(variation: Variation, outcome: Outcome) -> Self {
+        let mut story = Story::new(&variation.sample.op, outcome, variation.traits(), variation.dtype);
+        story.phase = variation.shown_phase();
+        story.after = variation.chain.iter().map(|link| link.op.clone()).collect();
+        Self { variation, story, control: None }
+    }
+
+    /// Whether a failure is this fault again: in the same kernels, under whatever name, with all that it depends on.
+    pub fn explains(&self, other: &Variation, outcome: Outcome, traits: &Traits) -> bool {
+        let (own, sample) = (&self.variation, &other.sample);
+        let shares_kernels = !own.sample.kernels.is_empty()
+            && own.sample.kernels.iter().all(|kernel| sample.kernels.contains(kernel))
+            // An op that is made of many may use a simple one with other values.
+            && (own.sample.kernels == sample.kernels || !own.sample.is_elementwise);
+        let is_values = |outcome| matches!(outcome, Outcome::Wrong | Outcome::NonFinite);
+        (own.sample.op == sample.op || shares_kernels)
+            && (self.story.phase == Phase::Forward || self.story.phase == other.shown_phase())
+            && (self.story.outcome == outcome || (is_values(self.story.outcome) && is_values(outcome)) || self.is_harmful())
+            && self.story.dtypes.iter().any(|dtype| kin(*dtype) == kin(other.dtype))
+            && self.story.traits.is_subset(traits)
+    }
+
+    /// It may end its worker, or write where it should not.
+    pub fn is_harmful(&self) -> bool {
+        self.story.outcome == Outcome::Crash || self.story.traits.contains(&Trait::IntoView)
+    }
+
+    pub fn source(&self, device: &Device, seed: u64) -> String {
+        let written = |own: &Variation| Written {
+            program: own.program("").unwrap_or(Program::default()),
+            dtype: own.dtype,
+            threads: own.threads.filter(|&threads| threads > 1 || own.work() > 1 << 14),
+            compiler: own.is_compiled.then_some(COMPILER),
+        };
+        self.story.source(device, seed, &written(&self.variation), self.control.as_ref().map(written).as_ref())
+    }
+}
+
+/// The dtypes of one kind most often share a kernel's code.
+pub fn kin(dtype: DType) -> u8 {
+    match dtype {
+        DType::F16 | DType::Bf16 => 0,
+        _ if dtype.is_exact() => 1,
+        _ if dtype.is_complex() => 2,
+        _ => 3,
+    }
+}

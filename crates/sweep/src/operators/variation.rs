@@ -1,0 +1,310 @@
+//! One of OpInfo's calls, with the factors changed that a bug may depend on.
+
+use std::sync::Arc;
+
+use faultline_program::{Argument, Builder, DType, Derivative, Fill, HostTensor, Input, Operator, Program, Step};
+use faultline_record::Phase;
+
+use super::catalogue::{Sample, Tensor};
+use crate::traits::{Trait, Traits};
+use crate::trial::{Arrangement, Style};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Operand {
+    pub arrangement: Arrangement,
+    /// In place of values like the sample's, with what is unusual about it.
+    pub fill: Option<(Fill, Option<Trait>)>,
+}
+
+impl Operand {
+    pub const PLAIN: Self = Self { arrangement: Arrangement::Plain, fill: None };
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Variation {
+    pub sample: Arc<Sample>,
+    pub dtype: DType,
+    /// One for each of the sample's axes.
+    pub sizes: Vec<usize>,
+    pub operands: Vec<Operand>,
+    /// Other values for some of its numbers and flags, each by its place among them.
+    pub scalars: Vec<(usize, Argument)>,
+    pub style: Style,
+    /// Of the `out=` tensors, or of the cotangent.
+    pub target: Arrangement,
+    /// Never `Compiled`, which goes with any of the others.
+    pub phase: Phase,
+    /// The result that a derivative is taken of, or that `chain` goes on from.
+    pub result: usize,
+    /// Ops of one tensor that follow it.
+    pub chain: Vec<Arc<Sample>>,
+    pub is_compiled: bool,
+    pub threads: Option<u32>,
+}
+
+pub fn is_scalar(argument: &Argument) -> bool {
+    matches!(argument, Argument::Integer(_) | Argument::Number(_) | Argument::Flag(_))
+}
+
+/// One whose size no model would choose.
+fn is_extreme(argument: &Argument) -> bool {
+    matches!(argument, Argument::Number(value) if *value != 0.0 && !(1e-3..=1e3).contains(&value.abs()))
+}
+
+fn edit(argument: &mut Argument, change: &mut impl FnMut(&mut Argument)) {
+    match argument {
+        Argument::List(items) => items.iter_mut().for_each(|item| edit(item, change)),
+        leaf => change(leaf),
+    }
+}
+
+impl Sample {
+    pub fn scalars(&self) -> Vec<&Argument> {
+        self.args.iter().chain(self.kwargs.values()).flat_map(Argument::leaves).filter(|own| is_scalar(own)).collect()
+    }
+
+    /// Whether it has values that may point into its other tensors, which then cannot get smaller.
+    pub fn has_indices(&self) -> bool {
+        self.tensors.iter().any(|own| own.dtype.is_some_and(|dtype| dtype.is_exact() && dtype != DType::Bool))
+    }
+}
+
+impl Variation {
+    pub fn plain(sample: &Arc<Sample>, dtype: DType) -> Self {
+        Self {
+            sample: sample.clone(),
+            dtype,
+            sizes: sample.axes.iter().map(|axis| axis.size).collect(),
+            operands: vec![Operand::PLAIN; sample.tensors.len()],
+            scalars: Vec::new(),
+            style: Style::Function,
+            target: Arrangement::Plain,
+            phase: Phase::Forward,
+            result: 0,
+            chain: Vec::new(),
+            is_compiled: false,
+            threads: None,
+        }
+    }
+
+    pub fn shown_phase(&self) -> Phase {
+        if self.is_compiled { Phase::Compiled } else { self.phase }
+    }
+
+    pub fn shapes(&self) -> Vec<Vec<usize>> {
+        let mut shapes = Vec::from_iter(self.sample.tensors.iter().map(|own| own.shape.clone()));
+        for (axis, &size) in self.sample.axes.iter().zip(&self.sizes) {
+            axis.dims.iter().for_each(|&(tensor, dim)| shapes[tensor][dim] = size);
+        }
+        shapes
+    }
+
+    /// A guess, from how each axis moves it alone. torch refuses a program in which it is wrong.
+    pub fn result_shape(&self, result: usize) -> Vec<usize> {
+        let size = |(dim, &own): (usize, &usize)| {
+            let rise = |(axis, &size): (&super::catalogue::Axis, &usize)| {
+                axis.rises[result][dim] as f64 * (size as f64 / axis.size as f64 - 1.0)
+            };
+            (own as f64 + self.sample.axes.iter().zip(&self.sizes).map(rise).sum::<f64>()).max(0.0) as usize
+        };
+        self.sample.results[result].shape.iter().enumerate().map(size).collect()
+    }
+
+    /// The elements of all its tensors.
+    pub fn work(&self) -> usize {
+        let results = (0..self.sample.results.len()).map(|result| self.result_shape(result));
+        let count = |shape: Vec<usize>| shape.into_iter().fold(1, usize::saturating_mul);
+        self.shapes().into_iter().chain(results).map(count).fold(1, usize::saturating_add)
+    }
+
+    /// A dtype of the sample, as it is in this variation.
+    pub fn moved(&self, dtype: DType) -> DType {
+        match (dtype, self.sample.drawn, self.dtype) {
+            (own, drawn, now) if own == drawn => now,
+            (DType::C64, DType::F32, DType::F64 | DType::C128) => DType::C128,
+            (DType::F32, DType::C64, DType::C128) => DType::F64,
+            (own, ..) => own,
+        }
+    }
+
+    fn dtype_of(&self, tensor: &Tensor) -> DType {
+        self.moved(tensor.dtype.unwrap_or(self.sample.drawn))
+    }
+
+    /// With each factor that cannot apply at its plain level.
+    pub fn tidied(mut self) -> Self {
+        let (shapes, sample) = (self.shapes(), self.sample.clone());
+        let is_first_written = matches!(self.style, Style::InPlace | Style::OutIsInput);
+        let gives_its_like = shapes.first() == Some(&self.result_shape(0)) && !sample.is_list;
+        let suits = match self.style {
+            Style::InPlace => sample.in_place.is_some() && gives_its_like,
+            Style::Out => sample.has_out,
+            Style::OutIsInput => sample.has_out && gives_its_like && sample.results[0].dtype == sample.drawn,
+            Style::Twice => shapes.len() > 1 && shapes[0] == shapes[1] && sample.tensors[..2].iter().all(|own| own.range.is_some()),
+            _ => true,
+        };
+        if !suits || (self.phase != Phase::Forward && matches!(self.style, Style::Out | Style::OutIsInput)) {
+            self.style = Style::Function;
+        }
+        for (at, (operand, shape)) in self.operands.iter_mut().zip(&shapes).enumerate() {
+            let (own, is_free) = (operand.arrangement, sample.tensors[at].range.is_some());
+            let repeats = own.repeats_elements() && (!is_free || (at == 0 && is_first_written));
+            if !own.suits(shape) || repeats || (at == 1 && self.style == Style::Twice) {
+                operand.arrangement = Arrangement::Plain;
+            } else if own == Arrangement::Broadcast && !(at > 0 && sample.is_elementwise) {
+                operand.arrangement = Arrangement::Expanded;
+            }
+            operand.fill = operand.fill.filter(|_| is_free && !(at == 1 && self.style == Style::Twice));
+        }
+        let has_target = match self.phase {
+            Phase::Backward => self.chain.is_empty() && self.target != Arrangement::Broadcast,
+            _ => self.style == Style::Out && !self.target.repeats_elements(),
+        };
+        if !has_target || !self.target.suits(&self.result_shape(self.result)) {
+            self.target = Arrangement::Plain;
+        }
+        self
+    }
+
+    pub fn traits(&self) -> Traits {
+        let arranged = |test: fn(Arrangement) -> bool| self.operands.iter().any(|own| test(own.arrangement));
+        let is_a_view = self.target != Arrangement::Plain;
+        let held = [
+            (Trait::Empty, self.shapes().iter().any(|shape| shape.contains(&0))),
+            (Trait::Strided, arranged(|own| !matches!(own, Arrangement::Plain | Arrangement::Broadcast))),
+            (Trait::Broadcast, arranged(|own| own == Arrangement::Broadcast)),
+            (Trait::Aliased, matches!(self.style, Style::Twice | Style::OutIsInput)),
+            (Trait::InPlace, self.style == Style::InPlace),
+            (Trait::Out, matches!(self.style, Style::Out | Style::OutIsInput)),
+            (Trait::IntoView, self.style == Style::Out && is_a_view),
+            (Trait::Cotangent, self.phase == Phase::Backward && is_a_view),
+            (Trait::Scalar, self.scalars.iter().any(|(_, own)| is_extreme(own))),
+            (Trait::Threads, self.threads.is_some_and(|threads| threads > 1)),
+        ];
+        let values = self.operands.iter().filter_map(|own| own.fill?.1);
+        held.into_iter().filter(|(_, has)| *has).map(|(own, _)| own).chain(values).collect()
+    }
+
+    /// Like the sample's values. Its own ends stand for the op's domain, unless it has too few values to show that.
+    fn usual_fill(range: [f64; 2], dtype: DType) -> Fill {
+        let short = |value: f64| format!("{value:.1e}").parse().unwrap_or(value);
+        let [low, high] = if range[0] < range[1] { range } else { [range[0] / 2.0, range[0]] };
+        match (low.min(high), low.max(high)) {
+            _ if dtype == DType::Bool => Fill::Uniform { low: 0.0, high: 1.0 },
+            (low, high) if dtype.is_exact() => Fill::Uniform { low: low.floor().max(-9.0), high: high.ceil().min(9.0).max(low.floor().max(-9.0) + 1.0) },
+            (low, high) => {
+                // Inwards, since a rounded end may lie outside the domain.
+                let margin = (high - low) / 20.0;
+                Fill::Uniform { low: short(low + margin), high: short(high - margin).max(short(low + margin)) }
+            }
+        }
+    }
+
+    fn make_input(&self, p: &mut Builder, name: &str, at: usize, shape: &[usize]) {
+        let (tensor, operand) = (&self.sample.tensors[at], self.operands[at]);
+        let dtype = self.dtype_of(tensor);
+        let Some(range) = tensor.range else {
+            // Values that are kept lie in a plain tensor of their own, of which a copy is arranged.
+            let is_complex = tensor.dtype.unwrap_or(self.sample.drawn).is_complex();
+            let own = tensor.values.chunks(1 + usize::from(is_complex)).cycle().take(shape.iter().product());
+            let parts = own.flat_map(|own| {
+                let parts = [own[0], own.get(1).copied().unwrap_or(0)].map(f64::from_bits);
+                parts.into_iter().take(1 + usize::from(dtype.is_complex()))
+            });
+            operand.arrangement.make_of_values(p, name, &HostTensor::from_f64(dtype, shape.into(), parts));
+            return;
+        };
+        let fill = operand.fill.map_or_else(|| Self::usual_fill(range, dtype), |(fill, _)| fill);
+        make(p, operand.arrangement, Input::new(name, shape, dtype, fill));
+    }
+
+    /// The call of `sample`, with its tensors under `names`.
+    fn call(&self, sample: &Sample, names: &[String], out: Vec<String>) -> Option<Operator> {
+        let is_own = std::ptr::eq(sample, &*self.sample);
+        let name = if is_own && self.style == Style::InPlace { sample.in_place.as_ref()? } else { &sample.call };
+        let mut call = Operator::named(name, out).ok()?;
+        (call.args, call.kwargs) = (sample.args.clone(), sample.kwargs.clone());
+        let mut place = 0;
+        let mut change = |own: &mut Argument| {
+            let other = self.scalars.iter().find(|(at, _)| is_own && is_scalar(own) && *at == place);
+            place += usize::from(is_scalar(own));
+            let mut axes = sample.axes.iter().zip(&self.sizes).filter(|(axis, _)| is_own && axis.with_numbers);
+            match own {
+                _ if let Some((_, other)) = other => own.clone_from(other),
+                Argument::Tensor(name) => *name = names[name.parse::<usize>().unwrap_or(0)].clone(),
+                Argument::Dtype(dtype) => *dtype = self.moved(*dtype),
+                Argument::Integer(whole) if let Some((_, &size)) = axes.find(|(axis, _)| axis.size as i64 == *whole) => {
+                    *whole = size as i64;
+                }
+                _ => {}
+            }
+        };
+        call.args.iter_mut().chain(call.kwargs.values_mut()).for_each(|own| edit(own, &mut change));
+        Some(call)
+    }
+
+    /// With `prefix` before each name, so that several can share a program. `None` if it is not valid.
+    pub fn program(&self, prefix: &str) -> Option<Program> {
+        let mut written = None;
+        let program = Program::build(self.dtype, |p| written = self.write(p, prefix));
+        written.and(program.check().ok()).map(|_| program)
+    }
+
+    fn write(&self, p: &mut Builder, prefix: &str) -> Option<()> {
+        let (sample, shapes) = (&*self.sample, self.shapes());
+        let letters = ('a'..='w').map(String::from).chain((0..).map(|count| format!("t{count}")));
+        let mut names = Vec::from_iter(letters.take(shapes.len()).map(|name| format!("{prefix}{name}")));
+        for (at, shape) in shapes.iter().enumerate() {
+            match at {
+                1 if self.style == Style::Twice => names[1] = names[0].clone(),
+                _ => self.make_input(p, &names[at], at, shape),
+            }
+        }
+        let count = sample.results.len();
+        let numbered = |stem: &str, at: usize| format!("{prefix}{stem}{}", if count > 1 { at.to_string() } else { String::new() });
+        let mut results = Vec::from_iter((0..count).map(|at| numbered("result", at)));
+        let mut call = self.call(sample, &names, results.clone())?;
+        if self.style == Style::Out {
+            let targets = Vec::from_iter((0..count).map(|at| numbered("target", at)));
+            for (at, name) in targets.iter().enumerate() {
+                let (shape, dtype) = (self.result_shape(at), self.moved(sample.results[at].dtype));
+                let arrangement = if self.target.suits(&shape) { self.target } else { Arrangement::Plain };
+                make(p, arrangement, Input::new(name, &shape, dtype, Fill::ONES));
+            }
+            let mut targets = targets.into_iter().map(Argument::Tensor);
+            call.kwargs.insert("out".into(), if sample.is_list { Argument::List(targets.collect()) } else { targets.next()? });
+        } else if self.style == Style::OutIsInput {
+            call.kwargs.insert("out".into(), Argument::Tensor(names[0].clone()));
+        }
+        let cotangent = (self.phase == Phase::Backward && self.target != Arrangement::Plain).then(|| {
+            let (name, dtype) = (format!("{prefix}cotangent"), self.moved(sample.results[self.result].dtype));
+            make(p, self.target, Input::new(&name, &self.result_shape(self.result), dtype, Fill::normal(1.0)));
+            name
+        });
+        p.step(Step::Operator(call));
+        let mut last = results[self.result].clone();
+        for (at, link) in self.chain.iter().enumerate() {
+            results = vec![format!("{prefix}then{at}")];
+            p.step(Step::Operator(self.call(link, &[last], results.clone())?));
+            last = results[0].clone();
+        }
+        if self.phase != Phase::Forward {
+            let is_tracked = |at: &usize| sample.tensors[*at].range.is_some() && !self.dtype_of(&sample.tensors[*at]).is_exact();
+            let mut of = Vec::from_iter((0..shapes.len()).filter(is_tracked).map(|at| names[at].clone()));
+            of.dedup();
+            // Many ops have a derivative for their first argument alone.
+            of.truncate(if self.sizes.iter().sum::<usize>() % 2 == 0 && !sample.is_elementwise { 1 } else { 3 });
+            let is_forward = self.phase == Phase::ForwardMode;
+            results = if is_forward { vec![format!("{prefix}tangent")] } else { of.iter().map(|name| format!("{name}_grad")).collect() };
+            let mut derivative = Derivative::new(is_forward, last, of, results.clone());
+            derivative.directions.extend(cotangent);
+            p.step(Step::Derivative(derivative));
+        }
+        results.iter().for_each(|name| _ = p.read(name));
+        Some(())
+    }
+}
+
+fn make(p: &mut Builder, arrangement: Arrangement, input: Input) {
+    arrangement.make_as(p, &input.name, &input.shape, |name, stored, _| Input::new(name, stored, input.dtype, input.fill));
+}
