@@ -204,7 +204,9 @@ impl Adapter for Torch {
 
     fn batch(&self, programs: &[Program], streams: PathBuf) -> Task {
         let source = |program| {
-            faultline_worker_torch::translate_quietly(program).unwrap_or("raise NotImplementedError".into())
+            faultline_worker_torch::compact(program)
+                .or_else(|| faultline_worker_torch::translate_quietly(program).ok())
+                .unwrap_or("raise NotImplementedError".into())
         };
         Task::Sources { sources: programs.iter().map(source).collect(), streams }
     }

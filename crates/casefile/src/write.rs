@@ -51,7 +51,11 @@ fn step(step: &Step, cell: DType, depth: usize) -> String {
                 None => tensor.to_f64().into_iter().map(number).collect(),
             };
             // Values are repeated until they fill the shape.
-            let repeats = |period: &usize| items.len() > 64 && items.len().is_multiple_of(*period) && items[*period..].iter().zip(&items).all(|(a, b)| a == b);
+            let repeats = |period: &usize| {
+                items.len() > 64
+                    && items.len().is_multiple_of(*period)
+                    && items[*period..].iter().zip(&items).all(|(a, b)| a == b)
+            };
             let period = (1..items.len().min(4096)).find(repeats).unwrap_or(items.len());
             format!(
                 "input = {name}, values = [{}], shape = {:?}, dtype = \"{}\"",

@@ -38,7 +38,7 @@ fn settings(app: Option<App>, [comfy, a1111, invoke]: [&str; 3]) -> String {
 }
 
 fn dtype_to_use(checkup: &Checkup, sheet: &Sheet, app: Option<App>) -> Option<String> {
-    let broken = checkup.dtypes.iter().filter(|(_, graded)| graded.grade == Grade::Broken);
+    let broken = checkup.dtypes.iter().filter(|(dtype, graded)| grade::is_to_avoid(sheet, **dtype, graded));
     let broken = broken.map(|(dtype, _)| dtype.to_string()).collect::<Vec<_>>().join(" or ");
     let Some(dtype) = best(checkup, sheet) else {
         return (!broken.is_empty())
@@ -132,6 +132,15 @@ pub fn add(checkup: &mut Checkup, sheet: &Sheet, plan: &Plan) {
         let call =
             if module == "cpu" { "malloc_trim(0)".into() } else { format!("torch.{module}.empty_cache()") };
         advice.push(format!("To give memory back after you drop a model, call `{call}`."));
+    }
+    if sheet.checks.iter().any(|own| own.answer == Answer::NoMemory) {
+        advice.push("Close the other programs that use the device's memory, and run this again.".into());
+    }
+    if let Some(own) = sheet.checks.iter().find(|own| matches!(own.answer, Answer::Silent(_))) {
+        advice.push(format!(
+            "If a larger budget does not help, {} hangs in {}: avoid that dtype, or try another driver.",
+            own.name, own.dtype
+        ));
     }
     let is_cut_short =
         sheet.checks.iter().any(|own| matches!(own.answer, Answer::NoTime | Answer::Silent(_)))

@@ -7,7 +7,7 @@ use faultline_record::{Case, Damage, Outcome, Pattern};
 use faultline_scenario::Scenario;
 
 /// A relative error below this spoils no picture, though the dtype could do better.
-const SLIGHT: f64 = 0.005;
+const SLIGHT: f64 = 0.01;
 
 #[derive(Debug, Clone)]
 pub enum Kind {
@@ -33,6 +33,7 @@ pub struct Check {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Answer {
     NoTime,
+    NoMemory,
     Right,
     /// With what is wrong, in words.
     Wrong(String),
@@ -72,6 +73,7 @@ impl Answer {
         let off = match damage.worst_error {
             Some(error) if error >= 10.0 => ", off by far more than their size".into(),
             Some(error) if error >= 0.01 => format!(", off by up to {:.0}%", error * 100.0),
+            Some(error) if error >= 0.001 => format!(", off by up to {:.1}%", error * 100.0),
             Some(error) => format!(", off by up to {error:.0e} of their size"),
             None => String::new(),
         };
@@ -101,6 +103,19 @@ impl Answer {
     /// Of a program that did not. `patience` is how many seconds it was given.
     pub fn of_failure(outcome: Outcome, words: String, patience: f64) -> Self {
         match outcome {
+            // Libraries under a framework have words of their own for it.
+            _ if outcome == Outcome::Oom
+                || ["out of memory", "ALLOC_FAILED"].iter().any(|own| words.contains(own)) =>
+            {
+                Self::NoMemory
+            }
+            // The last thing that a shared process printed may be an earlier check's warning.
+            Outcome::Crash
+                if let Some((signal, last)) = words.split_once(": ")
+                    && last.contains("Warning") =>
+            {
+                Self::Crashed(signal.into())
+            }
             Outcome::Unsupported if words.contains("fell back to the CPU") => Self::FellBack,
             Outcome::Unsupported => Self::Lacking(words),
             Outcome::Crash => Self::Crashed(words),

@@ -39,6 +39,16 @@ fn fault(check: &Check, sheet: &Sheet) -> Option<(Grade, String)> {
     })
 }
 
+/// A common op that the backend lacks. Programs do without the others.
+fn is_missed(check: &Check) -> bool {
+    matches!((&check.kind, &check.answer), (Kind::Common, Answer::Lacking(_)))
+}
+
+/// Whether most models go wrong or stop in this dtype.
+pub fn is_to_avoid(sheet: &Sheet, dtype: DType, graded: &Graded) -> bool {
+    graded.grade == Grade::Broken || sheet.checks.iter().any(|own| own.dtype == dtype && is_missed(own))
+}
+
 fn graded(sheet: &Sheet, dtype: DType) -> Graded {
     let mut graded = Graded::default();
     let Some(device) = &sheet.device else {
@@ -54,13 +64,6 @@ fn graded(sheet: &Sheet, dtype: DType) -> Graded {
     let those =
         |test: &dyn Fn(&Check) -> bool| Vec::from_iter(checks.iter().copied().filter(|own| test(own)));
     let is_lacking = |check: &Check| matches!(check.answer, Answer::Lacking(_));
-    // An op that the framework lacks in f32 too says nothing of this dtype, and its programs do without it.
-    let is_only_here = |check: &Check| {
-        let is_twin = |own: &&Check| own.dtype == DType::F32 && own.name == check.name;
-        is_lacking(check)
-            && matches!(check.kind, Kind::Common)
-            && !sheet.checks.iter().filter(is_twin).any(is_lacking)
-    };
 
     let mut found: Vec<(Grade, String)> = Vec::new();
     for fault in checks.iter().filter_map(|check| fault(check, sheet)) {
@@ -78,12 +81,17 @@ fn graded(sheet: &Sheet, dtype: DType) -> Graded {
         those(&|own| own.answer == Answer::FellBack),
         "the CPU, and not this device, computes",
     );
-    add(Grade::Caution, those(&is_only_here), &format!("a model stops with an error in {dtype} if it needs"));
+    add(Grade::Caution, those(&is_missed), &format!("a model stops with an error in {dtype} if it needs"));
     let silent = those(&|own| matches!(own.answer, Answer::Silent(_)));
     let waited =
         silent.iter().map(|own| if let Answer::Silent(seconds) = own.answer { seconds } else { 0.0 });
     let waited = waited.fold(f64::MAX, f64::min);
     add(Grade::NotChecked, silent, &format!("the device hangs or is slow: no answer in {waited:.0} s from"));
+    add(
+        Grade::NotChecked,
+        those(&|own| own.answer == Answer::NoMemory),
+        "there was too little free memory for",
+    );
     add(Grade::NotChecked, those(&|own| own.answer == Answer::NoTime), "there was no time for");
     add(
         Grade::NotChecked,
@@ -92,7 +100,7 @@ fn graded(sheet: &Sheet, dtype: DType) -> Graded {
     );
     add(
         Grade::Ok,
-        those(&|own| is_lacking(own) && !is_only_here(own)),
+        those(&|own| is_lacking(own) && !is_missed(own)),
         "not tried, since this backend lacks it:",
     );
 
@@ -102,6 +110,8 @@ fn graded(sheet: &Sheet, dtype: DType) -> Graded {
     // Without most of the common ops, too little is known to say that a dtype can be used.
     if 2 * judged <= common.len() && graded.grade != Grade::Broken {
         graded.grade = Grade::NotChecked;
+        // What it lacks is then the first thing to know.
+        found.sort_by_key(|(_, reason)| !reason.starts_with("a model stops"));
     }
     (graded.right, graded.wrong) = (right.len() as u32, wrong.len() as u32);
     graded.unchecked = checks.len() as u32 - graded.right - graded.wrong;
@@ -189,12 +199,13 @@ mod tests {
                 "the CPU, and not this device, computes conv2d",
             ),
             (vec![("conv2d", F16, lacking())], Grade::Caution, "if it needs conv2d"),
-            (vec![("conv2d", F16, lacking()), ("conv2d", F32, lacking())], Grade::Ok, "all 26 checks"),
+            (vec![("rms_norm", F16, lacking())], Grade::Ok, "all 26 checks"),
+            (vec![("conv2d", F16, NoMemory)], Grade::NotChecked, "too little free memory for conv2d"),
             (vec![("rms_norm", F16, NoTime)], Grade::NotChecked, "no time for rms_norm"),
             (vec![("gelu", F16, Silent(10.0))], Grade::NotChecked, "no answer in 10 s from gelu"),
             (vec![("gelu", F16, Unjudged(String::new()))], Grade::NotChecked, "gelu"),
             (vec![("all", F16, FellBack)], Grade::NotChecked, "matmul, attention, conv2d and 24 more"),
-            (vec![("all", F16, lacking()), ("all", F32, lacking())], Grade::NotChecked, "lacks"),
+            (vec![("all", F16, lacking()), ("all", F32, lacking())], Grade::NotChecked, "a model stops"),
         ] {
             let graded = grade(&changes);
             assert!(graded.grade == expected && graded.reasons[0].contains(words), "{changes:?}: {graded:?}");

@@ -88,7 +88,10 @@ impl Examination {
     ) -> Result<(), RunError> {
         let mut sheet = self.sheets()[at].clone();
         let publish = |sheet: &Sheet| self.sheets()[at].clone_from(sheet);
-        (sheet.started, runner.options.deadline) = (Some(Instant::now()), Some(end));
+        // Finding a device counts toward the first that has one.
+        let is_first = self.sheets().iter().all(|own| own.device.is_none());
+        let started = if is_first { self.plan.end - self.plan.budget } else { Instant::now() };
+        (sheet.started, runner.options.deadline) = (Some(started), Some(end));
         publish(&sheet);
         match runner.targets(sheet.backend)? {
             Ok(targets) => {
@@ -110,9 +113,14 @@ impl Examination {
     /// As far as it has come.
     pub fn results(&self) -> Vec<Checkup> {
         let (sheets, plan) = (self.sheets().clone(), &self.plan);
-        let any_started = sheets.iter().any(|sheet| sheet.device.is_some());
-        let (shown, absent): (Vec<&Sheet>, Vec<&Sheet>) =
-            sheets.iter().partition(|sheet| !(plan.guessed && any_started) || sheet.device.is_some());
+        // Where nothing starts, the last that was tried stands for all.
+        let last = sheets
+            .last()
+            .map(|sheet| sheet.backend)
+            .filter(|_| sheets.iter().all(|sheet| sheet.device.is_none()));
+        let (shown, absent): (Vec<&Sheet>, Vec<&Sheet>) = sheets
+            .iter()
+            .partition(|sheet| !plan.guessed || sheet.device.is_some() || Some(sheet.backend) == last);
         let describe = |sheet: &Sheet| {
             let mut checkup = grade::checkup(sheet, &plan.dtypes);
             setup::add_problems(&mut checkup, &absent, plan, &faultline_meter::gpus());

@@ -66,8 +66,9 @@ impl Schedule<'_> {
             dropped.filter(|case| case.outcome == Outcome::Pass).as_ref().and_then(standard::returned);
         for (at, (dtype, standard)) in timed.iter().enumerate() {
             self.progress.case(&format!("timing {} in {dtype}", standard.work));
-            // Most end early, so each may take twice its share.
-            self.time(at, standard, share_of(self.end, (timed.len() - at).div_ceil(2)))?;
+            // A few figures are worth more than many that are all cut off.
+            let end = share_of(self.end, timed.len() - at).max(Instant::now() + self.plan.budget / PATIENCE);
+            self.time(at, standard, end.min(self.end))?;
         }
         self.runner.options.timeout = own_timeout.or(Some(until(self.end).mul_f64(0.8)));
         if self.runner.batch_timeout() > self.plan.budget / PATIENCE && own_timeout.is_none() {
@@ -159,7 +160,7 @@ impl Schedule<'_> {
             Answer::Crashed(_) | Answer::Failed(_) => Some("failed".into()),
             Answer::Lacking(_) | Answer::FellBack => Some("lacking".into()),
             Answer::NoTime | Answer::Silent(_) => Some(NO_TIME.into()),
-            Answer::Unjudged(_) => Some("not checked".into()),
+            Answer::Unjudged(_) | Answer::NoMemory => Some("not checked".into()),
         };
         if answer == Answer::Right {
             (figure.its_per_sec, figure.peak_bytes) = (case.its_per_sec, case.peak_bytes);

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use faultline_program::DType;
-use faultline_record::{Checkup, FORMAT, Fingerprint, Grade, Line, Run, SHARED, Scrubber};
+use faultline_record::{Backend, Checkup, FORMAT, Fingerprint, Grade, Line, Run, SHARED, Scrubber};
 use serde_json::Value;
 
 const LARGEST_FILE: u64 = 64 << 10;
@@ -25,6 +25,7 @@ pub fn shareable(run: &Run, checkups: &[Checkup]) -> String {
             (run.id.clone(), true, Vec::new(), Vec::new());
         // A driver, or a torch that someone built, may have anything in its name.
         let scrubber = Scrubber::of_this_process();
+        own.packages.values_mut().for_each(keep_public_part);
         let names = own.device.iter_mut().chain(&mut own.driver).chain(own.packages.values_mut());
         for name in names.chain(&mut own.problems) {
             let clean = scrubber.clean(name);
@@ -36,17 +37,36 @@ pub fn shareable(run: &Run, checkups: &[Checkup]) -> String {
     [Line::Run(Box::new(own))].into_iter().chain(shared).map(|line| line.to_json() + "\n").collect()
 }
 
+/// What follows a version's `+` is its builder's choice. Only a toolkit or a commit is kept.
+fn keep_public_part(version: &mut String) {
+    let is_public = |local: &str| {
+        let rest = ["cpu", "cu", "rocm", "xpu", "git"].iter().find_map(|start| local.strip_prefix(start));
+        rest.is_some_and(|rest| rest.chars().all(|c| c.is_ascii_hexdigit() || c == '.'))
+    };
+    if let Some((public, _)) = version.split_once('+').filter(|(_, local)| !is_public(local)) {
+        *version = format!("{public}+local");
+    }
+}
+
 fn flaw(text: &str) -> Option<&'static str> {
     let is_path = |word: &str| {
         word.contains('\\')
+            || (word.contains('@') && word.len() > 1)
             || word.trim_start_matches(['(', '"', '\'', '~', '.']).starts_with('/') && word.len() > 1
     };
     match () {
         () if text.chars().count() > LONGEST_TEXT => Some("is too long"),
-        () if text.chars().any(|c| c.is_control() || "<>".contains(c)) => {
+        () if text
+            .chars()
+            .any(|c| c.is_control() || "<>".contains(c) || ('\u{200b}'..='\u{206f}').contains(&c)) =>
+        {
             Some("has markup or a control character")
         }
-        () if text.contains("://") || text.split(' ').any(is_path) => Some("has a path or a link"),
+        () if ["://", "www."].iter().any(|own| text.to_lowercase().contains(own))
+            || text.split(' ').any(is_path) =>
+        {
+            Some("has a path or a link")
+        }
         () => None,
     }
 }
@@ -55,8 +75,10 @@ fn flaw(text: &str) -> Option<&'static str> {
 fn check_fields(given: &Value, known: &Value, field: &str) -> Result<(), String> {
     match given {
         Value::String(text) => flaw(text).map_or(Ok(()), |flaw| Err(format!("`{field}` {flaw}"))),
-        Value::Number(number) if number.as_f64().is_none_or(|number| number < 0.0) => {
-            Err(format!("`{field}` is below 0"))
+        Value::Number(number)
+            if number.as_f64().is_none_or(|number| number != 0.0 && !(1e-6..1e14).contains(&number)) =>
+        {
+            Err(format!("`{field}` is no number that a checkup gives"))
         }
         Value::Array(items) => {
             items.iter().enumerate().try_for_each(|(at, own)| check_fields(own, &known[at], field))
@@ -94,7 +116,7 @@ fn check_checkup(checkup: &Checkup, run: &Run) -> Result<(), String> {
     rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(rule.into()))
 }
 
-fn check_line(text: &str, run: &mut Option<Run>) -> Result<(), String> {
+fn check_line(text: &str, run: &mut Option<Run>, backends: &mut Vec<Backend>) -> Result<(), String> {
     let given: Value = serde_json::from_str(text).map_err(|cause| format!("it is not JSON ({cause})"))?;
     let line: Line =
         serde_json::from_str(text).map_err(|cause| format!("it does not fit the schema ({cause:.200})"))?;
@@ -112,7 +134,13 @@ fn check_line(text: &str, run: &mut Option<Run>) -> Result<(), String> {
             *run = Some(*first);
             Ok(())
         }
-        (Line::Checkup(checkup), Some(run)) => check_checkup(&checkup, run),
+        (Line::Checkup(checkup), _) if backends.contains(&checkup.backend) => {
+            Err(format!("{} is there twice", checkup.backend))
+        }
+        (Line::Checkup(checkup), Some(run)) => {
+            backends.push(checkup.backend);
+            check_checkup(&checkup, run)
+        }
         _ => Err("a shared file has one line of the kind `run`, and then only the kind `checkup`".into()),
     }
 }
@@ -131,9 +159,9 @@ pub fn validate(path: &Path) -> Result<(), String> {
         .and_then(|mut own| own.read_to_string(&mut text))
         .map_err(unread)?;
     let lines = Vec::from_iter(text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()));
-    let mut run = None;
+    let (mut run, mut backends) = (None, Vec::new());
     for (at, line) in &lines {
-        check_line(line, &mut run).map_err(|why| format!("line {}: {why}", at + 1))?;
+        check_line(line, &mut run, &mut backends).map_err(|why| format!("line {}: {why}", at + 1))?;
     }
     if !(2..=1 + MOST_CHECKUPS).contains(&lines.len()) {
         return Err(format!("it has to have from 1 to {MOST_CHECKUPS} checkups"));

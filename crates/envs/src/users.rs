@@ -62,7 +62,12 @@ fn places() -> Vec<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let here = env::current_dir().unwrap_or_default();
     let mut places = Vec::from_iter(variable("VIRTUAL_ENV"));
-    places.extend(of_app(&here).into_iter().chain(ENVIRONMENTS.map(|name| here.join(name))));
+    let of_this_app = Vec::from_iter(of_app(&here).into_iter().filter(|folder| folder.exists()));
+    // If that is damaged, another torch's grades would be taken for the app's.
+    if !of_this_app.is_empty() {
+        return [places, of_this_app].concat();
+    }
+    places.extend(ENVIRONMENTS.map(|name| here.join(name)));
     // The environment that pip has installed faultline into.
     places.extend(env::current_exe().ok().and_then(|own| Some(own.parent()?.parent()?.to_owned())));
     places.extend(variable("CONDA_PREFIX").into_iter().chain(["python", "python3"].map(PathBuf::from)));
@@ -86,7 +91,11 @@ impl Installed {
     /// The first Python with torch in the usual places. The error has those that were tried, each with what it lacks.
     pub fn find(deadline: Instant) -> Result<Self, Vec<(PathBuf, String)>> {
         let mut tried: Vec<(PathBuf, String)> = Vec::new();
-        for Python { executable, .. } in places().iter().filter_map(|place| Python::own(place)) {
+        for place in places() {
+            let Some(Python { executable, .. }) = Python::own(&place) else {
+                tried.extend(place.join("pyvenv.cfg").exists().then(|| (place, "its Python is gone".into())));
+                continue;
+            };
             if tried.iter().all(|(known, _)| known.parent() != executable.parent()) {
                 match Self::describe(&executable, deadline.saturating_duration_since(Instant::now()) / 2) {
                     Ok(found) => return Ok(found),

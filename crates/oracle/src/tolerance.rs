@@ -16,6 +16,14 @@ pub const LOOSE: f64 = 0.5;
 /// Within this factor of the limit, either way, other inputs may come to the other verdict.
 pub const MARGIN: f64 = 4.0;
 
+/// Whether a relative error that is past the limit is still one that a careless order of sums can give, in the two
+/// dtypes whose limit is that tight.
+#[doc(hidden)]
+pub fn is_harmless(dtype: faultline_program::DType, error: Option<f64>) -> bool {
+    error.is_some_and(|error| error < (2000.0 * dtype.unit_roundoff()).max(1e-11))
+        && (1e-20..1e-6).contains(&dtype.unit_roundoff())
+}
+
 pub(crate) fn share(error: f64, allowed: f64) -> f64 {
     if error == 0.0 { 0.0 } else { (error / allowed).min(f64::from(f32::MAX)) }
 }

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::{Backend, Outcome, Packages, Phase};
 
 /// The gravest comes first.
-#[derive(Debug, strum::Display, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, strum::Display, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[non_exhaustive]

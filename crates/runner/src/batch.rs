@@ -66,8 +66,14 @@ impl Batch {
     ) -> io::Result<Self> {
         let path = folder.path().join("streams.safetensors");
         tensors::save(&path, streams)?;
-        let source = |own: &Program| Sources::new(own.clone(), None).screen().unwrap_or("raise NotImplementedError".into());
-        Ok(Self { task: Task::Sources { sources: programs.iter().map(source).collect(), streams: path }, threads, folder })
+        let source = |own: &Program| {
+            Sources::new(own.clone(), None).screen().unwrap_or("raise NotImplementedError".into())
+        };
+        Ok(Self {
+            task: Task::Sources { sources: programs.iter().map(source).collect(), streams: path },
+            threads,
+            folder,
+        })
     }
 
     /// Drops the first programs, and returns how many are left.

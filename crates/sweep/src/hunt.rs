@@ -86,9 +86,17 @@ pub fn sweep(
         found = sweep_portable((runner, target), (plan, plan.budget / shares), progress, record, &mut swept)?;
     }
     if let Some(catalogue) = &plan.catalogue {
-        let covered = crate::operators::hunt((runner, target), (plan, start + plan.budget), catalogue, found, progress, record)?;
+        let covered = crate::operators::hunt(
+            (runner, target),
+            (plan, start + plan.budget),
+            catalogue,
+            found,
+            progress,
+            record,
+        )?;
         swept.add(covered);
-        let untried = catalogue.ops.iter().filter(|(name, _)| swept.covered.iter().all(|cell| cell.op != **name));
+        let untried =
+            catalogue.ops.iter().filter(|(name, _)| swept.covered.iter().all(|cell| cell.op != **name));
         let why = |op: &Entry| if op.samples.is_empty() { op.why_none.clone() } else { NOT_REACHED.into() };
         swept.untried = untried.map(|(name, op)| (name.clone(), why(op))).collect();
         swept.drawn_on.clone_from(&catalogue.drawn_on);
@@ -181,7 +189,14 @@ impl Hunt<'_, '_> {
             return Ok(());
         }
         let (device, seed) = (&self.batches.target.device, self.batches.lab.options.seed);
-        publish(&fault.story(), &fault.source(device, seed), cases, (device, self.plan), progress, self.record)?;
+        publish(
+            &fault.story(),
+            &fault.source(device, seed),
+            cases,
+            (device, self.plan),
+            progress,
+            self.record,
+        )?;
         self.tally.settle(suspect, Some(fault));
         Ok(())
     }
@@ -238,7 +253,8 @@ pub(crate) fn publish(
     let error = errors.collect::<Option<Vec<f64>>>().and_then(|all| all.into_iter().reduce(f64::max));
     for (&dtype, case) in story.dtypes.iter().zip(cases) {
         let mut finding = Finding::new(&story.op, device.backend, dtype, story.outcome);
-        (finding.name, finding.summary, finding.detail) = (story.name(device.backend), story.summary(), case.detail);
+        (finding.name, finding.summary, finding.detail) =
+            (story.name(device.backend), story.summary(), case.detail);
         (finding.device, finding.news) = (Some(device.name.clone()), !plan.known.has(story, dtype, device));
         (finding.file, finding.source) = (file.to_string_lossy().into(), source.into());
         (finding.phase, finding.common_op) = (story.phase, story.is_common);

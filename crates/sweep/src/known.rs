@@ -27,16 +27,20 @@ impl Known {
 /// Whether the trigger is the fault's op in its phase, with no trait that the fault lacks.
 fn is_like(trigger: &faultline_scenario::Case, fault: &Story) -> bool {
     let Work::Program(program) = &trigger.work else { return false };
-    let derivative = program.flatten().find_map(|step| if let Step::Derivative(own) = step { Some(own) } else { None });
+    let derivative =
+        program.flatten().find_map(|step| if let Step::Derivative(own) = step { Some(own) } else { None });
     let phase = match derivative {
         _ if trigger.compile.is_some() => Phase::Compiled,
         Some(own) if own.forward => Phase::ForwardMode,
         Some(_) => Phase::Backward,
         None => Phase::Forward,
     };
-    let is_named = |name: &str| name.trim_matches('_') == fault.title.rsplit('.').next().unwrap_or_default().trim_matches('_');
+    let is_named = |name: &str| {
+        name.trim_matches('_') == fault.title.rsplit('.').next().unwrap_or_default().trim_matches('_')
+    };
     phase == fault.phase
-        && traits::of(program, trigger.threads).is_some_and(|(name, traits)| is_named(&name) && traits.is_subset(&fault.traits))
+        && traits::of(program, trigger.threads)
+            .is_some_and(|(name, traits)| is_named(&name) && traits.is_subset(&fault.traits))
 }
 
 /// Whether it expects such a trigger to fail so on this device.

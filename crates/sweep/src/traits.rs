@@ -57,7 +57,9 @@ pub fn severity(outcome: Outcome, traits: &Traits, error: Option<f64>) -> Severi
     let is_silent = matches!(outcome, Outcome::Wrong | Outcome::NonFinite);
     let is_slight = outcome == Outcome::Wrong && error.is_some_and(|error| error < 0.01);
     match () {
-        () if has(&[Nan, Infinite, Large, Tiny, Scalar, Empty]) || (has(&[Aliased]) && has(&[Out])) => Severity::Low,
+        () if has(&[Nan, Infinite, Large, Tiny, Scalar, Empty]) || (has(&[Aliased]) && has(&[Out])) => {
+            Severity::Low
+        }
         () if !is_silent || is_slight || has(&[Out, IntoView]) => Severity::Medium,
         () => Severity::High,
     }
@@ -93,10 +95,19 @@ fn is_view(layout: &Layout) -> bool {
 /// Those that its steps show. What any op's own tests give it is no large value.
 fn of_operator(call: &Operator, made: &Made<'_>) -> Traits {
     let names = |own: &'_ Argument| {
-        Vec::from_iter(own.leaves().into_iter().filter_map(|own| if let Argument::Tensor(name) = own { Some(name.clone()) } else { None }))
+        Vec::from_iter(
+            own.leaves()
+                .into_iter()
+                .filter_map(|own| if let Argument::Tensor(name) = own { Some(name.clone()) } else { None }),
+        )
     };
-    let (args, targets) = (Vec::from_iter(call.args.iter().flat_map(names)), call.kwargs.get("out").map(names).unwrap_or_default());
-    let any = |all: &[String], test: fn(&Layout) -> bool| all.iter().filter_map(|name| made.get(name)).any(|own| test(&own.0));
+    let (args, targets) = (
+        Vec::from_iter(call.args.iter().flat_map(names)),
+        call.kwargs.get("out").map(names).unwrap_or_default(),
+    );
+    let any = |all: &[String], test: fn(&Layout) -> bool| {
+        all.iter().filter_map(|name| made.get(name)).any(|own| test(&own.0))
+    };
     let all = [&args[..], &targets].concat();
     let held = [
         (Trait::Empty, any(&args, |layout| layout.elements() == 0)),
@@ -107,11 +118,17 @@ fn of_operator(call: &Operator, made: &Made<'_>) -> Traits {
     ];
     let of_input = |input: &Input| {
         let given = input.given.as_ref().map(|given| given.tensor.to_f64()).unwrap_or_default();
-        match given.into_iter().map(f64::abs).max_by(f64::total_cmp).unwrap_or(magnitude(input.fill, input.elements())) {
+        match given
+            .into_iter()
+            .map(f64::abs)
+            .max_by(f64::total_cmp)
+            .unwrap_or(magnitude(input.fill, input.elements()))
+        {
             most if most.is_nan() => Some(Trait::Nan),
             f64::INFINITY => Some(Trait::Infinite),
             20.0.. => Some(Trait::Large),
-            _ => of_fill(input.fill, input.elements()).filter(|own| matches!(own, Trait::Nan | Trait::Infinite)),
+            _ => of_fill(input.fill, input.elements())
+                .filter(|own| matches!(own, Trait::Nan | Trait::Infinite)),
         }
     };
     let values = args.iter().filter_map(|name| of_input(made.get(name)?.1));
@@ -165,5 +182,8 @@ pub fn of(program: &Program, threads: Option<u32>) -> Option<(String, Traits)> {
         (Trait::Threads, threads.is_some()),
     ];
     let values = used.iter().filter_map(|(_, input)| of_fill(input.fill, input.elements()));
-    Some((call.op.name().into(), held.into_iter().filter(|(_, has)| *has).map(|(own, _)| own).chain(values).collect()))
+    Some((
+        call.op.name().into(),
+        held.into_iter().filter(|(_, has)| *has).map(|(own, _)| own).chain(values).collect(),
+    ))
 }

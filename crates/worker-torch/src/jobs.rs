@@ -52,7 +52,8 @@ impl Sources {
 
     /// One of a batch's programs, which is ruled on at once: see `screen.py`.
     pub fn screen(&self) -> Result<String, Failure> {
-        let derives = self.program.flatten().any(|step| matches!(step, Step::Operator(own) if !own.is_torchs()));
+        let derives =
+            self.program.flatten().any(|step| matches!(step, Step::Operator(own) if !own.is_torchs()));
         let (steps, derives) = (self.steps()?, u8::from(derives));
         let source = format!("{SCREENING}seed = run.open([], bool({derives}))\n{steps}screen(run, steps)\n");
         // Its steps have to see its names, and the next program must not.

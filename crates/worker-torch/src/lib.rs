@@ -1,11 +1,14 @@
 //! The torch worker: a Python package that this crate embeds, and the translation of a program
 //! into the Python that it runs. No interpreter stands between a timed loop and torch.
 
+mod compact;
 mod install;
 mod jobs;
 pub mod spelling;
 mod translate;
 
+#[doc(hidden)]
+pub use compact::compact;
 pub use install::install;
 #[doc(hidden)]
 pub use jobs::Sources;

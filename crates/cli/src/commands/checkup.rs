@@ -22,7 +22,7 @@ const OVERTIME: f64 = 1.08;
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "It uses the Python that you use, and installs nothing unless --with asks for it. It exits with 1 if a dtype \
-    is broken, and with 3 if it could check nothing or a backend that you named does not start.\n\nExamples:\n  \
+    is broken, and with 3 if no dtype got a grade or a backend that you named does not start.\n\nExamples:\n  \
     faultline checkup\n  faultline checkup --python ~/ComfyUI/venv --budget 300\n  faultline checkup --share my-gpu.jsonl"
 )]
 #[command(mut_arg("backends", |arg| arg.help("A backend such as torch:mps or candle:cpu [default: the GPU that your torch uses, or else the CPU]")))]
@@ -131,7 +131,10 @@ impl Outlet {
         }
         let is_missing =
             checkups.iter().any(|own| own.device.is_none() && self.required.contains(&own.backend));
-        Ok(Status::of(is_blank || is_missing, grades().any(|own| own.grade == Grade::Broken)))
+        Ok(Status::of(
+            is_missing || grades().all(|own| own.grade == Grade::NotChecked),
+            grades().any(|own| own.grade == Grade::Broken),
+        ))
     }
 }
 

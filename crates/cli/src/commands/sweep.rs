@@ -61,16 +61,21 @@ pub struct Args {
 const TIME_FOR_ALL: Duration = Duration::from_secs(15);
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
-    let portable: Vec<Op> = args.ops.iter().flat_map(|name| faultline_sweep::ops_named(name)).flatten().collect();
+    let portable: Vec<Op> =
+        args.ops.iter().flat_map(|name| faultline_sweep::ops_named(name)).flatten().collect();
     let unknown = args.ops.iter().find_map(|name| faultline_sweep::ops_named(name).err());
     let (floats, other_dtypes): (Vec<DType>, Vec<DType>) =
         args.dtypes.named.iter().partition(|dtype| DType::FLOATS.contains(dtype));
-    let has_portable = (args.ops.is_empty() || !portable.is_empty()) && (other_dtypes.is_empty() || !floats.is_empty());
+    let has_portable =
+        (args.ops.is_empty() || !portable.is_empty()) && (other_dtypes.is_empty() || !floats.is_empty());
     let needs_torch = args.gradients || args.compile || unknown.is_some() || !other_dtypes.is_empty();
-    let runs_torch = |backend: Backend| faultline_adapters::of(backend.framework()).is_some_and(|own| own.runs_torch());
+    let runs_torch =
+        |backend: Backend| faultline_adapters::of(backend.framework()).is_some_and(|own| own.runs_torch());
     if needs_torch && !args.backends.chosen(&faultline_runner::candidates()).into_iter().any(runs_torch) {
         unknown.map_or(Ok(()), Err)?;
-        anyhow::bail!("--gradients, --compile and dtypes other than f32, f16 and bf16 are for a torch backend; name one");
+        anyhow::bail!(
+            "--gradients, --compile and dtypes other than f32, f16 and bf16 are for a torch backend; name one"
+        );
     }
     let mut request = Request::new(Vec::new(), args.recording.results);
     (request.machine, request.shard) = (args.recording.machine.unwrap_or(request.machine), args.shard);
@@ -97,7 +102,9 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let (mut findings, mut sweeps) = (Vec::new(), Vec::new());
     let run = runner.describe(&request, targets.iter().map(|target| target.device.clone()).collect());
     if !targets.is_empty() {
-        let is_broad = args.ops.is_empty() && args.programs.is_none() && args.budget / targets.len() as u32 >= TIME_FOR_ALL;
+        let is_broad = args.ops.is_empty()
+            && args.programs.is_none()
+            && args.budget / targets.len() as u32 >= TIME_FOR_ALL;
         let mut catalogues = Vec::new();
         for target in &targets {
             let is_wanted = (needs_torch || is_broad) && runs_torch(target.device.backend);

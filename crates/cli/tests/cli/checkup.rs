@@ -50,6 +50,9 @@ fn candles_half_precision_is_broken_and_its_shared_file_joins_the_tables() {
     desk.run("site --out site").exits(0);
     assert!(fs::read_to_string(desk.path("site/checkups.html")).unwrap().contains("self-reported, 1 file"));
 
+    desk.write("results/shared/b.jsonl", &shared.replace("\"broken\"", "\"caution\""));
+    assert!(desk.run("report").exits(0).out.contains("1 caution, 1 broken  self-reported, 2 files"));
+
     let verdict = r#"{"kind":"verdict","scenario":"a","backend":"torch:cpu","dtype":"f32","verdict":"reproduced","kinship":"original"}"#;
     for (forged, words) in [
         (shared.replace("\"self_reported\":true", "\"self_reported\":false"), "has to be true"),
@@ -60,6 +63,8 @@ fn candles_half_precision_is_broken_and_its_shared_file_joins_the_tables() {
         (shared.replace("\"broken\"", "\"fine\""), "does not fit the schema"),
         (shared.replace("\"machine\":\"shared\"", "\"machine\":\"mac\""), "the machine `shared`"),
         (format!("{shared}{verdict}\n"), "only the kind `checkup`"),
+        (format!("{shared}{}\n", shared.lines().last().unwrap()), "is there twice"),
+        (shared.replace("\"driver\":null", "\"driver\":\"www.example.com\""), "a link"),
         (shared.clone() + &" ".repeat(1 << 16), "64 KiB"),
         (String::new(), "from 1 to 8"),
     ] {

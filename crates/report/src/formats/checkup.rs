@@ -154,10 +154,13 @@ impl Stack<'_> {
     /// Where the checkups disagree, each grade with its count.
     fn grades(&self, dtype: DType) -> String {
         let mut counts: BTreeMap<Grade, usize> = BTreeMap::new();
-        for checkup in &self.checkups {
-            *counts
-                .entry(checkup.dtypes.get(&dtype).map(|own| own.grade).unwrap_or_default())
-                .or_default() += 1;
+        for graded in self.checkups.iter().filter_map(|own| own.dtypes.get(&dtype)) {
+            *counts.entry(graded.grade).or_default() += 1;
+        }
+        // A checkup that could not tell disagrees with none.
+        counts.remove(&Grade::NotChecked);
+        if counts.is_empty() {
+            return Grade::NotChecked.to_string();
         }
         let counted = |(grade, count): (&Grade, &usize)| {
             if counts.len() > 1 { format!("{count} {grade}") } else { grade.to_string() }
@@ -165,9 +168,12 @@ impl Stack<'_> {
         counts.iter().map(counted).collect::<Vec<_>>().join(", ")
     }
 
-    /// The newest checkup's fastest UNet step, in a dtype that is not broken.
+    /// The fastest UNet step in a dtype that is not broken, of the newest checkup that has one.
     fn speed(&self) -> Option<String> {
-        let newest = self.checkups.last()?;
+        let newest = self
+            .checkups
+            .iter()
+            .rfind(|own| own.figures.first().is_some_and(|own| own.its_per_sec.is_some()))?;
         let works = |dtype| newest.dtypes.get(&dtype).is_some_and(|own| own.grade != Grade::Broken);
         let steps = newest.figures.iter().filter(|own| own.work == "unet-step" && works(own.dtype));
         let (_, own) =

@@ -22,21 +22,33 @@ fn breadth(sweep: &Sweep) -> Vec<String> {
     let ops = |test: &dyn Fn(&Covered) -> bool| {
         sweep.covered.chunk_by(|a, b| a.op == b.op).filter(|cells| cells.iter().any(test)).count()
     };
-    if sweep.untried.is_empty() && sweep.covered.iter().all(|cell| cell.phase == Phase::Forward && DType::FLOATS.contains(&cell.dtype)) {
+    if sweep.untried.is_empty()
+        && sweep
+            .covered
+            .iter()
+            .all(|cell| cell.phase == Phase::Forward && DType::FLOATS.contains(&cell.dtype))
+    {
         return Vec::new();
     }
-    let (tried, checked, ran) = (ops(&|_| true), ops(&|own| own.checked > 0), ops(&|own| own.checked + own.not_checked > 0));
+    let (tried, checked, ran) =
+        (ops(&|_| true), ops(&|own| own.checked > 0), ops(&|own| own.checked + own.not_checked > 0));
     let mut reasons = BTreeMap::from([("their results could not be judged", ran - checked)]);
     sweep.untried.values().for_each(|why| *reasons.entry(why).or_default() += 1);
     let mut reasons = Vec::from_iter(reasons.into_iter().filter(|(_, count)| *count > 0));
     reasons.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     let by = |name: &dyn Fn(&Covered) -> String| {
         let names = BTreeSet::from_iter(sweep.covered.iter().map(name));
-        let mut counts = Vec::from_iter(names.iter().map(|own| (ops(&|cell| cell.checked > 0 && name(cell) == *own), own)));
+        let mut counts = Vec::from_iter(
+            names.iter().map(|own| (ops(&|cell| cell.checked > 0 && name(cell) == *own), own)),
+        );
         counts.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
         counts.iter().map(|(count, name)| format!("{name} {count}")).collect::<Vec<_>>().join(", ")
     };
-    let drawn = sweep.drawn_on.as_ref().map(|release| format!(", by the tests of torch {release}")).unwrap_or_default();
+    let drawn = sweep
+        .drawn_on
+        .as_ref()
+        .map(|release| format!(", by the tests of torch {release}"))
+        .unwrap_or_default();
     let mut lines = vec![
         format!(
             "Of {} ops on {}{drawn}: {checked} checked, {} refused, {} not checked.",
@@ -48,7 +60,8 @@ fn breadth(sweep: &Sweep) -> Vec<String> {
         format!("Ops checked by phase: {}.", by(&|cell| cell.phase.to_string())),
         format!("Ops checked by dtype: {}.", by(&|cell| cell.dtype.to_string())),
     ];
-    let reasons = reasons.iter().map(|(why, count)| format!("{count} ({why})")).collect::<Vec<_>>().join(", ");
+    let reasons =
+        reasons.iter().map(|(why, count)| format!("{count} ({why})")).collect::<Vec<_>>().join(", ");
     lines.extend((!reasons.is_empty()).then(|| format!("Not checked: {reasons}.")));
     lines
 }
@@ -138,7 +151,11 @@ pub fn table(findings: &[Finding], sweeps: &[Sweep]) -> String {
     let parts = [
         headline(findings, sweeps) + "\n",
         files(findings).take(TOLD).map(found).collect(),
-        if rest.is_empty() { rest } else { format!("The others, whose files are in the same folder:\n{rest}") },
+        if rest.is_empty() {
+            rest
+        } else {
+            format!("The others, whose files are in the same folder:\n{rest}")
+        },
         if findings.is_empty() { String::new() } else { table::paragraph(0, NEXT) },
         sweeps.iter().flat_map(breadth).map(|line| table::paragraph(0, &line)).collect(),
         table::grid(COLUMNS, sweeps.iter().map(columns), 1..),
@@ -153,7 +170,8 @@ pub fn markdown(findings: &[Finding], sweeps: &[Sweep]) -> String {
     };
     let found = markdown::grid(["fault", "where", "detail", "case file"], files(findings).map(row), 4);
     let found = if findings.is_empty() { String::new() } else { found + "\n" };
-    let breadth = String::from_iter(sweeps.iter().flat_map(breadth).map(|line| markdown::text(&line) + "\n\n"));
+    let breadth =
+        String::from_iter(sweeps.iter().flat_map(breadth).map(|line| markdown::text(&line) + "\n\n"));
     format!(
         "{}\n\n{found}{breadth}{}\n{LEGEND}\n",
         headline(findings, sweeps),

@@ -151,7 +151,7 @@ impl History {
     pub fn load(path: &Path) -> Self {
         let (files, problems) = find::results(path);
         let mut history = Self { runs: Vec::new(), problems };
-        let mut copies: HashMap<(String, String), Recorded> = HashMap::new();
+        let mut copies: HashMap<_, Recorded> = HashMap::new();
         for (runs, problems) in files
             .par_iter()
             .map_init(scan::Shared::default, |shared, file| scan::file(file, shared))
@@ -160,7 +160,9 @@ impl History {
             history.problems.extend(problems);
             for run in runs {
                 // One copy of a run may have been taken before it ended.
-                let key = (run.machine.clone(), run.id.clone());
+                // A stranger's file may claim any id, and must not take another's place.
+                let is_shared = run.checkups.iter().any(|own| own.self_reported);
+                let key = (run.machine.clone(), run.id.clone(), is_shared.then(|| run.file.clone()));
                 let (kept, dropped) = match copies.remove(&key) {
                     Some(known) if known.size() >= run.size() => (known, Some(run)),
                     known => (run, known),
@@ -176,7 +178,8 @@ impl History {
         }
         history.runs = copies.into_values().collect();
         history.runs.sort_by(|a, b| {
-            (!a.future, a.placed, &a.id, &a.machine).cmp(&(!b.future, b.placed, &b.id, &b.machine))
+            (!a.future, a.placed, &a.id, &a.machine, &a.file)
+                .cmp(&(!b.future, b.placed, &b.id, &b.machine, &b.file))
         });
         files::tell_apart(&mut history.runs);
         history

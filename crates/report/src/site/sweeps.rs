@@ -16,7 +16,12 @@ fn anchor(swept: &Swept<'_>, file: &str) -> String {
 
 fn cell(swept: &Swept<'_>, op: &str, dtype: DType) -> Value {
     let mut own = Covered::default();
-    swept.sweep.covered.iter().filter(|cell| cell.op == op && cell.dtype == dtype).for_each(|cell| own.add(cell));
+    swept
+        .sweep
+        .covered
+        .iter()
+        .filter(|cell| cell.op == op && cell.dtype == dtype)
+        .for_each(|cell| own.add(cell));
     if own.checked == 0 {
         return json!({"class": "not-run", "words": "not run"});
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use faultline_oracle::tolerance::is_harmless;
 use faultline_oracle::{Certainty, Comparison, Expected};
 use faultline_program::{DType, Fill, HostTensor, Op, Program};
 
@@ -13,7 +14,10 @@ type Compared = (Comparison, Option<Certainty>);
 
 fn compare(expected: &Expected, actual: &HostTensor) -> Compared {
     let comparison = expected.compare(actual);
-    let certainty = comparison.damage.is_some().then(|| expected.certainty(actual));
+    let certainty = comparison.damage.as_ref().map(|damage| match expected.certainty(actual) {
+        Certainty::Wrong if is_harmless(actual.dtype, damage.worst_error) => Certainty::Doubtful,
+        certainty => certainty,
+    });
     (comparison, certainty)
 }
 

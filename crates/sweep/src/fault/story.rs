@@ -118,7 +118,10 @@ impl Story {
         let subject = match self.phase {
             Phase::Backward => format!("the gradient of {}", self.title),
             Phase::ForwardMode => format!("the forward-mode derivative of {}", self.title),
-            Phase::Compiled => self.after.iter().fold(format!("compiled {}", self.title), |all, op| format!("{all} then {op}")),
+            Phase::Compiled => self
+                .after
+                .iter()
+                .fold(format!("compiled {}", self.title), |all, op| format!("{all} then {op}")),
             _ => self.title.clone(),
         };
         format!("{subject} {symptom}{sometimes} {}", traits.join(", ")).trim_end().into()
@@ -153,7 +156,9 @@ impl Story {
             self.dtypes.iter().map(DType::to_string).collect::<Vec<_>>(),
         );
         text += &self.case("[trigger]", trigger, false);
-        text + &control.map(|own| self.case("[[control]]", own, trigger.compiler.is_some())).unwrap_or_default()
+        text + &control
+            .map(|own| self.case("[[control]]", own, trigger.compiler.is_some()))
+            .unwrap_or_default()
     }
 
     fn case(&self, heading: &str, own: &Written, follows_compiled: bool) -> String {
@@ -162,7 +167,10 @@ impl Story {
         let compile = own.compiler.map(|name| format!("compile = \"{name}\"\n"));
         let eager = follows_compiled.then(|| "name = \"eager\"\ncompile = false\n".into());
         let settings = String::from_iter([dtype, threads, compile.or(eager)].into_iter().flatten());
-        format!("\n{heading}\n{settings}steps = {}\n", faultline_casefile::write_steps(&own.program, own.dtype))
+        format!(
+            "\n{heading}\n{settings}steps = {}\n",
+            faultline_casefile::write_steps(&own.program, own.dtype)
+        )
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Tensor {
     /// Otherwise the bits of its own.
     #[serde(default)]
     pub values: Vec<u64>,
+    pub has_grad: bool,
+    pub is_written: bool,
 }
 
 #[derive(Debug, PartialEq, Deserialize)]
@@ -101,7 +103,10 @@ pub struct Catalogue {
 
 /// As the portable ops are named, where it is one of them.
 fn short(name: &str) -> &str {
-    if name == "linalg.vector_norm" { "vector_norm" } else { name.trim_start_matches("nn.functional.") }
+    let homes = ["nn.functional.", "torch.ops.aten.", "torch."];
+    let own =
+        homes.iter().fold(name.trim_end_matches(".default"), |name, home| name.trim_start_matches(home));
+    if own == "linalg.vector_norm" { "vector_norm" } else { own }
 }
 
 /// The last word of a name that a user has typed.
@@ -129,12 +134,16 @@ fn draw(
     progress: &dyn Progress,
 ) -> Result<Result<Vec<Line>, String>, RunError> {
     let release = target.device.packages.get("torch").cloned().unwrap_or_default();
-    let name = faultline_program::digest(format!("{release} {}", faultline_worker_torch::SAMPLES.concat()).as_bytes());
+    let name = faultline_program::digest(
+        format!("{release} {}", faultline_worker_torch::SAMPLES.concat()).as_bytes(),
+    );
     let kept = runner.options.cache.join("samples").join(name);
     if kept.is_file() {
         return Ok(Ok(lines(&kept)));
     }
-    progress.note(&format!("taking valid calls from the tests of torch {release}; this is not part of the budget"));
+    progress.note(&format!(
+        "taking valid calls from the tests of torch {release}; this is not part of the budget"
+    ));
     let (folder, timeout) = (runner.folder()?, runner.options.timeout.take());
     let (path, mut begun) = (folder.path().join("samples"), Vec::new());
     let mut stopped = None;
@@ -142,7 +151,10 @@ fn draw(
         let arguments = json!([path.to_string_lossy(), wanted, begun]);
         let source = format!("from faultline_worker import samples\nsamples.write(run, *{arguments})\n");
         stopped = runner.judge_in_torch(target, source)?.stopped;
-        begun = lines(&path).iter().filter_map(|own| if let Line::Begun(at) = own { Some(*at) } else { None }).collect();
+        begun = lines(&path)
+            .iter()
+            .filter_map(|own| if let Line::Begun(at) = own { Some(*at) } else { None })
+            .collect();
         if stopped.is_none() || begun.is_empty() {
             break;
         }
@@ -183,7 +195,9 @@ impl Catalogue {
         let (lines, drawn_on) = match draw(runner, target, &wanted, progress)? {
             Ok(lines) => (lines, None),
             Err(why) => {
-                progress.note(&format!("this torch's tests do not load ({why:.200}), so the newest torch's calls are used"));
+                progress.note(&format!(
+                    "this torch's tests do not load ({why:.200}), so the newest torch's calls are used"
+                ));
                 match draw_on_the_newest(runner, &wanted, progress)? {
                     Ok(found) => found,
                     Err(why) => return Ok(Err(why)),
@@ -192,7 +206,8 @@ impl Catalogue {
         };
         let mut catalogue = Self { drawn_on, ..Self::read(lines) };
         let is_unknown = |name: &&String| {
-            crate::ops_named(name).is_err() && catalogue.ops.keys().all(|own| last_word(own) != last_word(name))
+            crate::ops_named(name).is_err()
+                && catalogue.ops.keys().all(|own| last_word(own) != last_word(name))
         };
         if let Some(name) = typed.iter().find(is_unknown) {
             return Err(UnknownName::new("op", name, catalogue.ops.keys()).into());

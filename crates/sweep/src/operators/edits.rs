@@ -33,7 +33,8 @@ pub fn edits(own: &Variation) -> Vec<Edit> {
     let operands = (0..own.operands.len()).flat_map(|at| [Edit::Values(at), Edit::Arrangement(at)]);
     let smaller = own.sample.axes.iter().zip(&own.sizes).enumerate().flat_map(|(at, (axis, &size))| {
         let least = if own.sample.has_indices() { axis.size } else { 1 };
-        let sizes = [1, 2, axis.size, size / 16, size / 2].into_iter().filter(move |to| (least..size).contains(to));
+        let sizes =
+            [1, 2, axis.size, size / 16, size / 2].into_iter().filter(move |to| (least..size).contains(to));
         sizes.map(move |to| Edit::Size(at, to))
     });
     let factors = [Edit::Forward, Edit::Style, Edit::Target, Edit::Threads].into_iter().chain(operands);
@@ -86,7 +87,9 @@ impl Problem for Shrinking<'_, '_> {
 
     fn run(&mut self, all: &[Variation], seeds: Seeds) -> Result<Vec<Runs<Outcome>>, RunError> {
         let (seed, count) = (self.screen.runner.options.seed, if seeds == Seeds::Own { 1 } else { SEEDS });
-        let seeded = Vec::from_iter(all.iter().flat_map(|own| (0..count).map(move |more| (own, seed.wrapping_add(more)))));
+        let seeded = Vec::from_iter(
+            all.iter().flat_map(|own| (0..count).map(move |more| (own, seed.wrapping_add(more)))),
+        );
         let screened = self.screen.eager(&seeded, self.deadline)?;
         let failures = Vec::from_iter(screened.into_iter().map(|own| failure(own.map(|own| own.ruling))));
         Ok(failures.chunks(count as usize).map(<[_]>::to_vec).collect())
@@ -94,7 +97,8 @@ impl Problem for Shrinking<'_, '_> {
 
     /// An error that is only just past the limit in one size may be infinite in the next.
     fn is_alike(&self, (_, before): (&Variation, Outcome), (_, after): (&Variation, Outcome)) -> bool {
-        before == after || [before, after].iter().all(|own| matches!(own, Outcome::Wrong | Outcome::NonFinite))
+        before == after
+            || [before, after].iter().all(|own| matches!(own, Outcome::Wrong | Outcome::NonFinite))
     }
 }
 
@@ -129,10 +133,13 @@ impl Problem for ShrinkingCompiled<'_, '_> {
         let mut runs = Vec::new();
         for own in all {
             if self.tried.iter().all(|(known, _)| known != own) && Instant::now() < self.eager.deadline {
-                let ruling = self.eager.screen.compiled(std::slice::from_ref(own), self.eager.deadline)?.remove(0);
+                let ruling =
+                    self.eager.screen.compiled(std::slice::from_ref(own), self.eager.deadline)?.remove(0);
                 self.tried.push((own.clone(), failure(ruling)));
             }
-            runs.push(vec![self.tried.iter().find(|(known, _)| known == own).and_then(|(_, failure)| *failure)]);
+            runs.push(vec![
+                self.tried.iter().find(|(known, _)| known == own).and_then(|(_, failure)| *failure),
+            ]);
         }
         Ok(runs)
     }

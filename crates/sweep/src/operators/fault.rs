@@ -33,7 +33,9 @@ impl Fault {
         let is_values = |outcome| matches!(outcome, Outcome::Wrong | Outcome::NonFinite);
         (own.sample.op == sample.op || shares_kernels)
             && (self.story.phase == Phase::Forward || self.story.phase == other.shown_phase())
-            && (self.story.outcome == outcome || (is_values(self.story.outcome) && is_values(outcome)) || self.is_harmful())
+            && (self.story.outcome == outcome
+                || (is_values(self.story.outcome) && is_values(outcome))
+                || self.is_harmful())
             && self.story.dtypes.iter().any(|dtype| kin(*dtype) == kin(other.dtype))
             && self.story.traits.is_subset(traits)
     }
@@ -50,7 +52,12 @@ impl Fault {
             threads: own.threads.filter(|&threads| threads > 1 || own.work() > 1 << 14),
             compiler: own.is_compiled.then_some(COMPILER),
         };
-        self.story.source(device, seed, &written(&self.variation), self.control.as_ref().map(written).as_ref())
+        self.story.source(
+            device,
+            seed,
+            &written(&self.variation),
+            self.control.as_ref().map(written).as_ref(),
+        )
     }
 }
 

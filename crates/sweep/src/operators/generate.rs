@@ -15,9 +15,24 @@ use crate::trial::{Arrangement, Style};
 /// How often each dtype is drawn, among those that an op has.
 const DTYPES: [(DType, usize); 12] = {
     use DType::*;
-    [(F32, 8), (F16, 6), (Bf16, 6), (F64, 2), (C64, 2), (C128, 1), (I64, 2), (I32, 1), (I16, 1), (I8, 1), (U8, 1), (Bool, 1)]
+    [
+        (F32, 8),
+        (F16, 6),
+        (Bf16, 6),
+        (F64, 2),
+        (C64, 2),
+        (C128, 1),
+        (I64, 2),
+        (I32, 1),
+        (I16, 1),
+        (I8, 1),
+        (U8, 1),
+        (Bool, 1),
+    ]
 };
-const NUMBERS: [f64; 12] = [0.0, 1.0, -1.0, 0.5, 2.0, -2.5, 3.0, 100.0, 1e-8, 1e10, f64::INFINITY, f64::NEG_INFINITY];
+/// The last two are for elementwise ops alone.
+const NUMBERS: [f64; 12] =
+    [0.0, 1.0, -1.0, 0.5, 2.0, -2.5, 3.0, 100.0, 1e-8, 1e10, f64::INFINITY, f64::NEG_INFINITY];
 
 pub struct Generator<'a> {
     seed: u64,
@@ -42,8 +57,15 @@ impl<'a> Generator<'a> {
         let mut ops = Vec::from_iter(catalogue.ops.values().filter(|op| !op.samples.is_empty()));
         ops.sort_by_key(|op| !op.is_common);
         let common = ops.iter().filter(|op| op.is_common).count();
-        let links = ops[..common].iter().filter_map(|op| op.samples.iter().find(|own| is_link(own)).cloned()).collect();
-        let phases = if gradients { vec![Phase::Forward, Phase::Backward, Phase::ForwardMode] } else { vec![Phase::Forward] };
+        let links = ops[..common]
+            .iter()
+            .filter_map(|op| op.samples.iter().find(|own| is_link(own)).cloned())
+            .collect();
+        let phases = if gradients {
+            vec![Phase::Forward, Phase::Backward, Phase::ForwardMode]
+        } else {
+            vec![Phase::Forward]
+        };
         Self { seed, ops, common, links, dtypes, phases }
     }
 
@@ -64,26 +86,40 @@ impl<'a> Generator<'a> {
         let among = if self.common > 0 && dice.below(5) < 2 { self.common } else { count };
         let mut op = *self.ops.get(dice.below(among))?;
         if dice.one_in(8) && !near.is_empty() {
-            let (mut own, stem) = (Dice::at(self.seed, &[index, 1]), |name: &str| name.replace(char::is_numeric, ""));
+            let (mut own, stem) =
+                (Dice::at(self.seed, &[index, 1]), |name: &str| name.replace(char::is_numeric, ""));
             let found = stem(&near[own.below(near.len())].sample.op);
-            let is_alike = |op: &&&Op| stem(&op.samples[0].op).split(['_', '.']).any(|word| word.len() > 2 && found.contains(word));
+            let is_alike = |op: &&&Op| {
+                stem(&op.samples[0].op).split(['_', '.']).any(|word| word.len() > 2 && found.contains(word))
+            };
             let alike = Vec::from_iter(self.ops.iter().filter(is_alike));
             op = alike.get(own.below(alike.len())).map_or(op, |own| **own);
         }
         let sample = &op.samples[dice.below(op.samples.len())];
-        let phase = dice.pick(&[Phase::Forward, Phase::Forward, Phase::Forward, Phase::Backward, Phase::Backward, Phase::ForwardMode]);
+        let phase = dice.pick(&[
+            Phase::Forward,
+            Phase::Forward,
+            Phase::Forward,
+            Phase::Backward,
+            Phase::Backward,
+            Phase::ForwardMode,
+        ]);
         let phase = if self.phases.contains(&phase) && sample.has(phase) { phase } else { Phase::Forward };
         let is_offered = |dtype: &DType| {
             (self.dtypes.is_empty() || self.dtypes.contains(dtype))
-                && (sample.dtypes.contains(dtype) || (DType::FLOATS.contains(dtype) && sample.drawn == DType::F32))
+                && (sample.dtypes.contains(dtype)
+                    || (DType::FLOATS.contains(dtype) && sample.drawn == DType::F32))
                 && (phase == Phase::Forward || !dtype.is_exact())
         };
         let weights = DTYPES.into_iter().chain(self.dtypes.iter().map(|&dtype| (dtype, 1)));
-        let dtypes = Vec::from_iter(weights.filter(|own| is_offered(&own.0)).flat_map(|(dtype, weight)| vec![dtype; weight]));
+        let dtypes = Vec::from_iter(
+            weights.filter(|own| is_offered(&own.0)).flat_map(|(dtype, weight)| vec![dtype; weight]),
+        );
         let mut own = Variation::plain(sample, *dtypes.get(dice.below(dtypes.len()))?);
         vary(&mut own, &mut dice);
         if is_chained && !self.links.is_empty() {
-            own.chain = (0..dice.below(3)).map(|_| self.links[dice.below(self.links.len())].clone()).collect();
+            own.chain =
+                (0..dice.below(3)).map(|_| self.links[dice.below(self.links.len())].clone()).collect();
         }
         Self::in_phase(own, phase, &mut dice)
     }
@@ -93,6 +129,12 @@ impl<'a> Generator<'a> {
         let inexact = Vec::from_iter((0..results.len()).filter(|&at| !results[at].dtype.is_exact()));
         if phase != Phase::Forward {
             own.result = *inexact.get(dice.below(inexact.len()))?;
+        }
+        // Only an elementwise op says what a fraction means beside integers.
+        let is_fraction = |own: &Argument| matches!(own, Argument::Number(value) if value.fract() != 0.0);
+        let numbers = own.sample.scalars().into_iter().chain(own.scalars.iter().map(|(_, own)| own));
+        if own.dtype.is_exact() && !own.sample.is_elementwise && numbers.into_iter().any(is_fraction) {
+            return None;
         }
         own.phase = phase;
         Some(own.tidied())
@@ -114,23 +156,41 @@ fn vary(own: &mut Variation, dice: &mut Dice) {
     let (sample, shapes) = (own.sample.clone(), own.shapes());
     let (is_arranged, values) = (dice.one_in(2), dice.one_in(2).then(|| dice.pick(Values::VARIANTS)));
     for (at, shape) in shapes.iter().enumerate() {
-        let arrangement = if is_arranged && !dice.one_in(3) { dice.pick(Arrangement::VARIANTS) } else { Arrangement::Plain };
+        let arrangement = if is_arranged && !dice.one_in(3) {
+            dice.pick(Arrangement::VARIANTS)
+        } else {
+            Arrangement::Plain
+        };
         let dtype = own.moved(sample.tensors[at].dtype.unwrap_or(sample.drawn));
         let values = values.filter(|_| at == 0 || dice.one_in(2));
         let fill = values.and_then(|values| fill(values, &sample, dtype, shape.iter().product(), dice));
-        own.operands[at] = Operand { arrangement, fill };
+        // These would make a matrix singular.
+        let is_singular = arrangement.repeats_elements()
+            || matches!(values, Some(Values::Constant | Values::Ramp | Values::Offset));
+        let factorises =
+            sample.kernels.iter().any(|own| own.starts_with("linalg_") && own != "linalg_vector_norm");
+        own.operands[at] =
+            if is_singular && factorises { Operand::PLAIN } else { Operand { arrangement, fill } };
     }
     let scalars = sample.scalars();
     for _ in 0..if scalars.is_empty() { 0 } else { dice.pick(&[0, 0, 0, 1, 1, 2]) } {
         let at = dice.below(scalars.len());
         let other = match *scalars[at] {
             Argument::Flag(flag) => Argument::Flag(!flag),
-            Argument::Integer(whole) if whole.abs() < 1 << 16 => Argument::Integer(dice.pick(&[whole + 1, whole - 1, 2 * whole, 1, -1, whole + 7])),
-            _ => Argument::Number(dice.pick(&NUMBERS)),
+            Argument::Integer(whole) if whole.abs() < 1 << 16 => {
+                Argument::Integer(dice.pick(&[whole + 1, whole - 1, 2 * whole, 1, -1, whole + 7]))
+            }
+            _ => Argument::Number(
+                dice.pick(&NUMBERS[..NUMBERS.len() - if sample.is_elementwise { 0 } else { 2 }]),
+            ),
         };
         own.scalars.extend(Some((at, other)).filter(|_| own.scalars.iter().all(|(known, _)| *known != at)));
     }
-    own.style = if dice.below(5) < 2 { dice.pick(&[Style::InPlace, Style::Out, Style::Out, Style::OutIsInput, Style::Twice]) } else { Style::Function };
+    own.style = if dice.below(5) < 2 {
+        dice.pick(&[Style::InPlace, Style::Out, Style::Out, Style::OutIsInput, Style::Twice])
+    } else {
+        Style::Function
+    };
     own.target = if dice.one_in(3) { Arrangement::Plain } else { dice.pick(Arrangement::VARIANTS) };
     own.threads = Some(if own.work() > 1 << 14 { dice.pick(&THREADS) } else { 1 });
 }
@@ -155,23 +215,38 @@ fn resize(own: &mut Variation, dice: &mut Dice) {
         own.sizes[axis] = dice.pick(&[power - 1, power, power + 1, ragged]).max(least(axis));
     }
     while own.work() > allowance {
-        let cuttable = (0..count).filter(|&axis| own.sizes[axis] > least(axis).max(sample.axes[axis].size.min(2)));
-        let Some(axis) = cuttable.max_by_key(|axis| (!focus.contains(axis) && own.sizes[*axis] > 4, own.sizes[*axis])) else { break };
+        let cuttable =
+            (0..count).filter(|&axis| own.sizes[axis] > least(axis).max(sample.axes[axis].size.min(2)));
+        let Some(axis) =
+            cuttable.max_by_key(|axis| (!focus.contains(axis) && own.sizes[*axis] > 4, own.sizes[*axis]))
+        else {
+            break;
+        };
         own.sizes[axis] = own.sizes[axis].div_ceil(2).max(least(axis));
     }
 }
 
 /// `None` where the op promises nothing for such values.
-fn fill(values: Values, sample: &Sample, dtype: DType, elements: usize, dice: &mut Dice) -> Option<(Fill, Option<Trait>)> {
+fn fill(
+    values: Values,
+    sample: &Sample,
+    dtype: DType,
+    elements: usize,
+    dice: &mut Dice,
+) -> Option<(Fill, Option<Trait>)> {
     if dtype.is_exact() {
         let (low, high) = (dtype.nearest(f64::MIN), dtype.nearest(f64::MAX));
         // Only the dtype that was drawn in is known to hold no index.
         let is_any = !sample.drawn.is_exact() || sample.is_elementwise;
         return match values {
             Values::Positive | Values::Ramp if is_any => Some((Fill::Uniform { low: 1.0, high: 9.0 }, None)),
-            Values::Constant if is_any => Some((Fill::Constant { value: dice.pick(&[1.0, -1.0_f64.max(low)]).max(low) }, None)),
+            Values::Constant if is_any => {
+                Some((Fill::Constant { value: dice.pick(&[1.0, -1.0_f64.max(low)]).max(low) }, None))
+            }
             Values::Huge if sample.is_elementwise => Some((Fill::Uniform { low, high }, Some(Trait::Large))),
-            Values::Infinite if sample.is_elementwise => Some((Fill::Constant { value: dice.pick(&[low, high]) }, Some(Trait::Large))),
+            Values::Infinite if sample.is_elementwise => {
+                Some((Fill::Constant { value: dice.pick(&[low, high]) }, Some(Trait::Large)))
+            }
             _ => None,
         };
     }
@@ -180,11 +255,16 @@ fn fill(values: Values, sample: &Sample, dtype: DType, elements: usize, dice: &m
         Values::Tiny => Some(Trait::Tiny),
         Values::Huge if sample.is_elementwise => Some(Trait::Large),
         Values::Infinite if sample.is_elementwise => Some(Trait::Infinite),
-        Values::Nan if sample.is_elementwise || (sample.tensors.len() == 1 && sample.kernels.len() == 1) => Some(Trait::Nan),
+        Values::Nan if sample.is_elementwise || (sample.tensors.len() == 1 && sample.kernels.len() == 1) => {
+            Some(Trait::Nan)
+        }
         Values::Huge | Values::Infinite | Values::Nan => return None,
         _ => None,
     };
     // A ramp of many elements ends far from where it starts.
     let is_long = values == Values::Ramp && elements > 1 << 15;
-    Some((values.draw(sample.is_elementwise, dtype, elements, dice), unusual.or(is_long.then_some(Trait::Large))))
+    Some((
+        values.draw(sample.is_elementwise, dtype, elements, dice),
+        unusual.or(is_long.then_some(Trait::Large)),
+    ))
 }

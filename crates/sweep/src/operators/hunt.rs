@@ -54,11 +54,23 @@ pub fn hunt(
 ) -> Result<Vec<Covered>, RunError> {
     let own_timeout = runner.options.timeout;
     let generator = Generator::new(runner.options.seed, catalogue, &plan.dtypes, plan.gradients);
-    let target = &target.clone().preloading(&["torch._decomp", "mpmath", "faultline_worker.check.screen"]);
+    let target = &target.clone().preloading(&["torch._dynamo", "mpmath", "faultline_worker.check.screen"]);
     let screen = Screen { runner, target, inputs: Default::default() };
     let (mut ledger, to_compile) = (Ledger::default(), Vec::new());
     ledger.earlier = earlier;
-    let mut hunt = Hunt { screen, catalogue, generator, plan, progress, record, ledger, drawn: 0, size: 64, to_compile, end };
+    let mut hunt = Hunt {
+        screen,
+        catalogue,
+        generator,
+        plan,
+        progress,
+        record,
+        ledger,
+        drawn: 0,
+        size: 64,
+        to_compile,
+        end,
+    };
     let ended = hunt.run(own_timeout);
     hunt.screen.runner.options.timeout = own_timeout;
     ended.map(|()| hunt.ledger.covered())
@@ -69,15 +81,22 @@ impl Hunt<'_, '_> {
         let start = Instant::now();
         let budget = self.end.saturating_duration_since(start);
         let last_batch = self.end - (budget / 8).min(Duration::from_secs(20));
-        let (mut shrinking, mut compiling, mut compiles) = (Duration::ZERO, Duration::ZERO, self.plan.compile);
+        let (mut shrinking, mut compiling, mut compiles) =
+            (Duration::ZERO, Duration::ZERO, self.plan.compile);
         loop {
             self.screen.runner.options.timeout = own_timeout.or(Some(SILENCE));
             let is_over = Instant::now() >= last_batch || !self.batch(last_batch)?;
             self.screen.runner.options.timeout = own_timeout;
             self.progress.case(&self.ledger.words());
             // Once every op has had its turn, compiling gets half of the time, and shrinking up to two fifths.
-            let is_broad = is_over || self.drawn >= self.generator.first_pass() || start.elapsed() > budget / 2;
-            while compiles && is_broad && !self.to_compile.is_empty() && Instant::now() < last_batch && (is_over || compiling < start.elapsed() / 2) {
+            let is_broad =
+                is_over || self.drawn >= self.generator.first_pass() || start.elapsed() > budget / 2;
+            while compiles
+                && is_broad
+                && !self.to_compile.is_empty()
+                && Instant::now() < last_batch
+                && (is_over || compiling < start.elapsed() / 2)
+            {
                 let began = Instant::now();
                 compiles = self.compile(last_batch)?;
                 compiling += began.elapsed();
@@ -101,7 +120,8 @@ impl Hunt<'_, '_> {
     fn batch(&mut self, deadline: Instant) -> Result<bool, RunError> {
         let (device, seed) = (&self.screen.target.device, self.screen.runner.options.seed);
         let last = self.plan.programs.unwrap_or(u64::MAX).min(self.drawn + BARREN);
-        let (near, mut all) = (Vec::from_iter(self.ledger.faults.iter().map(|fault| &fault.variation)), Vec::new());
+        let (near, mut all) =
+            (Vec::from_iter(self.ledger.faults.iter().map(|fault| &fault.variation)), Vec::new());
         while all.len() < self.size && self.drawn < last {
             let is_ours = self.plan.shard.is_none_or(|shard| shard.has(&format!("operator {}", self.drawn)));
             // Few can be compiled, so only those are chained.
@@ -114,13 +134,16 @@ impl Hunt<'_, '_> {
             self.drawn += 1;
         }
         let began = Instant::now();
-        let screened = self.screen.eager(&Vec::from_iter(all.iter().map(|(own, _)| (own, seed))), deadline)?;
-        self.size = ((all.len() as f64 * BATCH / began.elapsed().as_secs_f64()) as usize).clamp(32, 2 * self.size);
+        let screened =
+            self.screen.eager(&Vec::from_iter(all.iter().map(|(own, _)| (own, seed))), deadline)?;
+        self.size =
+            ((all.len() as f64 * BATCH / began.elapsed().as_secs_f64()) as usize).clamp(32, 2 * self.size);
         let any = !all.is_empty();
         for ((mut own, is_chained), screened) in all.into_iter().zip(screened) {
             let Some(screened) = screened else { continue };
             self.ledger.spend(&own, screened.took);
-            let can_be_compiled = own.phase != Phase::ForwardMode && own.style != Style::OutIsInput && own.work() < 1 << 16;
+            let can_be_compiled =
+                own.phase != Phase::ForwardMode && own.style != Style::OutIsInput && own.work() < 1 << 16;
             if is_chained && can_be_compiled && matches!(screened.ruling, Ruling::Right(_)) {
                 self.to_compile.push(Variation { is_compiled: true, ..own.clone() });
             }
@@ -158,10 +181,14 @@ impl Hunt<'_, '_> {
     fn look_into(&mut self, suspect: Suspect, budget: Duration) -> Result<(), RunError> {
         let own = suspect.variation.clone();
         let patience = if own.is_compiled { Duration::from_secs(60) } else { Duration::from_secs(15) };
-        let deadline = Instant::now() + patience.min(budget / 3).min(self.end.saturating_duration_since(Instant::now()) / 2);
+        let deadline = Instant::now()
+            + patience.min(budget / 3).min(self.end.saturating_duration_since(Instant::now()) / 2);
         // What ended a batch's worker may have been a reference.
         let is_values = matches!(suspect.outcome, Outcome::Wrong | Outcome::NonFinite);
-        if !is_values && !own.is_compiled && self.confirm(&mut Fault::new(own.clone(), suspect.outcome))?.is_empty() {
+        if !is_values
+            && !own.is_compiled
+            && self.confirm(&mut Fault::new(own.clone(), suspect.outcome))?.is_empty()
+        {
             self.ledger.dismiss(&suspect);
             return Ok(());
         }
@@ -186,7 +213,14 @@ impl Hunt<'_, '_> {
         }
         let (device, seed) = (&self.screen.target.device, self.screen.runner.options.seed);
         fault.story.is_common = self.catalogue.ops.get(&fault.story.op).is_some_and(|op| op.is_common);
-        publish(&fault.story, &fault.source(device, seed), cases, (device, self.plan), self.progress, self.record)?;
+        publish(
+            &fault.story,
+            &fault.source(device, seed),
+            cases,
+            (device, self.plan),
+            self.progress,
+            self.record,
+        )?;
         self.ledger.settle(suspect, Some(fault));
         Ok(())
     }
@@ -200,19 +234,35 @@ impl Hunt<'_, '_> {
         }
         let (device, seed) = (&self.screen.target.device, self.screen.runner.options.seed);
         // A file follows its cell's dtype only in the tensors that it draws.
-        let follows = own.program("").is_some_and(|program| crate::fault::follows_its_dtype(&program, own.dtype));
+        let follows =
+            own.program("").is_some_and(|program| crate::fault::follows_its_dtype(&program, own.dtype));
         let is_other = |dtype: &DType| {
-            *dtype != own.dtype && device.has_dtype(*dtype) && (self.plan.dtypes.is_empty() || self.plan.dtypes.contains(dtype))
+            *dtype != own.dtype
+                && device.has_dtype(*dtype)
+                && (self.plan.dtypes.is_empty() || self.plan.dtypes.contains(dtype))
                 && (dtype.is_exact(), dtype.is_complex()) == (own.dtype.is_exact(), own.dtype.is_complex())
         };
-        let others = own.sample.dtypes.iter().copied().filter(is_other).map(|dtype| Variation { dtype, ..own.clone() });
-        let plainer = edits::edits(own).into_iter().filter_map(|edit| edits::apply(edit, own)).filter(|near| near.phase == own.phase);
+        let others = own
+            .sample
+            .dtypes
+            .iter()
+            .copied()
+            .filter(is_other)
+            .map(|dtype| Variation { dtype, ..own.clone() });
+        let plainer = edits::edits(own)
+            .into_iter()
+            .filter_map(|edit| edits::apply(edit, own))
+            .filter(|near| near.phase == own.phase);
         let all = Vec::from_iter(plainer.chain(others));
         let screened = self.screen.eager(&Vec::from_iter(all.iter().map(|own| (own, seed))), self.end)?;
         for (near, screened) in all.into_iter().zip(screened) {
             match screened.map(|own| own.ruling) {
                 Some(Ruling::Right(_)) => _ = fault.control.get_or_insert(near),
-                Some(Ruling::Failed(_)) if follows && near.dtype != own.dtype && fault.story.dtypes.len() < 4 => fault.story.dtypes.push(near.dtype),
+                Some(Ruling::Failed(_))
+                    if follows && near.dtype != own.dtype && fault.story.dtypes.len() < 4 =>
+                {
+                    fault.story.dtypes.push(near.dtype)
+                }
                 _ => {}
             }
         }

@@ -63,11 +63,16 @@ impl Ledger {
 
     /// Whether it is worth running: it may be there, is not slow, and no known fault would damage its worker.
     pub fn wants(&self, own: &Variation) -> bool {
-        let is_missing = |cell: &Covered| cell.checked == 0 && cell.refused + cell.not_checked >= REFUSALS.into();
+        let is_missing =
+            |cell: &Covered| cell.checked == 0 && cell.refused + cell.not_checked >= REFUSALS.into();
         let mean = self.seconds / self.costs.len().max(1) as f64;
-        let is_costly = |cost: &Cost| cost.too_much.is_some_and(|work| own.work() >= work) || cost.seconds > (GREEDY * mean).max(1.0);
+        let is_costly = |cost: &Cost| {
+            cost.too_much.is_some_and(|work| own.work() >= work) || cost.seconds > (GREEDY * mean).max(1.0)
+        };
         let harms = |fault: &Fault| {
-            fault.is_harmful() && !fault.story.traits.is_empty() && fault.explains(own, fault.story.outcome, &own.traits())
+            fault.is_harmful()
+                && !fault.story.traits.is_empty()
+                && fault.explains(own, fault.story.outcome, &own.traits())
         };
         !self.covered.get(&key(own)).is_some_and(is_missing)
             && !self.costs.get(&own.sample.op).is_some_and(is_costly)
@@ -85,8 +90,11 @@ impl Ledger {
 
     pub fn explains(&self, own: &Variation, outcome: Outcome) -> bool {
         let traits = own.traits();
-        let is_told = |story: &Story| story.op == own.sample.op && story.dtypes.contains(&own.dtype) && story.traits.is_subset(&traits);
-        self.faults.iter().any(|fault| fault.explains(own, outcome, &traits)) || self.earlier.iter().any(is_told)
+        let is_told = |story: &Story| {
+            story.op == own.sample.op && story.dtypes.contains(&own.dtype) && story.traits.is_subset(&traits)
+        };
+        self.faults.iter().any(|fault| fault.explains(own, outcome, &traits))
+            || self.earlier.iter().any(is_told)
     }
 
     pub fn add(&mut self, variation: Variation, ruling: &Ruling) {
@@ -101,7 +109,8 @@ impl Ledger {
         let traits = variation.traits();
         let alike = |known: &&mut Suspect| {
             let (op, dtype, phase) = &known.cells[0];
-            (op, kin(*dtype), phase, known.outcome, &known.traits) == (&key.0, kin(key.1), &key.2, outcome, &traits)
+            (op, kin(*dtype), phase, known.outcome, &known.traits)
+                == (&key.0, kin(key.1), &key.2, outcome, &traits)
         };
         match self.suspects.iter_mut().find(alike) {
             Some(known) => {
@@ -121,7 +130,12 @@ impl Ledger {
             let found = self.faults.iter().filter(|fault| fault.story.op == own.cells[0].0).count();
             let is_common = catalogue.ops.get(&own.cells[0].0).is_some_and(|op| op.is_common);
             let severity = traits::severity(own.outcome, &own.traits, None);
-            (severity as usize + found + 2 * tried(own) as usize, !is_common, own.traits.len(), own.variation.work())
+            (
+                severity as usize + found + 2 * tried(own) as usize,
+                !is_common,
+                own.traits.len(),
+                own.variation.work(),
+            )
         };
         let open = self.suspects.iter().enumerate().filter(|(_, own)| tried(own) < FRUITLESS);
         let at = open.min_by_key(|(_, own)| order(own))?.0;
@@ -134,7 +148,9 @@ impl Ledger {
 
     /// Counts its failures as a finding's. With a new `fault`, so are all others that it explains.
     pub fn settle(&mut self, suspect: Suspect, fault: Option<Fault>) {
-        let is_explained = |own: &mut Suspect| fault.iter().any(|fault| fault.explains(&own.variation, own.outcome, &own.traits));
+        let is_explained = |own: &mut Suspect| {
+            fault.iter().any(|fault| fault.explains(&own.variation, own.outcome, &own.traits))
+        };
         let others = Vec::from_iter(self.suspects.extract_if(.., is_explained));
         for key in others.into_iter().chain([suspect]).flat_map(|own| own.cells) {
             let cell = self.cell(&key);

@@ -36,9 +36,11 @@ impl Screen<'_> {
             let failure = answer.err().unwrap_or((Outcome::Skipped, String::new()));
             return match judge::rule_on_failure(&failure) {
                 // The references share the process, and are far slower and larger than the work.
-                Ruling::Failed(Outcome::Timeout | Outcome::Oom) => {
-                    Screened { ruling: Ruling::NotChecked, phase: own.phase, took: self.runner.batch_timeout() }
-                }
+                Ruling::Failed(Outcome::Timeout | Outcome::Oom) => Screened {
+                    ruling: Ruling::NotChecked,
+                    phase: own.phase,
+                    took: self.runner.batch_timeout(),
+                },
                 ruling => Screened { ruling, phase: own.phase, took: Duration::from_micros(500) },
             };
         };
@@ -49,22 +51,40 @@ impl Screen<'_> {
             4 => Ruling::Failed(Outcome::NonFinite),
             _ => Ruling::NotChecked,
         };
-        let phase = if is_derivative == 0 && matches!(ruling, Ruling::Failed(_)) { Phase::Forward } else { own.phase };
+        let phase = if is_derivative == 0 && matches!(ruling, Ruling::Failed(_)) {
+            Phase::Forward
+        } else {
+            own.phase
+        };
         Screened { ruling, phase, took: Duration::from_micros(micros as u64) }
     }
 
     /// Each with its seed, eagerly. `None` for one that is not valid, or that there was no time for.
-    pub fn eager(&mut self, all: &[(&Variation, u64)], deadline: Instant) -> Result<Vec<Option<Screened>>, RunError> {
+    pub fn eager(
+        &mut self,
+        all: &[(&Variation, u64)],
+        deadline: Instant,
+    ) -> Result<Vec<Option<Screened>>, RunError> {
         let programs: Vec<_> = all.par_iter().map(|(own, _)| own.program("")?.lower().ok()).collect();
         let (mut found, mut left) = (vec![None; all.len()], Vec::from_iter(programs.into_iter().enumerate()));
-        while let Some(threads) = left.first().map(|(at, _)| all[*at].0.threads).filter(|_| Instant::now() < deadline) {
+        while let Some(threads) =
+            left.first().map(|(at, _)| all[*at].0.threads).filter(|_| Instant::now() < deadline)
+        {
             let chosen = left.extract_if(.., |(at, _)| all[*at].0.threads == threads);
-            let (places, mut programs): (Vec<usize>, Vec<Program>) = chosen.filter_map(|(at, own)| Some((at, own?))).unzip();
+            let (places, mut programs): (Vec<usize>, Vec<Program>) =
+                chosen.filter_map(|(at, own)| Some((at, own?))).unzip();
             let mut needs = Needs::default();
             programs.iter_mut().zip(&places).for_each(|(program, &at)| needs.adopt(program, all[at].1));
-            let batch = Batch::to_screen(&programs, &self.inputs.streams(needs), threads.or(Some(1)), self.runner.folder()?)
-                .map_err(self.runner.scratch_error())?;
-            for (at, answer) in places.into_iter().zip(self.runner.batch(self.target, batch, deadline)?.answers()) {
+            let batch = Batch::to_screen(
+                &programs,
+                &self.inputs.streams(needs),
+                threads.or(Some(1)),
+                self.runner.folder()?,
+            )
+            .map_err(self.runner.scratch_error())?;
+            for (at, answer) in
+                places.into_iter().zip(self.runner.batch(self.target, batch, deadline)?.answers())
+            {
                 found[at] = Some(self.read(all[at].0, answer));
             }
         }
@@ -92,7 +112,11 @@ impl Screen<'_> {
 
     /// Compiles them as one graph, since each compilation costs seconds. A fault that names its tensor leaves the
     /// others open, and after any other failure each half is tried alone.
-    pub fn compiled(&mut self, all: &[Variation], deadline: Instant) -> Result<Vec<Option<Ruling>>, RunError> {
+    pub fn compiled(
+        &mut self,
+        all: &[Variation],
+        deadline: Instant,
+    ) -> Result<Vec<Option<Ruling>>, RunError> {
         let prefix = |at: usize| if all.len() > 1 { format!("v{at}_") } else { String::new() };
         let programs = all.iter().enumerate().filter_map(|(at, own)| own.program(&prefix(at)));
         let mut steps = Vec::from_iter(programs.flat_map(|program| program.steps));
@@ -105,20 +129,27 @@ impl Screen<'_> {
         });
         let mut case = Case::new("compiled", Program { steps });
         (case.compile, case.threads) = (Some(COMPILER.into()), Some(1));
-        let scenario = Scenario::new("sweep", "", "", move |_| vec![Claim::new("compiled", "", case.clone())]);
+        let scenario =
+            Scenario::new("sweep", "", "", move |_| vec![Claim::new("compiled", "", case.clone())]);
         let mut rulings = vec![None; all.len()];
         let Some((case, _)) = self.cell(scenario, None, deadline)? else { return Ok(rulings) };
-        let culprit = case.damage.as_ref().and_then(|own| (0..all.len()).find(|&at| own.tensor.contains(&prefix(at))));
+        let culprit =
+            case.damage.as_ref().and_then(|own| (0..all.len()).find(|&at| own.tensor.contains(&prefix(at))));
         match (case.outcome, culprit) {
             (Outcome::Pass, _) => rulings.fill(Some(Ruling::Right(0.0))),
             (outcome, Some(at)) => {
-                rulings[at] = Some(if judge::is_marginal(&case) { Ruling::Doubtful } else { Ruling::Failed(outcome) });
+                rulings[at] =
+                    Some(if judge::is_marginal(&case) { Ruling::Doubtful } else { Ruling::Failed(outcome) });
             }
             (Outcome::Skipped, _) if !case.not_checked => return Err(RunError::Stopped(case.detail)),
             (Outcome::Skipped, _) => rulings.fill(Some(Ruling::NotChecked)),
-            (outcome, _) if all.len() == 1 => rulings[0] = Some(judge::rule_on_failure(&(outcome, case.detail))),
+            (outcome, _) if all.len() == 1 => {
+                rulings[0] = Some(judge::rule_on_failure(&(outcome, case.detail)))
+            }
             // Below this, finding the one costs more than it tells.
-            (Outcome::Error | Outcome::Unsupported, _) if all.len() <= 6 => rulings.fill(Some(Ruling::Refused)),
+            (Outcome::Error | Outcome::Unsupported, _) if all.len() <= 6 => {
+                rulings.fill(Some(Ruling::Refused))
+            }
             _ => {
                 let (early, late) = all.split_at(all.len() / 2);
                 rulings = [self.compiled(early, deadline)?, self.compiled(late, deadline)?].concat();

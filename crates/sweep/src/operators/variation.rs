@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use faultline_program::{Argument, Builder, DType, Derivative, Fill, HostTensor, Input, Operator, Program, Step};
+use faultline_program::{
+    Argument, Builder, DType, Derivative, Fill, HostTensor, Input, Operator, Program, Step,
+};
 use faultline_record::Phase;
 
 use super::catalogue::{Sample, Tensor};
@@ -48,7 +50,7 @@ pub fn is_scalar(argument: &Argument) -> bool {
 
 /// One whose size no model would choose.
 fn is_extreme(argument: &Argument) -> bool {
-    matches!(argument, Argument::Number(value) if *value != 0.0 && !(1e-3..=1e3).contains(&value.abs()))
+    matches!(argument, Argument::Number(value) if *value != 0.0 && !(1e-3..=10.0).contains(&value.abs()))
 }
 
 fn edit(argument: &mut Argument, change: &mut impl FnMut(&mut Argument)) {
@@ -60,7 +62,12 @@ fn edit(argument: &mut Argument, change: &mut impl FnMut(&mut Argument)) {
 
 impl Sample {
     pub fn scalars(&self) -> Vec<&Argument> {
-        self.args.iter().chain(self.kwargs.values()).flat_map(Argument::leaves).filter(|own| is_scalar(own)).collect()
+        self.args
+            .iter()
+            .chain(self.kwargs.values())
+            .flat_map(Argument::leaves)
+            .filter(|own| is_scalar(own))
+            .collect()
     }
 
     /// Whether it has values that may point into its other tensors, which then cannot get smaller.
@@ -140,7 +147,11 @@ impl Variation {
             Style::InPlace => sample.in_place.is_some() && gives_its_like,
             Style::Out => sample.has_out,
             Style::OutIsInput => sample.has_out && gives_its_like && sample.results[0].dtype == sample.drawn,
-            Style::Twice => shapes.len() > 1 && shapes[0] == shapes[1] && sample.tensors[..2].iter().all(|own| own.range.is_some()),
+            Style::Twice => {
+                shapes.len() > 1
+                    && shapes[0] == shapes[1]
+                    && sample.tensors[..2].iter().all(|own| own.range.is_some())
+            }
             _ => true,
         };
         if !suits || (self.phase != Phase::Forward && matches!(self.style, Style::Out | Style::OutIsInput)) {
@@ -148,7 +159,8 @@ impl Variation {
         }
         for (at, (operand, shape)) in self.operands.iter_mut().zip(&shapes).enumerate() {
             let (own, is_free) = (operand.arrangement, sample.tensors[at].range.is_some());
-            let repeats = own.repeats_elements() && (!is_free || (at == 0 && is_first_written));
+            let repeats = own.repeats_elements()
+                && (!is_free || sample.tensors[at].is_written || (at == 0 && is_first_written));
             if !own.suits(shape) || repeats || (at == 1 && self.style == Style::Twice) {
                 operand.arrangement = Arrangement::Plain;
             } else if own == Arrangement::Broadcast && !(at > 0 && sample.is_elementwise) {
@@ -191,11 +203,17 @@ impl Variation {
         let [low, high] = if range[0] < range[1] { range } else { [range[0] / 2.0, range[0]] };
         match (low.min(high), low.max(high)) {
             _ if dtype == DType::Bool => Fill::Uniform { low: 0.0, high: 1.0 },
-            (low, high) if dtype.is_exact() => Fill::Uniform { low: low.floor().max(-9.0), high: high.ceil().min(9.0).max(low.floor().max(-9.0) + 1.0) },
+            (low, high) if dtype.is_exact() => Fill::Uniform {
+                low: low.floor().max(-9.0),
+                high: high.ceil().min(9.0).max(low.floor().max(-9.0) + 1.0),
+            },
             (low, high) => {
                 // Inwards, since a rounded end may lie outside the domain.
                 let margin = (high - low) / 20.0;
-                Fill::Uniform { low: short(low + margin), high: short(high - margin).max(short(low + margin)) }
+                Fill::Uniform {
+                    low: short(low + margin),
+                    high: short(high - margin).max(short(low + margin)),
+                }
             }
         }
     }
@@ -221,19 +239,23 @@ impl Variation {
     /// The call of `sample`, with its tensors under `names`.
     fn call(&self, sample: &Sample, names: &[String], out: Vec<String>) -> Option<Operator> {
         let is_own = std::ptr::eq(sample, &*self.sample);
-        let name = if is_own && self.style == Style::InPlace { sample.in_place.as_ref()? } else { &sample.call };
+        let name =
+            if is_own && self.style == Style::InPlace { sample.in_place.as_ref()? } else { &sample.call };
         let mut call = Operator::named(name, out).ok()?;
         (call.args, call.kwargs) = (sample.args.clone(), sample.kwargs.clone());
         let mut place = 0;
         let mut change = |own: &mut Argument| {
             let other = self.scalars.iter().find(|(at, _)| is_own && is_scalar(own) && *at == place);
             place += usize::from(is_scalar(own));
-            let mut axes = sample.axes.iter().zip(&self.sizes).filter(|(axis, _)| is_own && axis.with_numbers);
+            let mut axes =
+                sample.axes.iter().zip(&self.sizes).filter(|(axis, _)| is_own && axis.with_numbers);
             match own {
                 _ if let Some((_, other)) = other => own.clone_from(other),
                 Argument::Tensor(name) => *name = names[name.parse::<usize>().unwrap_or(0)].clone(),
                 Argument::Dtype(dtype) => *dtype = self.moved(*dtype),
-                Argument::Integer(whole) if let Some((_, &size)) = axes.find(|(axis, _)| axis.size as i64 == *whole) => {
+                Argument::Integer(whole)
+                    if let Some((_, &size)) = axes.find(|(axis, _)| axis.size as i64 == *whole) =>
+                {
                     *whole = size as i64;
                 }
                 _ => {}
@@ -261,7 +283,9 @@ impl Variation {
             }
         }
         let count = sample.results.len();
-        let numbered = |stem: &str, at: usize| format!("{prefix}{stem}{}", if count > 1 { at.to_string() } else { String::new() });
+        let numbered = |stem: &str, at: usize| {
+            format!("{prefix}{stem}{}", if count > 1 { at.to_string() } else { String::new() })
+        };
         let mut results = Vec::from_iter((0..count).map(|at| numbered("result", at)));
         let mut call = self.call(sample, &names, results.clone())?;
         if self.style == Style::Out {
@@ -272,13 +296,20 @@ impl Variation {
                 make(p, arrangement, Input::new(name, &shape, dtype, Fill::ONES));
             }
             let mut targets = targets.into_iter().map(Argument::Tensor);
-            call.kwargs.insert("out".into(), if sample.is_list { Argument::List(targets.collect()) } else { targets.next()? });
+            call.kwargs.insert(
+                "out".into(),
+                if sample.is_list { Argument::List(targets.collect()) } else { targets.next()? },
+            );
         } else if self.style == Style::OutIsInput {
             call.kwargs.insert("out".into(), Argument::Tensor(names[0].clone()));
         }
         let cotangent = (self.phase == Phase::Backward && self.target != Arrangement::Plain).then(|| {
             let (name, dtype) = (format!("{prefix}cotangent"), self.moved(sample.results[self.result].dtype));
-            make(p, self.target, Input::new(&name, &self.result_shape(self.result), dtype, Fill::normal(1.0)));
+            make(
+                p,
+                self.target,
+                Input::new(&name, &self.result_shape(self.result), dtype, Fill::normal(1.0)),
+            );
             name
         });
         p.step(Step::Operator(call));
@@ -289,13 +320,16 @@ impl Variation {
             last = results[0].clone();
         }
         if self.phase != Phase::Forward {
-            let is_tracked = |at: &usize| sample.tensors[*at].range.is_some() && !self.dtype_of(&sample.tensors[*at]).is_exact();
+            let is_tracked = |at: &usize| sample.tensors[*at].has_grad;
             let mut of = Vec::from_iter((0..shapes.len()).filter(is_tracked).map(|at| names[at].clone()));
             of.dedup();
-            // Many ops have a derivative for their first argument alone.
-            of.truncate(if self.sizes.iter().sum::<usize>() % 2 == 0 && !sample.is_elementwise { 1 } else { 3 });
+            of.truncate(3);
             let is_forward = self.phase == Phase::ForwardMode;
-            results = if is_forward { vec![format!("{prefix}tangent")] } else { of.iter().map(|name| format!("{name}_grad")).collect() };
+            results = if is_forward {
+                vec![format!("{prefix}tangent")]
+            } else {
+                of.iter().map(|name| format!("{name}_grad")).collect()
+            };
             let mut derivative = Derivative::new(is_forward, last, of, results.clone());
             derivative.directions.extend(cotangent);
             p.step(Step::Derivative(derivative));
@@ -306,5 +340,7 @@ impl Variation {
 }
 
 fn make(p: &mut Builder, arrangement: Arrangement, input: Input) {
-    arrangement.make_as(p, &input.name, &input.shape, |name, stored, _| Input::new(name, stored, input.dtype, input.fill));
+    arrangement.make_as(p, &input.name, &input.shape, |name, stored, _| {
+        Input::new(name, stored, input.dtype, input.fill)
+    });
 }

@@ -96,16 +96,29 @@ impl Arrangement {
         self.make_as(p, name, &values.shape, |stored_name, stored, views| {
             let (whole, size) = (Layout::contiguous(stored), values.dtype.bytes());
             let mut bytes = vec![0; whole.elements() * size];
-            let used = views.iter().try_fold(whole, |layout, view| layout.view(view)).expect("views of its own shape");
+            let used = views
+                .iter()
+                .try_fold(whole, |layout, view| layout.view(view))
+                .expect("views of its own shape");
             for (at, value) in used.positions().zip(values.bytes.chunks(size)) {
                 bytes[at * size..][..size].copy_from_slice(value);
             }
-            Input::of_values(stored_name, HostTensor { dtype: values.dtype, shape: stored.into(), bytes }, None)
+            Input::of_values(
+                stored_name,
+                HostTensor { dtype: values.dtype, shape: stored.into(), bytes },
+                None,
+            )
         });
     }
 
     /// `input` gives the storage, from its name, its shape and the views that follow.
-    pub fn make_as(self, p: &mut Builder, name: &str, shape: &[usize], input: impl FnOnce(&str, &[usize], &[View]) -> Input) {
+    pub fn make_as(
+        self,
+        p: &mut Builder,
+        name: &str,
+        shape: &[usize],
+        input: impl FnOnce(&str, &[usize], &[View]) -> Input,
+    ) {
         let (stored, views) = self.storage(shape);
         let mut of = if views.is_empty() { name.into() } else { format!("{name}_storage") };
         p.step(Step::Input(input(&of, &stored, &views)));

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-import runpy
 import sys
+from importlib.util import decode_source
 from pathlib import Path
 from typing import Any, Iterator
 from unittest import mock
@@ -13,25 +13,32 @@ from unittest import mock
 import pytest
 
 CASE = re.compile(rb"^(\xef\xbb\xbf)?(# /// faultline|import .*\bfaultline\b|from faultline )", re.MULTILINE)
-TESTS = re.compile(rb"^\s*((async )?def test|class Test)", re.MULTILINE)
+# A file that may define or import a test is left to pytest.
+TESTS = re.compile(rb"^[^#\n]*(\b(test|Test|unittest|pytest)|Test\w*\b|import \*)", re.MULTILINE)
 
 
 class ScriptRun(pytest.Item):  # type: ignore[misc]
     def runtest(self) -> None:
-        from faultline_worker.script import UNSUPPORTED, alone
+        from faultline_worker.script import UNSUPPORTED, alone, is_success
+        from faultline_worker.script.undone import Progress
 
-        path = str(self.path)
+        path, ending = str(self.path), None
+        progress = Progress(path, decode_source(self.path.read_bytes()))
+        names = {"__name__": "__main__", "__file__": path}
         alone.unjudged.clear()
+        alone.in_threads.clear()
         with mock.patch.multiple(sys, argv=[path], path=[os.path.dirname(path), *sys.path]):
             try:
-                runpy.run_path(path, run_name="__main__")
-            except SystemExit as ending:
-                if ending.code == UNSUPPORTED:
+                exec(compile(progress.marked(names), path, "exec", dont_inherit=True), names)
+            except SystemExit as stop:
+                if stop.code == UNSUPPORTED:
                     pytest.skip(f"the script exited with {UNSUPPORTED}")
-                if ending.code not in (None, 0):
+                if not is_success(ending := stop):
                     raise
-        if alone.unjudged:
-            pytest.skip(alone.unjudged[0])
+        if alone.in_threads:
+            raise AssertionError(alone.in_threads[0])
+        if undone := progress.undone(ending) or "".join(alone.unjudged):
+            pytest.skip(undone)
 
     def _traceback_filter(self, excinfo: Any) -> Any:
         return excinfo.traceback.cut(path=self.path).filter(excinfo)

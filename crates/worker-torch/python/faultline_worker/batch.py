@@ -19,15 +19,47 @@ BEAT = 0.05
 
 class Batch(Runtime):
     _answer: list[bytes]
+    # Each different call, compiled.
+    _functions: dict[str, Any]
 
     def read(self, index: int, tensor: Any) -> None:
         line = f"{index} {tensors.NAMES[tensor.dtype]} {' '.join(map(str, tensor.shape))}\n"
         self._answer += (line.encode(), tensors.raw(tensor))
 
+    def _follow(self, steps: list[list[Any]], names: dict[str, Any]) -> None:
+        """The steps that `compact.rs` writes."""
+        held: dict[str, Any] = {}
+        device = self.device.device
+        for kind, name, first, second, third in steps:
+            if kind == "read":
+                self.read(first, held[name])
+            elif kind == "input":
+                held[name] = self._streams[second][:third].view(first).to(device, copy=True)
+            elif kind == "call":
+                if first not in self._functions:
+                    self._functions[first] = eval(first, names)
+                result = self._functions[first](*[held[own] for own in second])
+                if third:
+                    self.same(result, held[name])
+                held[name] = result
+            elif kind == "full":
+                held[name] = torch.full(first, float(third), dtype=tensors.DTYPES[second], device=device)
+            elif kind == "narrow":
+                held[name] = held[first].narrow(*second)
+            elif kind == "slice":
+                held[name] = held[first][(*[slice(None)] * second, slice(*third))]
+            elif kind == "free":
+                del held[name]
+            else:
+                held[name] = getattr(held[first], kind)(second)
+
     def _try(self, source: str, names: dict[str, Any]) -> bytes:
         self._answer = []
         try:
-            exec(source, names, {})
+            if source.startswith("["):
+                self._follow(json.loads(source), names)
+            else:
+                exec(source, names, {})
         except Exception as error:
             failure = classify(error, self.device.out_of_memory, in_op=True)
             if failure.kind == "lost":
@@ -51,7 +83,7 @@ class Batch(Runtime):
         return f"{json.dumps(failure.to_json())}\n".encode()
 
     def answer(self, sources: list[str]) -> None:
-        names, due = self.names(), time.monotonic()
+        names, due, self._functions = self.names(), time.monotonic(), {}
         # The process is short-lived, and tensors go without the collector.
         gc.disable()
         torch.set_warn_always(not self.device.host_memory)

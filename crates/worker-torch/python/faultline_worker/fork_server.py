@@ -53,7 +53,8 @@ def serve(link: Link) -> None:
         sys.exit(0)
     while True:
         path = link.read_line()
-        if not path:
+        # Any other line is the reply to a child that has ended.
+        if not os.path.isabs(path):
             continue
         pid = os.fork()
         if pid == 0:

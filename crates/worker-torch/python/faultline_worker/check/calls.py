@@ -125,6 +125,7 @@ class CallJudge:
             raise Unchecked("it compares with a number that its dtype has no room for")
         names = [call.name for call in reference.calls]
         done.is_surrogate = any(map(kinds.SURROGATE.fullmatch, [*names, short_name(self._step.name)]))
+        done.is_surrogate |= any(map(promises.sorts_equal_values, reference.calls))
         tensors = [*done.before, *(own.value for own in results)]
         is_wider = reference.widens and any(own.dtype != widest(own.dtype) for own in tensors)
         needs_second = self._on_cpu and not is_wider and done.function is self._step.function

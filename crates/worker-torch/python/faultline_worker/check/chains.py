@@ -68,7 +68,11 @@ class DerivativeJudge:
         if plain.widens and not any(done.is_surrogate for done in self._steps):
             with suppress(RuntimeError):
                 opinions = [self._check_the_formula(plain, at) for at in range(len(results))]
-        weighers = [Weigher(self._runtime, plain)]
+        weighers = [Weigher(self._runtime, plain, self._done.is_hasty)]
+        if self._done.is_hasty and opinions == ["agrees"] * len(results):
+            found = [weighers[0].weigh(step, tensor, at) for at, tensor in enumerate(results)]
+            if all(own.ruling == "right" for own in found):
+                return found
         with suppress(Unchecked):
             weighers.insert(
                 0, Weigher(self._runtime, reference_of(self._steps, step.outs, follows_device=True))

@@ -36,7 +36,7 @@ def slope(along: Callable[[float], Any], size: float, weights: Any = None) -> Sl
         noise = NOISE * middle.abs() / step
         if weights is not None:
             # A value that does not move is no part of it. One that is not finite has no slope to measure.
-            still = (weights == 0) | ((ahead == 0) & (behind == 0) & (middle.abs() < 1e3))
+            still = (weights == 0) | ((ahead == 0) & (behind == 0) & (middle.abs() < 1e3) & (noise < 1e-3))
             ahead, behind, noise = ((own * weights).masked_fill(still, 0) for own in (ahead, behind, noise))
             ahead, behind, noise = ahead.sum(), behind.sum(), noise.norm()
         found.append(((ahead + behind) / 2, (ahead - behind).abs() + noise + 1e-9))

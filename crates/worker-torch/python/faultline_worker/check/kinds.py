@@ -33,13 +33,13 @@ EXACT = re.compile(
 )
 # These give floats for integers.
 MAKES_FLOATS = re.compile(
-    r"a?(sin|cos|tan)h?|(exp|log|erf|special_).*|r?sqrt|sigmoid|reciprocal|sinc|[dl]i?gamma"
+    r"a?(sin|cos|tan)h?|(exp|log|erf|special_).*|r?sqrt|sigmoid|reciprocal|sinc|([dl]i?|poly)gamma"
 )
 # At a singular matrix these give infinity or NaN, and one rounding away from it any number.
 FACTORISES = re.compile(r"linalg_(slogdet|det|lu.*|solve.*|inv.*|cholesky.*|svd|eig.*)")
 # Their derivative is, on purpose, not the slope of their values; or is that only along symmetric matrices.
 SURROGATE = re.compile(
-    r"detach|fake_quantize.*|embedding.*|(linalg_)?(cholesky.*|eig.*|svd|ldl.*)|ctc_loss|.*_backward"
+    r"detach|fake_quantize.*|embedding.*|(linalg_)?(cholesky.*|eig.*|svd|ldl.*|matrix_sqrth)|ctc_loss|.*_backward"
     r"|native_dropout"
 )
 # Where an index is repeated, any of its values may be the one that stays.

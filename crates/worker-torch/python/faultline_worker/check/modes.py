@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, Iterator, NamedTuple
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -33,16 +35,33 @@ def rounding(dtype: Any) -> float:
     return float(torch.finfo(dtype).eps) / 2 * ROUNDINGS.get(torch.finfo(dtype).bits, 1)
 
 
+@lru_cache(maxsize=64)
+def signs(seed: int, count: int) -> Any:
+    return (torch.randint(2, (count,), generator=torch.Generator().manual_seed(seed)) * 2 - 1).double()
+
+
 def moved(tensor: Any, by: float, draw: int) -> Any:
     """Each element up or down by this share of itself. An odd draw mirrors the one before it."""
     count = tensor.numel()
-    generator = torch.Generator().manual_seed(count + draw // 2)
-    signs = torch.randint(2, (min(count, PERIOD),), generator=generator) * 2 - 1
-    factors = 1 + signs.double() * (-by if draw % 2 else by)
-    spread = factors.repeat(count // PERIOD + 1)[:count].view(tensor.shape)
+    factors = (signs(count + draw // 2, min(count, PERIOD)) * (-by if draw % 2 else by)).add_(1)
+    spread = (factors.repeat(count // PERIOD + 1)[:count] if count > PERIOD else factors).view(tensor.shape)
     if tensor.is_complex():
         return torch.view_as_complex(reals(tensor) * torch.stack([spread, 2 - spread], -1)).to(tensor.dtype)
     return spread.mul_(tensor).to(tensor.dtype)
+
+
+@contextmanager
+def lazy_conjugates() -> Iterator[None]:
+    """Under a mode, a kernel's own calls would ignore that a tensor is a conjugated or negated view."""
+    keys = (torch._C.DispatchKey.Conjugate, torch._C.DispatchKey.Negative)
+    before = [torch._C._dispatch_tls_is_dispatch_key_excluded(key) for key in keys]
+    try:
+        for key in keys:
+            torch._C._dispatch_tls_set_dispatch_key_excluded(key, False)
+        yield
+    finally:
+        for key, was in zip(keys, before):
+            torch._C._dispatch_tls_set_dispatch_key_excluded(key, was)
 
 
 class Called(NamedTuple):
@@ -73,7 +92,10 @@ class Plain(TorchDispatchMode):  # type: ignore[misc]
             args, kwargs = mapped(
                 lambda own: widest(own) if isinstance(own, torch.dtype) else own, (args, kwargs)
             )
-        return self.run(Called(name, op, args, kwargs))
+        if not any(own.is_complex() for own in tensors_in((args, kwargs))):
+            return self.run(Called(name, op, args, kwargs))
+        with lazy_conjugates():
+            return self.run(Called(name, op, args, kwargs))
 
     def run(self, call: Called) -> Any:
         return call.op(*call.args, **call.kwargs)

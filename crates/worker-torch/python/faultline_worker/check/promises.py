@@ -140,6 +140,19 @@ def may_repeat_a_write(call: Called) -> bool:
     )
 
 
+def sorts_equal_values(call: Called) -> bool:
+    """To move one of three equal values moves no result, so differences cannot tell the derivative."""
+    if not SORTS.fullmatch(call.name) or not call.args[0].is_floating_point():
+        return False
+    return bool(call.args[0].double().unique().numel() < call.args[0].numel())
+
+
+def ends_its_bags_early(call: Called) -> bool:
+    if not call.name.startswith("embedding_bag") or not call.argument("include_last_offset"):
+        return False
+    return bool(call.argument("offsets")[-1] != call.argument("indices").numel())
+
+
 def casts_past_the_range(call: Called) -> bool:
     """From a float to an integer, which C leaves undefined."""
     source, dtype = (call.args[1], call.args[0].dtype) if call.name == "copy" else (None, None)
@@ -164,6 +177,12 @@ def compares_past_the_range(call: Called) -> bool:
 def why_others_may_be_right(calls: list[Called]) -> str | None:
     if any(map(may_repeat_a_write, calls)):
         return "it writes one place twice, and either value may stay"
+    if any(
+        call.name.startswith("grid_sampler") and call.argument("interpolation_mode") == 1 for call in calls
+    ):
+        return "it takes the nearest pixel, which one rounding may change"
+    if any(map(ends_its_bags_early, calls)):
+        return "its last offset is not the count of its indices, as it has to be"
     if any(map(casts_past_the_range, calls)):
         return "it casts a value to an integer dtype that has no room for it"
     return None

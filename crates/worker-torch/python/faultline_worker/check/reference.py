@@ -203,6 +203,10 @@ class Reference:
             draws, by = itertools.count(2, 2), rounding(self._dtype)
             for _ in range(4):
                 runs.append(self._others(self._mode(), lambda own: moved_if_inexact(own, by, next(draws))))
+        if self.widens and all(kinds.MAKES_FLOATS.fullmatch(call.name) for call in self.calls):
+            # It takes an integer for a float, and may round that as it goes.
+            by = rounding(self._dtype)
+            runs += [self._others(self._mode(), partial(moved_as_float, by=by, draw=draw)) for draw in (0, 1)]
         return [
             self._finite(run) for run in (*runs, self._others(NarrowNumbers(self.widens, self._dtype))) if run
         ]
@@ -244,6 +248,10 @@ class NarrowNumbers(Plain):
 
 def moved_if_inexact(tensor: Any, by: float, draw: int) -> Any:
     return moved(tensor, by, draw) if is_inexact(tensor) else tensor
+
+
+def moved_as_float(tensor: Any, by: float, draw: int) -> Any:
+    return moved(tensor if is_inexact(tensor) else tensor.double(), by, draw)
 
 
 def tame_any(tensor: Any) -> Any:

@@ -35,7 +35,9 @@ def work(steps: list[Step], device: Any) -> list[Done]:
 
 
 def evidence(runtime: Runtime, done: Done) -> list[Evidence]:
-    done.is_hasty = done.changed == [changed and written for changed, written in zip(done.changed, done.is_written)]
+    done.is_hasty = done.changed == [
+        changed and written for changed, written in zip(done.changed, done.is_written)
+    ]
     return (DerivativeJudge if done.step.name in DERIVES else CallJudge)(runtime, done).judge(done.results)
 
 
@@ -43,7 +45,7 @@ def ruling(found: list[Evidence]) -> int:
     wrong = [own.why for own in found if own.ruling == "wrong" and own.doubt is None]
     if wrong:
         return NON_FINITE if wrong[0] == "nonfinite" else DOUBTFUL if set(wrong) == {"doubtful"} else WRONG
-    return RIGHT if found and all(own.ruling == "right" and own.doubt is None for own in found) else NOT_CHECKED
+    return RIGHT if found and all(own.ruling == "right" for own in found) else NOT_CHECKED
 
 
 def rule(runtime: Runtime, all_done: list[Done]) -> tuple[int, bool]:
@@ -52,7 +54,7 @@ def rule(runtime: Runtime, all_done: list[Done]) -> tuple[int, bool]:
     found = [own for done in calls for own in evidence(runtime, done)]
     if all_done[-1].step.name not in DERIVES or ruling(found) >= WRONG:
         return ruling(found), False
-    if any(own.doubt not in (None, SAME_KERNEL) for own in found):
+    if any(own.ruling != "right" and own.doubt != SAME_KERNEL for own in found):
         return NOT_CHECKED, True
     return ruling(evidence(runtime, all_done[-1])), True
 

@@ -26,7 +26,7 @@ def adapter(backend: str) -> type[Device]:
     try:
         found: type[Device] = getattr(importlib.import_module(f".{module}", __name__), name)
     except Exception as error:
-        remedy = "install torch there, or leave out --python"
+        remedy = "install torch there again, or choose another Python with --python"
         raise Failure("unavailable", f"Python cannot import torch ({signature(error)}); {remedy}") from error
     return found
 

@@ -56,7 +56,7 @@ def entry(info: Any) -> dict[str, Any]:
     supported = info.supported_dtypes("cpu")
     dtypes = [name for name, dtype in tensors.DTYPES.items() if dtype in supported]
     drawn = next((name for name in DRAWN_IN if name in dtypes), None)
-    calls, why = [], "torch has no sample of it for the CPU"
+    calls, why = [], "torch makes no sample of it on this CPU"
     for sample in samples(info, tensors.DTYPES[drawn]) if drawn else ():
         try:
             calls.append(call_of(info, sample))
@@ -93,7 +93,8 @@ def write(run: Runtime, path: str, wanted: list[str], skipped: list[int]) -> Non
     with open(path, "a", encoding="utf-8") as file:
         print(json.dumps({"names": [info.name for info in infos]}), file=file, flush=True)
         for index, info in enumerate(infos):
-            if index not in skipped and (not wanted or info.name.rpartition(".")[2].lower() in wanted):
+            word = info.name.replace(".default", "").rpartition(".")[2].lower()
+            if index not in skipped and (not wanted or word in wanted or word.rstrip("_") in wanted):
                 run.beat()
                 print(json.dumps({"begun": index}), file=file, flush=True)
                 torch.manual_seed(index)

@@ -55,7 +55,12 @@ def axes_of(call: Call, described: dict[str, Any]) -> list[dict[str, Any]]:
     roles, before = described["tensors"], [own["shape"] for own in described["results"]]
     if any(not own.numel() for own in call.tensors):
         return []
-    free = [(at, dim) for at, own in enumerate(roles) if not own.get("is_fixed") for dim in range(len(own["shape"]))]
+    free = [
+        (at, dim)
+        for at, own in enumerate(roles)
+        if not own.get("is_fixed")
+        for dim in range(len(own["shape"]))
+    ]
     found: list[dict[str, Any]] = []
     while free and len(found) < MOST_AXES:
         first = free.pop()

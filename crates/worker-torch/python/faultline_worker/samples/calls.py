@@ -79,6 +79,11 @@ def names_by_function() -> dict[Any, str]:
     return {operators.resolved(name): name for name in operators.all_operators() if ".ops." not in name}
 
 
+def overload_name(function: Any) -> str | None:
+    is_one = isinstance(function, (torch._ops.OpOverload, torch._ops.OpOverloadPacket))
+    return f"torch.ops.{function}" if is_one and operators.is_operator(f"torch.ops.{function}") else None
+
+
 class Listening(TorchFunctionMode):  # type: ignore[misc]
     """Hears the outermost calls that a test's own wrapper of an op makes."""
 
@@ -87,13 +92,15 @@ class Listening(TorchFunctionMode):  # type: ignore[misc]
         self.heard: list[tuple[str, Any, Any]] = []
 
     def __torch_function__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name = names_by_function().get(function)
+        name = overload_name(function) or names_by_function().get(function)
         if name and name.rpartition(".")[2] not in ("size", "dim", "numel"):
             self.heard.append((name, args, kwargs or {}))
         return function(*args, **(kwargs or {}))
 
 
 def named(info: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str, Any, Any]:
+    if overload := overload_name(info.op):
+        return overload, args, kwargs
     homes = [own for own in (f"torch.{info.name}", f"torch.Tensor.{info.name}") if is_operator(own)]
     for name in homes:
         if operators.resolved(name) is info.op:

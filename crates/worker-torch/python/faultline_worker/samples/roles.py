@@ -10,10 +10,11 @@ import torch
 from .. import tensors
 from ..check import kinds
 from ..check.modes import Noting, reals
+from ..check.steps import same
 from .calls import Call, Unwritable, bits
 
 # Of a tensor whose values are kept.
-MOST_VALUES = 2048
+MOST_VALUES = 1 << 14
 # In fewer values than this, an order may be chance.
 TELLING = 4
 
@@ -48,13 +49,29 @@ def role(tensor: Any, drawn: Any, is_structured: bool, is_first: bool) -> dict[s
     is_inexact = tensor.is_floating_point() or tensor.is_complex()
     # Labels and masks have few values, and any tensor of integers but the first may be an index.
     are_labels = is_inexact and (not values.isfinite().all() or values.equal(values.round())) and not is_first
-    found = {"shape": list(tensor.shape), "dtype": None if tensor.dtype == drawn else tensors.NAMES[tensor.dtype]}
+    found = {
+        "shape": list(tensor.shape),
+        "dtype": None if tensor.dtype == drawn else tensors.NAMES[tensor.dtype],
+    }
     if (is_inexact or tensor.dtype == drawn) and not is_structured and not (are_labels and len(values)):
         ends = values[values.isfinite()].tolist() or [0.0]
         return {**found, "range": [min(ends), max(ends)]}
     if len(values) > MOST_VALUES:
         raise Unwritable("its samples have too many values that cannot be drawn anew")
     return {**found, "values": [bits(own) for own in values.tolist()], "is_fixed": is_structured}
+
+
+def has_gradient(call: Call, place: int) -> bool:
+    given = [own.detach().clone() for own in call.tensors]
+    try:
+        with torch.enable_grad():
+            results = tensors.leaves(
+                call.run([*given[:place], given[place].requires_grad_(), *given[place + 1 :]])
+            )
+            total = sum(reals(own).sum() for own in results if own.requires_grad)
+            return torch.autograd.grad(total, given[place])[0] is not None
+    except Exception:
+        return False
 
 
 def described(call: Call, drawn: Any, structured_places: set[int]) -> dict[str, Any]:
@@ -76,7 +93,14 @@ def described(call: Call, drawn: Any, structured_places: set[int]) -> dict[str, 
         "drawn": tensors.NAMES[drawn],
         "args": [call.written(own) for own in call.args],
         "kwargs": {key: call.written(own) for key, own in call.kwargs.items()},
-        "tensors": [role(own, drawn, at in structured_places, at == 0) for at, own in enumerate(call.tensors)],
+        "tensors": [
+            {
+                **role(own, drawn, at in structured_places, at == 0),
+                "has_grad": has_gradient(call, at),
+                "is_written": not same(own, given[at]),
+            }
+            for at, own in enumerate(call.tensors)
+        ],
         "results": [{"shape": list(own.shape), "dtype": tensors.NAMES[own.dtype]} for own in results],
         "is_list": isinstance(result, (list, tuple)),
         "kernels": sorted({own.name for own in computing}),

@@ -21,6 +21,8 @@ from ..link import Link
 CANNOT_TELL = 3
 # What the script has asked for, and only `faultline run` can judge.
 unjudged: list[str] = []
+# The wrong results that other threads have met. Python only prints their exceptions.
+in_threads: list[str] = []
 
 
 def program() -> str:
@@ -42,6 +44,12 @@ def stop(status: int, why: str) -> NoReturn:
     sys.exit(status)
 
 
+def fail_for_threads() -> None:
+    if in_threads and "_pytest" not in sys.modules:
+        sys.stdout.flush()
+        os._exit(1)
+
+
 def job() -> dict[str, Any]:
     dtype = os.environ.get("FAULTLINE_DTYPE") or "f32"
     if dtype not in TABLE:
@@ -52,6 +60,7 @@ def job() -> dict[str, Any]:
             f"FAULTLINE_BACKEND is {backend!r}; a script runs on torch:DEVICE, such as torch:cpu"
         )
     folder = tempfile.mkdtemp(prefix="faultline-")
+    atexit.register(fail_for_threads)
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return {
         "backend": backend,
@@ -106,6 +115,8 @@ class Alone(Link):
         if event in ("compared", "traced") and not is_traced:
             wrong, self._wrong = self._wrong, []
             fallback, self._fallback = self._fallback, None
+            if wrong and threading.current_thread() is not threading.main_thread():
+                in_threads.extend(wrong)
             if wrong:
                 raise AssertionError("; ".join(wrong))
             if fallback:
