@@ -49,8 +49,8 @@ fn test_file(trials: &[Trial]) -> String {
         .collect();
     format!(
         "{functions}import pytest\ntorch.set_num_threads(1)\ntorch.set_grad_enabled(False)\n\
-        @pytest.mark.parametrize('work, reference, limits', [\n{cases}])\n\
-        def test_op(work, reference, limits):\n    assert check(work, reference, limits)\n"
+        @pytest.mark.parametrize('verdict, work, reference, limits', [\n{cases}])\n\
+        def test_op(verdict, work, reference, limits):\n    assert check(verdict, work, reference, limits)\n"
     )
 }
 

@@ -1,7 +1,7 @@
 //! A variation that fails, and its case file.
 
 use faultline_program::{DType, Program};
-use faultline_record::{Device, Outcome, Phase};
+use faultline_record::{Case, Device, Outcome, Phase, without_figures};
 
 use super::screen::COMPILER;
 use super::variation::Variation;
@@ -13,6 +13,19 @@ pub struct Fault {
     pub variation: Variation,
     pub story: Story,
     pub control: Option<Variation>,
+    /// What it has in common with any other op's fault of the same cause.
+    pub mark: Option<String>,
+}
+
+/// One broken rule gives the same words in every op, and a device without f64 functions the same error.
+pub fn mark(case: &Case) -> Option<String> {
+    match (case.outcome, case.damage.as_ref().and_then(|damage| damage.worst_error)) {
+        (Outcome::Error, _) => {
+            Some(without_figures(case.detail.split(" at line ").next().unwrap_or_default()))
+        }
+        (Outcome::Wrong, Some(error)) if (1e-9..2e-6).contains(&error) => Some("the accuracy of f32".into()),
+        _ => None,
+    }
 }
 
 impl Fault {
@@ -20,7 +33,7 @@ impl Fault {
         let mut story = Story::new(&variation.sample.op, outcome, variation.traits(), variation.dtype);
         story.phase = variation.shown_phase();
         story.after = variation.chain.iter().map(|link| link.op.clone()).collect();
-        Self { variation, story, control: None }
+        Self { variation, story, control: None, mark: None }
     }
 
     /// Whether a failure is this fault again: in the same kernels, under whatever name, with all that it depends on.

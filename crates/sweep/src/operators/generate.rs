@@ -162,7 +162,13 @@ fn vary(own: &mut Variation, dice: &mut Dice) {
             Arrangement::Plain
         };
         let dtype = own.moved(sample.tensors[at].dtype.unwrap_or(sample.drawn));
-        let values = values.filter(|_| at == 0 || dice.one_in(2));
+        // An op of several parts may need positive values without checking, and overflow in any order with large ones.
+        let is_safe = |values: &Values| {
+            let is_positive = sample.tensors[at].range.is_some_and(|[low, _]| low >= 0.0);
+            (sample.is_elementwise && sample.kernels.len() == 1)
+                || ((!is_positive || *values == Values::Positive) && (at == 0 || *values != Values::Large))
+        };
+        let values = values.filter(|_| at == 0 || dice.one_in(2)).filter(is_safe);
         let fill = values.and_then(|values| fill(values, &sample, dtype, shape.iter().product(), dice));
         // These would make a matrix singular.
         let is_singular = arrangement.repeats_elements()
@@ -183,6 +189,13 @@ fn vary(own: &mut Variation, dice: &mut Dice) {
             _ => Argument::Number(
                 dice.pick(&NUMBERS[..NUMBERS.len() - if sample.is_elementwise { 0 } else { 2 }]),
             ),
+        };
+        // Such a number is as likely to be an epsilon or a rate, which nothing checks.
+        let other = match (scalars[at], other) {
+            (Argument::Number(0.0..), Argument::Number(value)) if !sample.is_elementwise => {
+                Argument::Number(value.abs())
+            }
+            (_, other) => other,
         };
         own.scalars.extend(Some((at, other)).filter(|_| own.scalars.iter().all(|(known, _)| *known != at)));
     }

@@ -8,7 +8,7 @@ use faultline_runner::{Progress, RunError, Runner, Target};
 
 use super::catalogue::Catalogue;
 use super::edits::{self, Shrinking, ShrinkingCompiled};
-use super::fault::Fault;
+use super::fault::{Fault, mark};
 use super::generate::Generator;
 use super::ledger::{Ledger, Suspect};
 use super::screen::Screen;
@@ -20,6 +20,8 @@ use crate::trial::Style;
 
 /// A batch takes about this long, so that what it teaches comes soon, and a worker's start is a small part of it.
 const BATCH: f64 = 3.0;
+/// A worker takes so many times as long to start where it has to open a device, and to compile kernels.
+const ON_A_DEVICE: u32 = 3;
 /// The variations of one compiled graph.
 const PACK: usize = 12;
 /// So many draws without one to run mean that there are no more.
@@ -116,6 +118,10 @@ impl Hunt<'_, '_> {
         }
     }
 
+    fn slowness(&self) -> u32 {
+        if self.screen.target.device.host_memory { 1 } else { ON_A_DEVICE }
+    }
+
     /// Returns whether there was any.
     fn batch(&mut self, deadline: Instant) -> Result<bool, RunError> {
         let (device, seed) = (&self.screen.target.device, self.screen.runner.options.seed);
@@ -136,8 +142,9 @@ impl Hunt<'_, '_> {
         let began = Instant::now();
         let screened =
             self.screen.eager(&Vec::from_iter(all.iter().map(|(own, _)| (own, seed))), deadline)?;
-        self.size =
-            ((all.len() as f64 * BATCH / began.elapsed().as_secs_f64()) as usize).clamp(32, 2 * self.size);
+        self.size = ((all.len() as f64 * BATCH * f64::from(self.slowness()) / began.elapsed().as_secs_f64())
+            as usize)
+            .clamp(32, 2 * self.size);
         let any = !all.is_empty();
         for ((mut own, is_chained), screened) in all.into_iter().zip(screened) {
             let Some(screened) = screened else { continue };
@@ -180,17 +187,20 @@ impl Hunt<'_, '_> {
 
     fn look_into(&mut self, suspect: Suspect, budget: Duration) -> Result<(), RunError> {
         let own = suspect.variation.clone();
-        let patience = if own.is_compiled { Duration::from_secs(60) } else { Duration::from_secs(15) };
+        let patience =
+            if own.is_compiled { Duration::from_secs(60) } else { Duration::from_secs(15) * self.slowness() };
         let deadline = Instant::now()
             + patience.min(budget / 3).min(self.end.saturating_duration_since(Instant::now()) / 2);
         // What ended a batch's worker may have been a reference.
-        let is_values = matches!(suspect.outcome, Outcome::Wrong | Outcome::NonFinite);
-        if !is_values
-            && !own.is_compiled
-            && self.confirm(&mut Fault::new(own.clone(), suspect.outcome))?.is_empty()
-        {
-            self.ledger.dismiss(&suspect);
-            return Ok(());
+        if !matches!(suspect.outcome, Outcome::Wrong | Outcome::NonFinite) && !own.is_compiled {
+            let Some(case) = self.confirm(&mut Fault::new(own.clone(), suspect.outcome))?.pop() else {
+                self.ledger.dismiss(&suspect);
+                return Ok(());
+            };
+            if self.ledger.has_mark(mark(&case).as_ref()) {
+                self.ledger.settle(suspect, None);
+                return Ok(());
+            }
         }
         let mut eager = Shrinking { screen: &mut self.screen, deadline };
         let shrunk = if own.is_compiled {
@@ -212,6 +222,11 @@ impl Hunt<'_, '_> {
             return Ok(());
         }
         let (device, seed) = (&self.screen.target.device, self.screen.runner.options.seed);
+        fault.mark = mark(&cases[0]);
+        if self.ledger.has_mark(fault.mark.as_ref()) {
+            self.ledger.settle(suspect, None);
+            return Ok(());
+        }
         fault.story.is_common = self.catalogue.ops.get(&fault.story.op).is_some_and(|op| op.is_common);
         publish(
             &fault.story,

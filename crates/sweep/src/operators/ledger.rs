@@ -97,6 +97,10 @@ impl Ledger {
             || self.earlier.iter().any(is_told)
     }
 
+    pub fn has_mark(&self, mark: Option<&String>) -> bool {
+        mark.is_some() && self.faults.iter().any(|fault| fault.mark.as_ref() == mark)
+    }
+
     pub fn add(&mut self, variation: Variation, ruling: &Ruling) {
         let key = key(&variation);
         count(self.cell(&key), ruling);
@@ -130,6 +134,7 @@ impl Ledger {
             let found = self.faults.iter().filter(|fault| fault.story.op == own.cells[0].0).count();
             let is_common = catalogue.ops.get(&own.cells[0].0).is_some_and(|op| op.is_common);
             let severity = traits::severity(own.outcome, &own.traits, None);
+            let found = found + usize::from(!DType::FLOATS.contains(&own.variation.dtype));
             (
                 severity as usize + found + 2 * tried(own) as usize,
                 !is_common,

@@ -150,7 +150,7 @@ impl Variation {
             Style::Twice => {
                 shapes.len() > 1
                     && shapes[0] == shapes[1]
-                    && sample.tensors[..2].iter().all(|own| own.range.is_some())
+                    && matches!((sample.tensors[0].range, sample.tensors[1].range), (Some([a, _]), Some([b, _])) if a >= 0.0 || b < 0.0)
             }
             _ => true,
         };

@@ -125,7 +125,10 @@ class CallJudge:
             raise Unchecked("it compares with a number that its dtype has no room for")
         names = [call.name for call in reference.calls]
         done.is_surrogate = any(map(kinds.SURROGATE.fullmatch, [*names, short_name(self._step.name)]))
-        done.is_surrogate |= any(map(promises.sorts_equal_values, reference.calls))
+        done.is_surrogate |= any(
+            promises.sorts_equal_values(call) or bool(call.argument("rounding_mode"))
+            for call in reference.calls
+        )
         tensors = [*done.before, *(own.value for own in results)]
         is_wider = reference.widens and any(own.dtype != widest(own.dtype) for own in tensors)
         needs_second = self._on_cpu and not is_wider and done.function is self._step.function
@@ -138,6 +141,9 @@ class CallJudge:
         doubt = promises.why_others_may_be_right(reference.calls)
         if doubt is None and any(map(promises.AMBIGUOUS.fullmatch, names)):
             done.is_unrepeatable = True
+        is_wrong = any(own.ruling == "wrong" for own in found)
+        if is_wrong and "out" in self._step.keywords and reference.is_changed_by_watching():
+            doubt = doubt or "its reference does not write to out= as the call does"
         done.is_unrepeatable |= doubt is not None
         done.doubt = done.doubt or doubt
         found = [replace(own, doubt=own.doubt or doubt) for own in found]

@@ -14,7 +14,7 @@ from ..trace.reference import Unchecked
 from .calls import coarsest
 from .differences import Slope, places_to_try, size_of, slope
 from .evidence import Evidence, Weigher, unchecked
-from .modes import Plain, reals, widest
+from .modes import Plain, is_inexact, reals, widest
 from .reference import Reference
 from .steps import DERIVES, TRACKS, Chain, Done, Step, Tensor
 
@@ -59,7 +59,17 @@ class DerivativeJudge:
             done.is_unrepeatable and done.function is done.step.function for done in self._steps
         ):
             doubt = doubt or "it goes through a result that is not unique"
-        return [replace(own, doubt=own.doubt or doubt) for own in found]
+        return [replace(own, doubt=own.doubt or doubt or self._is_left_over(own)) for own in found]
+
+    def _is_left_over(self, own: Evidence) -> str | None:
+        """A derivative that is 0 because its terms cancel inside one kernel has no size to be judged by."""
+        if own.ruling != "wrong" or not is_inexact(own.tensor.value) or not own.tensor.value.numel():
+            return None
+        direction = self._done.before[-1] if self._done.step.name == "gradients" else torch.ones(1)
+        scale = float(direction.abs().max()) if direction.numel() else 0.0
+        most = min(10 * torch.finfo(own.tensor.value.dtype).eps ** 0.5, 0.02) * scale
+        is_nothing = own.named["truth"].abs().max() <= 1e-9 * scale and own.tensor.value.abs().max() <= most
+        return "its terms cancel, and leave only their roundings" if is_nothing else None
 
     def _judge(self, results: list[Tensor]) -> list[Evidence]:
         step = self._done.step

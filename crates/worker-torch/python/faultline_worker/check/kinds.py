@@ -37,10 +37,11 @@ MAKES_FLOATS = re.compile(
 )
 # At a singular matrix these give infinity or NaN, and one rounding away from it any number.
 FACTORISES = re.compile(r"linalg_(slogdet|det|lu.*|solve.*|inv.*|cholesky.*|svd|eig.*)")
-# Their derivative is, on purpose, not the slope of their values; or is that only along symmetric matrices.
+# Their derivative is, on purpose, not the slope of their values; or is that only along symmetric matrices,
+# or within one stair.
 SURROGATE = re.compile(
     r"detach|fake_quantize.*|embedding.*|(linalg_)?(cholesky.*|eig.*|svd|ldl.*|matrix_sqrth)|ctc_loss|.*_backward"
-    r"|native_dropout"
+    r"|native_dropout|round|floor(_divide)?|ceil|trunc|gaussian_nll_loss"
 )
 # Where an index is repeated, any of its values may be the one that stays.
 LAST_WRITE_WINS = re.compile(r"scatter|index_copy|put|index_put(_impl)?|max_unpool\dd")

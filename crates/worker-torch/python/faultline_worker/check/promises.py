@@ -153,6 +153,13 @@ def ends_its_bags_early(call: Called) -> bool:
     return bool(call.argument("offsets")[-1] != call.argument("indices").numel())
 
 
+def has_no_room_for_a_multiple(call: Called) -> bool:
+    if call.name != "lcm" or not all(own.numel() for own in call.args):
+        return False
+    largest = (call.args[0].double() * call.args[1].double()).abs().max()
+    return bool(largest > torch.iinfo(torch.result_type(*call.args)).max)
+
+
 def casts_past_the_range(call: Called) -> bool:
     """From a float to an integer, which C leaves undefined."""
     source, dtype = (call.args[1], call.args[0].dtype) if call.name == "copy" else (None, None)
@@ -183,6 +190,8 @@ def why_others_may_be_right(calls: list[Called]) -> str | None:
         return "it takes the nearest pixel, which one rounding may change"
     if any(map(ends_its_bags_early, calls)):
         return "its last offset is not the count of its indices, as it has to be"
+    if any(map(has_no_room_for_a_multiple, calls)):
+        return "its result may not fit its dtype"
     if any(map(casts_past_the_range, calls)):
         return "it casts a value to an integer dtype that has no room for it"
     return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any, Callable, List
 
@@ -154,6 +154,11 @@ class Reference:
                 reals(second).copy_(reals(first).where(is_unsure, reals(second)))
             self.truths[at] = second
 
+    def is_changed_by_watching(self) -> bool:
+        """A few composite ops take another way under a mode, on which they forget their `out`."""
+        pairs = zip(self._others(nullcontext()) or [], self.plain)
+        return not all(torch.allclose(own, other, rtol=1e-4, equal_nan=True) for own, other in pairs)
+
     def agrees_in_f64(self) -> bool:
         """Whether the kernels for f64 give the same as those for integers. If not, that shows nothing."""
         if self._dtype is not None or not self._given:
@@ -206,7 +211,9 @@ class Reference:
         if self.widens and all(kinds.MAKES_FLOATS.fullmatch(call.name) for call in self.calls):
             # It takes an integer for a float, and may round that as it goes.
             by = rounding(self._dtype)
-            runs += [self._others(self._mode(), partial(moved_as_float, by=by, draw=draw)) for draw in (0, 1)]
+            for draw in (0, 1):
+                with suppress(Unchecked):
+                    runs.append(self._run(self._mode(), partial(moved_as_float, by=by, draw=draw)))
         return [
             self._finite(run) for run in (*runs, self._others(NarrowNumbers(self.widens, self._dtype))) if run
         ]

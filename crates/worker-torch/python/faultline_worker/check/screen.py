@@ -60,7 +60,7 @@ def rule(runtime: Runtime, all_done: list[Done]) -> tuple[int, bool]:
 
 
 def screen(runtime: Runtime, steps: list[Step]) -> None:
-    """Answers with one tensor: the ruling, whether it is on a derivative, and the microseconds that all this took."""
+    """Answers with one tensor: the ruling, whether it is on a derivative, and the microseconds it took."""
     start, steps = time.perf_counter(), [step for step in steps if step.name != "read"]
     gc.enable()
     if runtime.device.host_memory:

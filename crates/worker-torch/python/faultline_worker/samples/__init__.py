@@ -1,4 +1,4 @@
-"""Valid calls of every op, taken from torch's own tests. `catalogue.rs` in the crate `sweep` reads what this writes."""
+"""Valid calls of every op, from torch's own tests. `catalogue.rs` in the crate `sweep` reads them."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ def entry(info: Any) -> dict[str, Any]:
 
 
 def write(run: Runtime, path: str, wanted: list[str], skipped: list[int]) -> None:
-    """A line before each op, and one after it, so that a crash names its op. The first line has all the names."""
+    """A line with all the names; then one before each op and one after it, so that a crash names its op."""
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
     infos = op_infos()

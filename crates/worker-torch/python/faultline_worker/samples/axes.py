@@ -24,7 +24,7 @@ def grown(tensor: Any, shape: list[int]) -> Any:
 
 
 def candidates(call: Call, first: tuple[int, int], free: Dims) -> Iterator[Dims]:
-    """From the likeliest. The same dimension of all tensors comes first, since one alone may merely broadcast."""
+    """From the likeliest. The same dimension of all tensors comes first, since one alone may broadcast."""
 
     def from_the_end(slot: tuple[int, int]) -> int:
         return int(call.tensors[slot[0]].dim() - slot[1])
@@ -38,20 +38,33 @@ def candidates(call: Call, first: tuple[int, int], free: Dims) -> Iterator[Dims]
     yield from ([first, *elsewhere], [first, *others])
 
 
+def fits_on_meta(call: Call, shapes: list[list[int]], sizes: dict[int, int] | None) -> bool:
+    try:
+        call.run([own.new_empty(shape, device="meta") for own, shape in zip(call.tensors, shapes)], sizes)
+    except Exception:
+        return False
+    return True
+
+
 def result_shapes(call: Call, dims: Dims, size: int, with_numbers: bool) -> list[list[int]] | None:
     """Where those dimensions are twice as long."""
     shapes = [list(own.shape) for own in call.tensors]
     for at, dim in dims:
         shapes[at][dim] *= 2
+    sizes = {size: 2 * size} if with_numbers else None
     try:
-        result = call.run(list(map(grown, call.tensors, shapes)), {size: 2 * size} if with_numbers else None)
+        result = call.run(list(map(grown, call.tensors, shapes)), sizes)
     except Exception:
+        return None
+    # Some kernels read past a tensor that is too short. What works out their shapes is more careful.
+    before = [list(own.shape) for own in call.tensors]
+    if len(shapes) > 1 and not fits_on_meta(call, shapes, sizes) and fits_on_meta(call, before, None):
         return None
     return [list(own.shape) for own in tensors.leaves(result)]
 
 
 def axes_of(call: Call, described: dict[str, Any]) -> list[dict[str, Any]]:
-    """Each has its `dims`, whether integers of its size grow with it, and how the results' sizes then rise."""
+    """Each has its `dims`, whether integers of its size grow too, and how the results' sizes then rise."""
     roles, before = described["tensors"], [own["shape"] for own in described["results"]]
     if any(not own.numel() for own in call.tensors):
         return []

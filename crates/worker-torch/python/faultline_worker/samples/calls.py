@@ -116,7 +116,8 @@ def named(info: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str
     own = [call for call in listening.heard if call[0].rpartition(".")[2].strip("_") == last]
     if not own and len(listening.heard) != 1:
         raise Unwritable("its test is no single call of an operator")
-    return (own or listening.heard)[-1]
+    call: tuple[str, Any, Any] = (own or listening.heard)[-1]
+    return call
 
 
 def is_operator(name: str) -> bool:

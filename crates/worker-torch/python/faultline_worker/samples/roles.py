@@ -97,7 +97,7 @@ def described(call: Call, drawn: Any, structured_places: set[int]) -> dict[str, 
             {
                 **role(own, drawn, at in structured_places, at == 0),
                 "has_grad": has_gradient(call, at),
-                "is_written": not same(own, given[at]),
+                "is_written": given[at]._version > 0 or not same(own, given[at]),
             }
             for at, own in enumerate(call.tensors)
         ],
