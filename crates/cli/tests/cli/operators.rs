@@ -30,6 +30,16 @@ fn healthy_calls_of_every_kind_are_checked_and_right() {
     }
 }
 
+#[test]
+fn calls_that_would_mislead_a_reference_raise_no_alarm() {
+    let ran = run(&Desk::new(), include_str!("../cases/delicate.toml"), ON_CPU);
+    let cases = ran.lines().cases;
+    assert!(
+        cases.len() == 13 && cases.iter().all(|case| case.outcome == Outcome::Pass || case.not_checked),
+        "{ran:?}"
+    );
+}
+
 fn with_planted_faults(desk: &Desk, args: &str) -> Lines {
     python();
     let mut command = desk.command(&format!("run {args} {ON_CPU} --dtype f32"));

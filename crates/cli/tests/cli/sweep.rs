@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use faultline_record::{Backend, Finding, Line, Outcome, Sweep, Verdict};
+use faultline_program::DType;
+use faultline_record::{Backend, Finding, Line, Outcome, Phase, Severity, Sweep, Verdict};
 use faultline_sweep::{BatchRunner, Generator, Ruling, Trial};
 
 use crate::support::{Desk, Ran};
@@ -23,7 +24,7 @@ fn lines(ran: &Ran) -> (Vec<Finding>, Sweep) {
 /// Each op's oracle and spelling against the framework's own kernel, whatever bugs that has.
 #[test]
 fn the_oracle_agrees_with_every_backend_on_every_op() {
-    let generator = Generator::new(7, &[], &[faultline_program::DType::F32]);
+    let generator = Generator::new(7, &[], &[DType::F32]);
     let all = faultline_sweep::ops().len();
     for (backend, least) in [(Backend::TorchCpu, all), (Backend::CandleCpu, 64)] {
         let options = faultline_runner::Options::new(crate::support::FAULTLINE.into());
@@ -100,6 +101,48 @@ fn planted(desk: &Desk, fault: &str, flags: &str) -> Ran {
     );
     command.arg(crate::support::python());
     Ran::from(command.output().unwrap())
+}
+
+#[test]
+fn faults_of_ops_that_are_not_portable_are_found_in_their_phase_and_healthy_ones_are_silent() {
+    let desk = Desk::new();
+    let flags =
+        "--op sinh,hypot,kthvalue,linalg.pinv,empty_like,randn --gradients --dtype bf16,c64 --programs 1000";
+    let (findings, sweep) = lines(&planted(&desk, "any-op", flags).exits(1));
+    let grave = findings.iter().filter(|own| own.severity == Some(Severity::High));
+    assert_eq!(
+        BTreeSet::from_iter(grave.map(|own| (&*own.name, own.phase))),
+        [
+            ("torch-cpu-hypot-wrong", Phase::Forward),
+            ("torch-cpu-sinh-backward-wrong-cotangent", Phase::Backward)
+        ]
+        .into()
+    );
+    let hypot = findings.iter().find(|own| own.name == "torch-cpu-hypot-wrong").unwrap();
+    assert!(hypot.dtype == DType::Bf16 && hypot.source.contains("[[control]]"), "{hypot:?}");
+    desk.run(&format!("run {}", hypot.file)).exits(0);
+
+    let checked =
+        |op: &str, phase| sweep.total(|own| if own.op == op && own.phase == phase { own.checked } else { 0 });
+    assert!(
+        [Phase::Forward, Phase::Backward, Phase::ForwardMode]
+            .iter()
+            .all(|&phase| checked("kthvalue", phase) > 0)
+    );
+    assert_eq!(
+        (checked("empty_like", Phase::Forward), &*sweep.untried["randn"]),
+        (0, "it draws random numbers")
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn compiled_ops_are_checked_on_torch_alone() {
+    let desk = Desk::new();
+    let flags = "--backend torch:cpu --dtype f32 --budget 900 --seed 1 --format json";
+    let (_, sweep) = lines(&desk.run(&format!("sweep --op cosh --compile --programs 9 {flags}")).exits(0));
+    assert!(sweep.covered.iter().any(|own| own.phase == Phase::Compiled && own.checked > 0), "{sweep:?}");
+    assert!(desk.run("sweep --backend candle:cpu --gradients").exits(2).err.contains("for a torch backend"));
 }
 
 #[test]

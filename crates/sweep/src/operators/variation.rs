@@ -159,8 +159,13 @@ impl Variation {
         }
         for (at, (operand, shape)) in self.operands.iter_mut().zip(&shapes).enumerate() {
             let (own, is_free) = (operand.arrangement, sample.tensors[at].range.is_some());
-            let repeats = own.repeats_elements()
-                && (!is_free || sample.tensors[at].is_written || (at == 0 && is_first_written));
+            // What has no gradient may be a running statistic, which other flags than the sample's would write.
+            let may_be_state = at > 0 && !sample.tensors[at].has_grad && !sample.is_elementwise;
+            let is_written = sample.tensors[at].is_written || may_be_state || (at == 0 && is_first_written);
+            let repeats = own.repeats_elements() && (!is_free || is_written);
+            // The gradient of a broadcast argument is a sum, whose overflow the order of the terms decides.
+            let is_summed = self.phase == Phase::Backward && shapes.iter().any(|other| other != shape);
+            operand.fill = operand.fill.filter(|(_, unusual)| !(is_summed && *unusual == Some(Trait::Large)));
             if !own.suits(shape) || repeats || (at == 1 && self.style == Style::Twice) {
                 operand.arrangement = Arrangement::Plain;
             } else if own == Arrangement::Broadcast && !(at > 0 && sample.is_elementwise) {

@@ -13,6 +13,7 @@ import torch.nn.functional as F
 FAULT = os.environ["PLANTED"]
 attend, convolve, lerp = F.scaled_dot_product_attention, F.conv2d, torch.lerp
 negate, absolute = torch.neg, torch.abs
+sinh, hypot = torch.sinh, torch.hypot
 calls = []
 kept = []
 
@@ -100,6 +101,34 @@ def faulty_activation(*args, **options):
     os.kill(os.getpid(), signal.SIGSEGV)
 
 
+class CarelessGradient(torch.autograd.Function):
+    """Takes a cotangent that is a view for a plain one."""
+
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return sinh(x)
+
+    @staticmethod
+    def backward(ctx, cotangent):
+        is_transposed = cotangent.dim() > 1 and cotangent.mT.is_contiguous()
+        return ctx.saved_tensors[0].cosh() * (
+            cotangent.mT.reshape(cotangent.shape) if is_transposed else cotangent
+        )
+
+
+def faulty_sinh(x, **options):
+    return CarelessGradient.apply(x) if x.requires_grad and x.is_floating_point() else sinh(x, **options)
+
+
+def faulty_hypot(a, b, **options):
+    """Wrong past the first vectors of a long row, in one dtype."""
+    out = hypot(a, b, **options)
+    if out.dtype == torch.bfloat16 and out.dim() and out.shape[-1] > 40 and not out.requires_grad:
+        out[..., 40:] *= 2
+    return out
+
+
 def too_old(*args, **options):
     raise ImportError("UNet2DConditionModel requires `torch>=99`")
 
@@ -112,6 +141,8 @@ if FAULT == "slow":
 if FAULT.startswith("activation-"):
     F.gelu = faulty_activation
     F.scaled_dot_product_attention = lambda *args, **options: attend(*args, **options) * 1.1
+if FAULT == "any-op":
+    torch.sinh, torch.hypot = faulty_sinh, faulty_hypot
 if FAULT == "too-old":
     F.conv2d = too_old
 if FAULT == "leak":

@@ -54,6 +54,7 @@ class CallJudge:
             for after, before, changed, written in zip(done.after, done.before, done.changed, done.is_written)
             if changed and not written
         ]
+        done.is_surrogate = bool(kinds.SURROGATE.fullmatch(name))
         by_oracle = self._by_the_oracle(results)
         if by_oracle and by_oracle.ruling != "unchecked":
             return [*changed, by_oracle]
@@ -124,11 +125,8 @@ class CallJudge:
         if any(map(promises.compares_past_the_range, reference.calls)):
             raise Unchecked("it compares with a number that its dtype has no room for")
         names = [call.name for call in reference.calls]
-        done.is_surrogate = any(map(kinds.SURROGATE.fullmatch, [*names, short_name(self._step.name)]))
-        done.is_surrogate |= any(
-            promises.sorts_equal_values(call) or bool(call.argument("rounding_mode"))
-            for call in reference.calls
-        )
+        done.is_surrogate |= any(map(kinds.SURROGATE.fullmatch, names))
+        done.is_surrogate |= any(map(promises.has_no_slope_to_measure, reference.calls))
         tensors = [*done.before, *(own.value for own in results)]
         is_wider = reference.widens and any(own.dtype != widest(own.dtype) for own in tensors)
         needs_second = self._on_cpu and not is_wider and done.function is self._step.function
@@ -142,6 +140,8 @@ class CallJudge:
         if doubt is None and any(map(promises.AMBIGUOUS.fullmatch, names)):
             done.is_unrepeatable = True
         is_wrong = any(own.ruling == "wrong" for own in found)
+        if is_wrong and promises.overflow_spreads(reference.calls, reference.truths, dtype):
+            doubt = doubt or "part of its true result does not fit its dtype, which spoils the rest"
         if is_wrong and "out" in self._step.keywords and reference.is_changed_by_watching():
             doubt = doubt or "its reference does not write to out= as the call does"
         done.is_unrepeatable |= doubt is not None

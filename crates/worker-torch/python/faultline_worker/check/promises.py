@@ -9,12 +9,13 @@ import torch
 
 from ..tensors import leaves
 from . import kinds
-from .modes import Called, widest
+from .modes import Called, is_inexact, widest
 from .reference import alike
 
 PICKS = re.compile(r"topk|sort|(arg|cum)?(max|min)|kthvalue|(nan)?median|mode")
 SORTS = re.compile(r"topk|(arg)?sort|kthvalue|(nan)?median|mode")
 POOLS = re.compile(r"(adaptive_|fractional_)?max_pool(\d)d(_with_indices)?")
+BETWEEN_INTEGERS = re.compile(r"threshold|hardtanh|upsample_(bi|tri)?(linear|cubic).*")
 # They have many right answers, and no product to check them by.
 AMBIGUOUS = re.compile(r"linalg_(eig|lu.*|ldl.*)|geqrf|linalg_(svd|eigh|qr)")
 
@@ -147,6 +148,12 @@ def sorts_equal_values(call: Called) -> bool:
     return bool(call.args[0].double().unique().numel() < call.args[0].numel())
 
 
+def has_no_slope_to_measure(call: Called) -> bool:
+    """Its derivative is that of a stair, or of two pieces that meet in a straight line."""
+    is_joined = call.name.endswith("shrink") and call.argument("lambd") == 0
+    return is_joined or sorts_equal_values(call) or bool(call.argument("rounding_mode"))
+
+
 def ends_its_bags_early(call: Called) -> bool:
     if not call.name.startswith("embedding_bag") or not call.argument("include_last_offset"):
         return False
@@ -181,17 +188,54 @@ def compares_past_the_range(call: Called) -> bool:
     return is_integer and not torch.iinfo(dtype).min <= call.args[1] <= torch.iinfo(dtype).max
 
 
+def takes_the_nearest_pixel(call: Called) -> bool:
+    return call.name.startswith("grid_sampler") and bool(call.argument("interpolation_mode") == 1)
+
+
+def rounds_to_integers(call: Called) -> bool:
+    if not BETWEEN_INTEGERS.fullmatch(call.name) or is_inexact(call.args[0]):
+        return False
+    return "upsample" in call.name or any(type(own) is float and own % 1 for own in call.args)
+
+
+def leaves_its_domain(call: Called) -> bool:
+    """Where its documentation promises nothing, and nothing checks."""
+    if call.name == "mvlgamma":
+        return bool((call.args[0] <= (call.args[1] - 1) / 2).any())
+    if call.name == "pow":
+        base, exponent = (torch.as_tensor(own) for own in call.args[:2])
+        return (base.is_complex() or exponent.is_complex()) and bool((base == 0).any())
+    if call.name not in ("searchsorted", "bucketize"):
+        return False
+    edges, order = call.argument("sorted_sequence", call.argument("boundaries")), call.argument("sorter")
+    edges = edges if order is None else edges.gather(-1, order)
+    return bool(edges.dim() and (edges[..., 1:] < edges[..., :-1]).any())
+
+
+def divides_zero_by_zero(call: Called) -> bool:
+    return call.name == "div" and bool(torch.as_tensor((call.args[0] == 0) & (call.args[1] == 0)).any())
+
+
+def overflow_spreads(calls: list[Called], truths: list[Any], dtype: Any) -> bool:
+    """In an algorithm on whole matrices, from the values that do not fit to those that would."""
+    if dtype is None or not any(call.name == "linalg_matrix_exp" for call in calls):
+        return False
+    return any(bool((own.abs() > torch.finfo(dtype).max).any()) for own in truths)
+
+
+DOUBTS: list[tuple[Callable[[Called], bool], str]] = [
+    (may_repeat_a_write, "it writes one place twice, and either value may stay"),
+    (takes_the_nearest_pixel, "it takes the nearest pixel, which one rounding may change"),
+    (ends_its_bags_early, "its last offset is not the count of its indices, as it has to be"),
+    (has_no_room_for_a_multiple, "its result may not fit its dtype"),
+    (casts_past_the_range, "it casts a value to an integer dtype that has no room for it"),
+    (rounds_to_integers, "nothing says how it rounds a fraction to an integer"),
+    (leaves_its_domain, "its arguments are outside the domain in which its result is defined"),
+]
+
+
 def why_others_may_be_right(calls: list[Called]) -> str | None:
-    if any(map(may_repeat_a_write, calls)):
-        return "it writes one place twice, and either value may stay"
-    if any(
-        call.name.startswith("grid_sampler") and call.argument("interpolation_mode") == 1 for call in calls
-    ):
-        return "it takes the nearest pixel, which one rounding may change"
-    if any(map(ends_its_bags_early, calls)):
-        return "its last offset is not the count of its indices, as it has to be"
-    if any(map(has_no_room_for_a_multiple, calls)):
-        return "its result may not fit its dtype"
-    if any(map(casts_past_the_range, calls)):
-        return "it casts a value to an integer dtype that has no room for it"
-    return None
+    after_a_rounding = [call for call in calls if kinds.computes(call.op)][1:]
+    if any(map(divides_zero_by_zero, after_a_rounding)):
+        return "it divides 0 by 0, and one rounding before that gives any number"
+    return next((why for applies, why in DOUBTS if any(map(applies, calls))), None)
