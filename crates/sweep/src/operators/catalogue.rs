@@ -172,13 +172,15 @@ fn draw_on_the_newest(
     runner: &Runner,
     wanted: &[String],
     progress: &dyn Progress,
-) -> Result<Result<(Vec<Line>, Option<String>), String>, RunError> {
+) -> Result<Result<Catalogue, String>, RunError> {
     let mut options = runner.options.clone();
     (options.pins, options.python) = (Vec::new(), None);
     let mut newest = Runner::open(options, std::rc::Rc::new(faultline_runner::Silent))?;
     Ok(match newest.targets(faultline_adapters::USUAL)? {
-        Ok(targets) => draw(&mut newest, &targets[0], wanted, progress)?
-            .map(|lines| (lines, targets[0].device.packages.get("torch").cloned())),
+        Ok(targets) => draw(&mut newest, &targets[0], wanted, progress)?.map(|lines| Catalogue {
+            drawn_on: targets[0].device.packages.get("torch").cloned(),
+            ..Catalogue::read(lines)
+        }),
         Err(missing) => Err(missing.why),
     })
 }
@@ -192,8 +194,8 @@ impl Catalogue {
         progress: &dyn Progress,
     ) -> Result<Result<Self, String>, RunError> {
         let wanted = Vec::from_iter(typed.iter().map(|name| last_word(name)));
-        let (lines, drawn_on) = match draw(runner, target, &wanted, progress)? {
-            Ok(lines) => (lines, None),
+        let mut catalogue = match draw(runner, target, &wanted, progress)? {
+            Ok(lines) => Self::read(lines),
             Err(why) => {
                 progress.note(&format!(
                     "this torch's tests do not load ({why:.200}), so the newest torch's calls are used"
@@ -204,7 +206,6 @@ impl Catalogue {
                 }
             }
         };
-        let mut catalogue = Self { drawn_on, ..Self::read(lines) };
         let is_unknown = |name: &&String| {
             crate::ops_named(name).is_err()
                 && catalogue.ops.keys().all(|own| last_word(own) != last_word(name))

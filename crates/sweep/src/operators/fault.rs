@@ -1,6 +1,6 @@
 //! A variation that fails, and its case file.
 
-use faultline_program::{DType, Program};
+use faultline_program::DType;
 use faultline_record::{Case, Device, Outcome, Phase, without_figures};
 
 use super::screen::COMPILER;
@@ -60,7 +60,7 @@ impl Fault {
 
     pub fn source(&self, device: &Device, seed: u64) -> String {
         let written = |own: &Variation| Written {
-            program: own.program("").unwrap_or(Program::default()),
+            program: own.program("").unwrap_or_default(),
             dtype: own.dtype,
             threads: own.threads.filter(|&threads| threads > 1 || own.work() > 1 << 14),
             compiler: own.is_compiled.then_some(COMPILER),

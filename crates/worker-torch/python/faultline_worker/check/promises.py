@@ -16,6 +16,8 @@ PICKS = re.compile(r"topk|sort|(arg|cum)?(max|min)|kthvalue|(nan)?median|mode")
 SORTS = re.compile(r"topk|(arg)?sort|kthvalue|(nan)?median|mode")
 POOLS = re.compile(r"(adaptive_|fractional_)?max_pool(\d)d(_with_indices)?")
 BETWEEN_INTEGERS = re.compile(r"threshold|hardtanh|upsample_(bi|tri)?(linear|cubic).*")
+# Arguments that pick one of three ways by its number.
+CHOICES = ("mode", "interpolation_mode", "padding_mode", "reduction", "normalization")
 # They have many right answers, and no product to check them by.
 AMBIGUOUS = re.compile(r"linalg_(eig|lu.*|ldl.*)|geqrf|linalg_(svd|eigh|qr)")
 
@@ -200,6 +202,9 @@ def rounds_to_integers(call: Called) -> bool:
 
 def leaves_its_domain(call: Called) -> bool:
     """Where its documentation promises nothing, and nothing checks."""
+    choices = (call.argument(name) for name in CHOICES)
+    if any(type(own) is int and own not in range(3) for own in choices):
+        return True
     if call.name == "mvlgamma":
         return bool((call.args[0] <= (call.args[1] - 1) / 2).any())
     if call.name == "pow":
