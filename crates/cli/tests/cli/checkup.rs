@@ -173,7 +173,8 @@ assert 'wrong values in `y`' in ending(lambda: faultline.compare('y', x.exp() * 
 assert ending(lambda: faultline.compare('y', x, x)) == '3'
 assert ending(lambda: faultline.unsupported('no')) == '77'
 assert not ending(traced)
-torch.nn.functional.gelu = lambda x: x.relu()
+kernels = torch.library.Library('aten', 'IMPL')
+kernels.impl('gelu', lambda x, approximate='none': x.relu() if x.dtype == torch.half else x * torch.special.ndtr(x), 'CPU')
 assert 'gelu' in ending(traced)
 ";
     let module = concat!(env!("CARGO_MANIFEST_DIR"), "/../worker-torch/python");

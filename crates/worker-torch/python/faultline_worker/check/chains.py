@@ -59,6 +59,8 @@ class DerivativeJudge:
             done.is_unrepeatable and done.function is done.step.function for done in self._steps
         ):
             doubt = doubt or "it goes through a result that is not unique"
+        if step.name == "gradients" and self._done.before[-1].dtype != self._done.before[0].dtype:
+            doubt = doubt or "its cotangent is rounded to the dtype of the result first"
         return [replace(own, doubt=own.doubt or doubt or self._is_left_over(own)) for own in found]
 
     def _is_left_over(self, own: Evidence) -> str | None:
