@@ -29,6 +29,10 @@ def reference_of(steps: list[Done], wanted: list[str], follows_device: bool) -> 
     return Reference(chain, chain.given, coarsest(made) or coarsest(chain.given), is_bound)
 
 
+def goes_on_from_nan(done: Done) -> bool:
+    return any(bool((own != own).any()) for own in done.before)
+
+
 def from_the_inputs(runtime: Runtime, steps: list[Done], step: Step, tensor: Tensor) -> Evidence:
     """For a tensor that is not what the same steps gave one at a time."""
     if any(done.is_unrepeatable for done in steps):
@@ -39,6 +43,9 @@ def from_the_inputs(runtime: Runtime, steps: list[Done], step: Step, tensor: Ten
         return unchecked(step, tensor, str(why))
     if not any(done.step.name in DERIVES for done in steps):
         reference.ask_second_opinion(False)
+    elif any(goes_on_from_nan(done) for done in steps if done.step.name not in (*DERIVES, *TRACKS)):
+        found = Weigher(runtime, reference).weigh(step, tensor, tensor.leaf)
+        return replace(found, doubt=found.doubt or "an op has no defined derivative at NaN")
     return Weigher(runtime, reference).weigh(step, tensor, tensor.leaf)
 
 
