@@ -155,10 +155,13 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         say!("\nseed {}; results are in {}", run.seed, writer.path().display());
     }
     args::warn_of_idle_pins(&runner, sweeps.iter().map(|sweep| sweep.backend));
-    let idle = sweeps.iter().all(|sweep| sweep.total(|cell| cell.checked) == 0);
+    let idle =
+        sweeps.iter().all(|sweep| sweep.total(|cell| cell.checked.saturating_sub(cell.unconfirmed)) == 0);
     if idle && !missing {
         let lacking = sweeps.iter().any(|sweep| sweep.total(|cell| cell.refused) > 0);
-        let why = if lacking {
+        let why = if sweeps.iter().any(|sweep| sweep.total(|cell| cell.not_checked) > 0) {
+            "the programs ran, and none could be judged; try a narrower --dtype, which has a wider one as its reference"
+        } else if lacking {
             "no backend that was tried has those ops in those dtypes; name others, or another --backend"
         } else {
             "--budget is too short, or the backends lack those dtypes; `faultline doctor` lists theirs"

@@ -106,8 +106,7 @@ fn planted(desk: &Desk, fault: &str, flags: &str) -> Ran {
 #[test]
 fn faults_of_ops_that_are_not_portable_are_found_in_their_phase_and_healthy_ones_are_silent() {
     let desk = Desk::new();
-    let flags =
-        "--op sinh,hypot,kthvalue,linalg.pinv,empty_like,randn --gradients --dtype bf16,c64 --programs 1000";
+    let flags = "--op sinh,hypot,kthvalue,linalg.pinv,empty_like,randn,randn_like --gradients --dtype bf16,c64 --programs 1000";
     let (findings, sweep) = lines(&planted(&desk, "any-op", flags).exits(1));
     let grave = findings.iter().filter(|own| own.severity == Some(Severity::High));
     assert_eq!(
@@ -129,6 +128,7 @@ fn faults_of_ops_that_are_not_portable_are_found_in_their_phase_and_healthy_ones
             .iter()
             .all(|&phase| checked("kthvalue", phase) > 0)
     );
+    assert_eq!(checked("randn_like", Phase::Forward), 0, "its empty results hold nothing to judge");
     assert_eq!(
         (checked("empty_like", Phase::Forward), &*sweep.untried["randn"]),
         (0, "it draws random numbers")

@@ -10,6 +10,14 @@ use super::{markdown, table};
 /// So many faults are told in full. The others get a line each.
 const TOLD: usize = 10;
 
+/// Up to so many ops that have one reason are named, and more are counted.
+const NAMED: usize = 5;
+
+/// A failure that was not confirmed says nothing of its op.
+fn is_checked(cell: &Covered) -> bool {
+    cell.checked > cell.unconfirmed
+}
+
 /// One case file's findings: the gravest first, and among those, the ops that models use.
 pub(crate) fn files(findings: &[Finding]) -> impl Iterator<Item = &[Finding]> {
     let mut all = Vec::from_iter(findings.chunk_by(|a, b| a.file == b.file));
@@ -17,12 +25,20 @@ pub(crate) fn files(findings: &[Finding]) -> impl Iterator<Item = &[Finding]> {
     all.into_iter()
 }
 
-/// How many ops were checked, how many not and why, and the same by phase and dtype; nothing for the portable ops alone.
+/// How many ops were checked, how many not and why, and the same by phase and dtype.
+/// Nothing where all were checked, forward and in the usual floats.
 fn breadth(sweep: &Sweep) -> Vec<String> {
     let ops = |test: &dyn Fn(&Covered) -> bool| {
         sweep.covered.chunk_by(|a, b| a.op == b.op).filter(|cells| cells.iter().any(test)).count()
     };
+    let is_unjudged = |cells: &&[Covered]| {
+        !cells.iter().any(is_checked) && cells.iter().any(|own| own.checked + own.not_checked > 0)
+    };
+    let unjudged = Vec::from_iter(
+        sweep.covered.chunk_by(|a, b| a.op == b.op).filter(is_unjudged).map(|cells| &*cells[0].op),
+    );
     if sweep.untried.is_empty()
+        && unjudged.is_empty()
         && sweep
             .covered
             .iter()
@@ -31,15 +47,15 @@ fn breadth(sweep: &Sweep) -> Vec<String> {
         return Vec::new();
     }
     let (tried, checked, ran) =
-        (ops(&|_| true), ops(&|own| own.checked > 0), ops(&|own| own.checked + own.not_checked > 0));
-    let mut reasons = BTreeMap::from([("their results could not be judged", ran - checked)]);
-    sweep.untried.values().for_each(|why| *reasons.entry(why).or_default() += 1);
-    let mut reasons = Vec::from_iter(reasons.into_iter().filter(|(_, count)| *count > 0));
-    reasons.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        (ops(&|_| true), ops(&is_checked), ops(&|own| own.checked + own.not_checked > 0));
+    let mut reasons = BTreeMap::from([("its results could not be judged", unjudged)]);
+    sweep.untried.iter().for_each(|(op, why)| reasons.entry(why).or_default().push(op));
+    let mut reasons = Vec::from_iter(reasons.into_iter().filter(|(_, ops)| !ops.is_empty()));
+    reasons.sort_by_key(|(_, ops)| std::cmp::Reverse(ops.len()));
     let by = |name: &dyn Fn(&Covered) -> String| {
         let names = BTreeSet::from_iter(sweep.covered.iter().map(name));
         let mut counts = Vec::from_iter(
-            names.iter().map(|own| (ops(&|cell| cell.checked > 0 && name(cell) == *own), own)),
+            names.iter().map(|own| (ops(&|cell| is_checked(cell) && name(cell) == *own), own)),
         );
         counts.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
         counts.iter().map(|(count, name)| format!("{name} {count}")).collect::<Vec<_>>().join(", ")
@@ -49,19 +65,21 @@ fn breadth(sweep: &Sweep) -> Vec<String> {
         .as_ref()
         .map(|release| format!(", by the tests of torch {release}"))
         .unwrap_or_default();
-    let mut lines = vec![
-        format!(
-            "Of {} ops on {}{drawn}: {checked} checked, {} refused, {} not checked.",
-            tried + sweep.untried.len(),
-            stack(sweep),
-            tried - ran,
-            ran - checked + sweep.untried.len()
-        ),
-        format!("Ops checked by phase: {}.", by(&|cell| cell.phase.to_string())),
-        format!("Ops checked by dtype: {}.", by(&|cell| cell.dtype.to_string())),
-    ];
-    let reasons =
-        reasons.iter().map(|(why, count)| format!("{count} ({why})")).collect::<Vec<_>>().join(", ");
+    let mut lines = vec![format!(
+        "Ops on {}{drawn}: {checked} checked, {} refused, {} not checked, of {}.",
+        stack(sweep),
+        tried - ran,
+        ran - checked + sweep.untried.len(),
+        tried + sweep.untried.len()
+    )];
+    if checked > 0 {
+        lines.push(format!("Ops checked by phase: {}.", by(&|cell| cell.phase.to_string())));
+        lines.push(format!("Ops checked by dtype: {}.", by(&|cell| cell.dtype.to_string())));
+    }
+    let told = |(why, ops): &(&str, Vec<&str>)| {
+        format!("{} ({why})", if ops.len() > NAMED { format!("{} ops", ops.len()) } else { ops.join(", ") })
+    };
+    let reasons = reasons.iter().map(told).collect::<Vec<_>>().join("; ");
     lines.extend((!reasons.is_empty()).then(|| format!("Not checked: {reasons}.")));
     lines
 }
@@ -74,9 +92,7 @@ pub(crate) fn counts(findings: &[Finding]) -> (usize, usize) {
 fn headline(findings: &[Finding], sweeps: &[Sweep]) -> String {
     let (all, news) = counts(findings);
     match all {
-        0 if sweeps.iter().all(|sweep| sweep.total(|cell| cell.checked) == 0) => {
-            "Nothing was checked.".into()
-        }
+        0 if !sweeps.iter().flat_map(|sweep| &sweep.covered).any(is_checked) => "Nothing was checked.".into(),
         0 => "No fault was found.".into(),
         1 => format!("1 fault was found, which is {}.", if news == 1 { "news" } else { "known" }),
         all => format!("{all} faults were found: {news} new, {} known.", all - news),
@@ -123,8 +139,7 @@ const LEGEND: &str = "The counts are of programs. Failed ones are part of a find
     been found wrong. Refused ones the framework lacks or rejects. Without `all pairs`, the budget ended before every two factors had met in every op.";
 
 fn columns(sweep: &Sweep) -> [String; 10] {
-    let ops =
-        sweep.covered.chunk_by(|a, b| a.op == b.op).filter(|cells| cells.iter().any(|cell| cell.checked > 0));
+    let ops = sweep.covered.chunk_by(|a, b| a.op == b.op).filter(|cells| cells.iter().any(is_checked));
     let checked = sweep.total(|cell| cell.checked);
     [
         stack(sweep),

@@ -213,7 +213,12 @@ impl Catalogue {
         if let Some(name) = typed.iter().find(is_unknown) {
             return Err(UnknownName::new("op", name, catalogue.ops.keys()).into());
         }
-        catalogue.ops.retain(|name, _| wanted.is_empty() || wanted.contains(&last_word(name)));
+        // A whole name means that op alone, and not others that end in it.
+        let (whole, parts): (Vec<_>, Vec<_>) =
+            typed.iter().map(|name| short(name.trim())).partition(|name| catalogue.ops.contains_key(*name));
+        let is_named =
+            |name: &str| whole.contains(&name) || parts.iter().any(|part| last_word(part) == last_word(name));
+        catalogue.ops.retain(|name, _| typed.is_empty() || is_named(name));
         Ok(Ok(catalogue))
     }
 

@@ -23,7 +23,7 @@ pub fn mark(case: &Case) -> Option<String> {
         (Outcome::Error, _) => {
             Some(without_figures(case.detail.split(" at line ").next().unwrap_or_default()))
         }
-        (Outcome::Wrong, Some(error)) if (1e-9..2e-6).contains(&error) => Some("the accuracy of f32".into()),
+        (Outcome::Wrong, Some(error)) if (1e-13..2e-6).contains(&error) => Some("the accuracy of f32".into()),
         _ => None,
     }
 }

@@ -30,7 +30,7 @@ const DTYPES: [(DType, usize); 12] = {
         (Bool, 1),
     ]
 };
-/// The last two are for elementwise ops alone.
+/// The last four are for elementwise ops alone.
 const NUMBERS: [f64; 12] =
     [0.0, 1.0, -1.0, 0.5, 2.0, -2.5, 3.0, 100.0, 1e-8, 1e10, f64::INFINITY, f64::NEG_INFINITY];
 
@@ -187,7 +187,7 @@ fn vary(own: &mut Variation, dice: &mut Dice) {
                 Argument::Integer(dice.pick(&[whole + 1, whole - 1, 2 * whole, 1, -1, whole + 7]))
             }
             _ => Argument::Number(
-                dice.pick(&NUMBERS[..NUMBERS.len() - if sample.is_elementwise { 0 } else { 2 }]),
+                dice.pick(&NUMBERS[..NUMBERS.len() - if sample.is_elementwise { 0 } else { 4 }]),
             ),
         };
         // Such a number is as likely to be an epsilon or a rate, which nothing checks.

@@ -140,8 +140,8 @@ class CallJudge:
         if doubt is None and any(map(promises.AMBIGUOUS.fullmatch, names)):
             done.is_unrepeatable = True
         is_wrong = any(own.ruling == "wrong" for own in found)
-        if is_wrong and promises.overflow_spreads(reference.calls, reference.truths, dtype):
-            doubt = doubt or "part of its true result does not fit its dtype, which spoils the rest"
+        if is_wrong and dtype is not None:
+            doubt = doubt or promises.why_its_dtype_is_too_narrow(reference.calls, reference.truths, dtype)
         if is_wrong and "out" in self._step.keywords and reference.is_changed_by_watching():
             doubt = doubt or "its reference does not write to out= as the call does"
         done.is_unrepeatable |= doubt is not None

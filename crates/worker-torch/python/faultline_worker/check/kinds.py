@@ -41,7 +41,7 @@ FACTORISES = re.compile(r"linalg_(slogdet|det|lu.*|solve.*|inv.*|cholesky.*|svd|
 # or within one stair.
 SURROGATE = re.compile(
     r"detach|fake_quantize.*|embedding.*|(linalg_)?(cholesky.*|eig.*|svd|ldl.*|matrix_sqrth)|ctc_loss|.*_backward"
-    r"|native_dropout|round|floor(_divide)?|ceil|trunc|gaussian_nll_loss|cosine_similarity"
+    r"|native_dropout|round|floor(_divide)?|ceil|trunc|remainder|fmod|gaussian_nll_loss|cosine_similarity"
 )
 # Where an index is repeated, any of its values may be the one that stays.
 LAST_WRITE_WINS = re.compile(r"scatter|index_copy|put|index_put(_impl)?|max_unpool\dd")

@@ -207,6 +207,9 @@ def leaves_its_domain(call: Called) -> bool:
         return True
     if call.name == "mvlgamma":
         return bool((call.args[0] <= (call.args[1] - 1) / 2).any())
+    if call.name == "polygamma":
+        values = call.argument("self").double()
+        return bool(((values <= 0) & (values == values.round())).any())
     if call.name == "pow":
         base, exponent = (torch.as_tensor(own) for own in call.args[:2])
         return (base.is_complex() or exponent.is_complex()) and bool((base == 0).any())
@@ -221,16 +224,29 @@ def divides_zero_by_zero(call: Called) -> bool:
     return call.name == "div" and bool(torch.as_tensor((call.args[0] == 0) & (call.args[1] == 0)).any())
 
 
-def overflow_spreads(calls: list[Called], truths: list[Any], dtype: Any) -> bool:
-    """In an algorithm on whole matrices, from the values that do not fit to those that would."""
-    if dtype is None or not any(call.name == "linalg_matrix_exp" for call in calls):
-        return False
-    return any(bool((own.abs() > torch.finfo(dtype).max).any()) for own in truths)
+def why_its_dtype_is_too_narrow(calls: list[Called], truths: list[Any], dtype: Any) -> str | None:
+    limits = torch.finfo(dtype)
+    for call in calls:
+        if call.name == "linalg_matrix_exp" and any((own.abs() > limits.max).any() for own in truths):
+            return "part of its true result does not fit its dtype, which spoils the rest"
+        if (
+            call.name == "round"
+            and (call.args[0].abs() * 10.0 ** call.argument("decimals", 0) > limits.max).any()
+        ):
+            return "it overflows in the way that its documentation warns of"
+        if call.name == "logit" and 0 < (call.argument("eps") or 0) < limits.eps:
+            return "its dtype cannot tell 1 - eps from 1"
+    return None
+
+
+def sorts_into_bins(call: Called) -> bool:
+    return call.name.startswith("hist")
 
 
 DOUBTS: list[tuple[Callable[[Called], bool], str]] = [
     (may_repeat_a_write, "it writes one place twice, and either value may stay"),
     (takes_the_nearest_pixel, "it takes the nearest pixel, which one rounding may change"),
+    (sorts_into_bins, "one rounding may move a value to the next bin"),
     (ends_its_bags_early, "its last offset is not the count of its indices, as it has to be"),
     (has_no_room_for_a_multiple, "its result may not fit its dtype"),
     (casts_past_the_range, "it casts a value to an integer dtype that has no room for it"),

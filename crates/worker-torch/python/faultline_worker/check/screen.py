@@ -45,7 +45,8 @@ def ruling(found: list[Evidence]) -> int:
     wrong = [own.why for own in found if own.ruling == "wrong" and own.doubt is None]
     if wrong:
         return NON_FINITE if wrong[0] == "nonfinite" else DOUBTFUL if set(wrong) == {"doubtful"} else WRONG
-    return RIGHT if found and all(own.ruling == "right" for own in found) else NOT_CHECKED
+    has_values = any(own.tensor.value.numel() for own in found)
+    return RIGHT if has_values and all(own.ruling == "right" for own in found) else NOT_CHECKED
 
 
 def rule(runtime: Runtime, all_done: list[Done]) -> tuple[int, bool]:
