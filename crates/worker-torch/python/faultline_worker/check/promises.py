@@ -239,6 +239,10 @@ def why_its_dtype_is_too_narrow(calls: list[Called], truths: list[Any], dtype: A
     return None
 
 
+def scales_bags_by_frequency(call: Called) -> bool:
+    return call.name.startswith("embedding_bag") and bool(call.argument("scale_grad_by_freq"))
+
+
 def sorts_into_bins(call: Called) -> bool:
     return call.name.startswith("hist")
 
@@ -247,6 +251,7 @@ DOUBTS: list[tuple[Callable[[Called], bool], str]] = [
     (may_repeat_a_write, "it writes one place twice, and either value may stay"),
     (takes_the_nearest_pixel, "it takes the nearest pixel, which one rounding may change"),
     (sorts_into_bins, "one rounding may move a value to the next bin"),
+    (scales_bags_by_frequency, "its reference, torch on the CPU, miscounts how often each index occurs"),
     (ends_its_bags_early, "its last offset is not the count of its indices, as it has to be"),
     (has_no_room_for_a_multiple, "its result may not fit its dtype"),
     (casts_past_the_range, "it casts a value to an integer dtype that has no room for it"),
