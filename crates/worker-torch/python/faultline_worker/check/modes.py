@@ -167,6 +167,8 @@ def round_result(call: Called, result: Any, dtype: Any, draw: int) -> None:
         if (
             tensor.layout != torch.strided
             or tensor.is_conj()
+            # Forward mode works out the shape of a tangent of zeros there.
+            or tensor.is_meta
             or tensor._is_zerotensor()
             or not tensor.numel()
         ):
