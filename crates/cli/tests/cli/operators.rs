@@ -40,6 +40,23 @@ fn calls_that_would_mislead_a_reference_raise_no_alarm() {
     );
 }
 
+/// A run that fails is left out, and the tolerance would then have no room for rounding.
+#[test]
+fn the_steps_of_a_tangent_that_passes_a_constant_can_be_rounded() {
+    let script = "
+import torch, torch.autograd.forward_ad as ad
+from faultline_worker.check.modes import Rounding
+x, one = torch.tensor([0.1], dtype=torch.float64), torch.ones(1, dtype=torch.float64)
+with ad.dual_level(), Rounding(True, torch.float32, 0):
+    # Up to torch 2.13, forward mode does this for a tangent of zeros.
+    torch.ones(2, device='meta') * 2
+    tangent = ad.unpack_dual(ad.make_dual(x, x) * one / (3 * one) + one).tangent
+assert 0 < abs(tangent.item() - 0.1 / 3) < 1e-6, tangent
+";
+    let module = concat!(env!("CARGO_MANIFEST_DIR"), "/../worker-torch/python");
+    duct::cmd!(python(), "-B", "-c", script).env("PYTHONPATH", module).run().unwrap();
+}
+
 fn with_planted_faults(desk: &Desk, args: &str) -> Lines {
     python();
     let mut command = desk.command(&format!("run {args} {ON_CPU} --dtype f32"));
