@@ -29,6 +29,9 @@ pub struct Args {
     /// One of the scenario's dtypes, such as f16 [default: the first that shows the bug]
     #[arg(long = "dtype", value_name = "D", value_delimiter = ',', value_parser = args::dtype)]
     dtypes: Vec<DType>,
+    /// The seed of the inputs, for a fault that only some inputs show [default: a new one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
     #[command(flatten)]
     stack: Stack,
     /// Record the run in this folder too
@@ -41,7 +44,8 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let inputs = faultline_runner::input_files(&selection.scenario);
     args::make_folder(&args.out)?;
     let display = Rc::new(Display::new(false));
-    let mut runner = args.stack.open(display.clone(), |_| {})?;
+    let mut runner =
+        args.stack.open(display.clone(), |options| options.seed = args.seed.unwrap_or(options.seed))?;
     let (scratch, usual) = (runner.folder()?, faultline_export::usual_backend(&selection.scenario));
     let mut request = Request::new(vec![selection], args.results.unwrap_or(scratch.path().into()));
     (request.required, request.dtypes) = (args.backends.required(), args.dtypes);

@@ -138,7 +138,7 @@ impl Story {
                 "# The time ran out before it was fully shrunk. A sweep of this op alone may get further.\n";
         }
         if !self.any_seed {
-            _ = writeln!(text, "# It fails for some inputs only. Run it with --seed {seed}.");
+            _ = writeln!(text, "# It fails for some inputs only. Run or export it with --seed {seed}.");
         }
         // A write that strays may do any of these from one run to the next.
         let strays = [Outcome::Wrong, Outcome::NonFinite, Outcome::Crash];

@@ -207,6 +207,8 @@ def leaves_its_domain(call: Called) -> bool:
         return True
     if call.name == "mvlgamma":
         return bool((call.args[0] <= (call.args[1] - 1) / 2).any())
+    if call.name == "soft_margin_loss":
+        return bool((call.args[1].abs() != 1).any())
     if call.name == "polygamma":
         values = call.argument("self").double()
         return bool(((values <= 0) & (values == values.round())).any())
