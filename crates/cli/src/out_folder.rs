@@ -59,6 +59,8 @@ impl OutFolder<'_> {
             let (path, found) = (self.folder.join(name), self.found(name)?);
             let why = match &found {
                 Found::Nothing => None,
+                // The whole folder was handed over, and a later page will have another date.
+                Found::File(_) if self.force && self.prune => None,
                 // It may be the user's own, so it is not put on the list.
                 Found::File(hash) if bytes.is_some_and(|bytes| digest(bytes) == *hash) => continue,
                 Found::File(hash) if listed.contains(&(name.clone(), hash.clone())) => None,

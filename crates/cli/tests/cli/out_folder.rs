@@ -67,6 +67,7 @@ fn a_site_replaces_and_deletes_its_own_pages_and_no_others() {
         assert_refused(&desk, "site --out site", &[&page, "--force"]);
         desk.run("site --out site --force").exits(0);
         assert_ne!(fs::read(desk.path(&page)).unwrap_or_default(), b"by hand");
+        assert!(fs::read_to_string(desk.path("site/.faultline-site")).unwrap().contains(" backends.html"));
         desk.run("site --out site").exits(0);
     }
 }

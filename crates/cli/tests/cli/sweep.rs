@@ -110,13 +110,10 @@ fn faults_of_ops_that_are_not_portable_are_found_in_their_phase_and_healthy_ones
     let (findings, sweep) = lines(&planted(&desk, "any-op", flags).exits(1));
     let grave = findings.iter().filter(|own| own.severity == Some(Severity::High));
     assert_eq!(
-        BTreeSet::from_iter(grave.map(|own| (&*own.name, own.phase))),
-        [
-            ("torch-cpu-hypot-wrong", Phase::Forward),
-            ("torch-cpu-sinh-backward-wrong-cotangent", Phase::Backward)
-        ]
-        .into()
+        BTreeSet::from_iter(grave.map(|own| (&*own.op, own.phase))),
+        [("hypot", Phase::Forward), ("sinh", Phase::Backward)].into()
     );
+    assert!(findings.iter().any(|own| own.name == "torch-cpu-sinh-backward-wrong-cotangent"), "{findings:?}");
     let hypot = findings.iter().find(|own| own.name == "torch-cpu-hypot-wrong").unwrap();
     assert!(hypot.dtype == DType::Bf16 && hypot.source.contains("[[control]]"), "{hypot:?}");
     desk.run(&format!("run {}", hypot.file)).exits(0);
