@@ -1,6 +1,7 @@
 //! The result format: JSON Lines, one file for each run. `docs/results.md` describes it.
 
 mod backend;
+mod bench;
 mod bisect;
 mod bytes;
 mod case;
@@ -22,6 +23,7 @@ mod watch;
 mod writer;
 
 pub use backend::{Backend, Framework, Interned};
+pub use bench::{Bench, BenchCell};
 pub use bisect::{Bisect, Span, Transition, Turn};
 pub use bytes::Bytes;
 #[doc(hidden)]
@@ -68,6 +70,7 @@ pub enum Line {
     Watch(Box<Watch>),
     Diagnosis(Box<Diagnosis>),
     Checkup(Box<Checkup>),
+    Bench(Box<Bench>),
 }
 
 /// The JSON Schema of a line.
@@ -83,8 +86,19 @@ impl Line {
             kind: String,
         }
         let is_unknown = |Kind { kind }| {
-            !["run", "case", "verdict", "bisect", "finding", "sweep", "watch", "diagnosis", "checkup"]
-                .contains(&&*kind)
+            ![
+                "run",
+                "case",
+                "verdict",
+                "bisect",
+                "finding",
+                "sweep",
+                "watch",
+                "diagnosis",
+                "checkup",
+                "bench",
+            ]
+            .contains(&&*kind)
         };
         serde_json::from_slice(text).map(Some).or_else(|error| {
             if serde_json::from_slice(text).is_ok_and(is_unknown) { Ok(None) } else { Err(error) }
@@ -103,6 +117,7 @@ impl Line {
             Self::Watch(watch) => watch.run = id.into(),
             Self::Diagnosis(diagnosis) => diagnosis.run = id.into(),
             Self::Checkup(checkup) => checkup.run = id.into(),
+            Self::Bench(bench) => bench.run = id.into(),
         }
     }
 

@@ -53,6 +53,15 @@ pub struct Run {
     /// The scenarios that came from the user's files, by name. Null in a run that did not record this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sources: Option<BTreeMap<String, Source>>,
+    /// The title of the user's own project, for a run of its checks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    /// That project's commit, if it is in a git repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// The working tree had changes that the commit lacks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dirty: bool,
 }
 
 /// The file of a scenario.
@@ -87,6 +96,9 @@ impl Run {
             shard: None,
             fingerprint: Fingerprint::default(),
             sources: None,
+            project: None,
+            revision: None,
+            dirty: false,
         }
     }
 }
