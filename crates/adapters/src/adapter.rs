@@ -6,9 +6,10 @@ use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
 
 use faultline_envs::{EnvError, Envs, Pin, Python};
-use faultline_program::Program;
+use faultline_program::{Op, Program};
 use faultline_protocol::{Job, Task};
 use faultline_record::{Backend, Device, Hint};
+use faultline_worker_runtimes::Language;
 
 use crate::Host;
 
@@ -19,6 +20,11 @@ pub trait Adapter: Debug + Sync + RefUnwindSafe {
 
     /// Whether a Python package may bring a device that is not among [`Self::backends`].
     fn takes_plug_ins(&self) -> bool {
+        false
+    }
+
+    /// Whether it is left out where no backend is named, so that a plain run installs nothing for it.
+    fn runs_only_when_named(&self) -> bool {
         false
     }
 
@@ -48,6 +54,22 @@ pub trait Adapter: Debug + Sync + RefUnwindSafe {
     /// Whether it runs scripts and any of torch's operators, and not the portable ops alone.
     fn runs_torch(&self) -> bool {
         false
+    }
+
+    /// Whether it runs ONNX files.
+    fn reads_onnx(&self) -> bool {
+        false
+    }
+
+    /// Whether faultline puts this op together from others of the framework's. A sweep leaves such an op out.
+    fn composes(&self, _op: &Op) -> bool {
+        false
+    }
+
+    /// For a runtime that takes graphs: their language, and the Python with which an exported script opens the device.
+    #[doc(hidden)]
+    fn graphs(&self, _device: &Device) -> Option<(Language, String)> {
+        None
     }
 
     /// A lowered program as its worker takes it, or what the framework lacks for it.
@@ -93,6 +115,11 @@ pub trait PythonWorker {
     /// The environment for a user who brings none.
     fn environment(&self, backend: Backend, envs: &Envs, pins: &[Pin]) -> Result<Python, EnvError>;
 
+    /// Whether a release of this package chooses the environment itself, and is not laid over it.
+    fn is_base(&self, _backend: Backend, package: &str) -> bool {
+        Envs::is_base(&Pin { package: package.into(), version: faultline_envs::Version::new([0]) })
+    }
+
     /// Whether it serves forks when it is started without a job.
     fn forks(&self) -> bool {
         false
@@ -114,10 +141,20 @@ pub struct Promises {
     pub comparisons_keep_nan: bool,
     /// The time of a cumulative sum grows with its length, and not with the square.
     pub linear_cumsum: bool,
+    /// On a CPU, subnormal numbers are kept.
+    pub subnormals: bool,
+    /// It has in-place and `out=` forms.
+    pub writes: bool,
 }
 
 impl Promises {
-    pub(crate) const ALL: Self = Self { non_finite: true, comparisons_keep_nan: true, linear_cumsum: true };
+    pub(crate) const ALL: Self = Self {
+        non_finite: true,
+        comparisons_keep_nan: true,
+        linear_cumsum: true,
+        subnormals: true,
+        writes: true,
+    };
 }
 
 /// The language of an exported program, and how it opens its device.

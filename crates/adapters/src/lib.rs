@@ -5,7 +5,12 @@ mod adapter;
 mod candle;
 mod hints;
 mod host;
+mod iree;
+mod mlx;
 mod names;
+mod onnxruntime;
+mod openvino;
+mod runtimes;
 mod torch;
 mod wgpu;
 
@@ -16,10 +21,28 @@ pub use host::Host;
 pub use names::{Named, named};
 
 /// Every adapter, in the order in which their backends run.
-pub static ALL: &[&dyn Adapter] = &[&torch::Torch, &candle::Candle, &wgpu::Wgpu];
+pub static ALL: &[&dyn Adapter] = &[
+    &torch::Torch,
+    &candle::Candle,
+    &wgpu::Wgpu,
+    &onnxruntime::ONNX_RUNTIME,
+    &openvino::OPENVINO,
+    &iree::IREE,
+    &mlx::MLX,
+];
 
 /// Where work runs if nothing says where.
 pub const USUAL: Backend = Backend::TorchCpu;
+
+/// Where an ONNX file runs if nothing says where.
+pub fn usual_for_onnx() -> Backend {
+    onnxruntime::ONNX_RUNTIME.backends()[0]
+}
+
+/// Whether the backend runs ONNX files.
+pub fn reads_onnx(backend: Backend) -> bool {
+    of(backend.framework()).is_some_and(Adapter::reads_onnx)
+}
 
 /// `None` for a framework that this build knows only from results.
 pub fn of(framework: Framework) -> Option<&'static dyn Adapter> {
@@ -39,6 +62,16 @@ pub fn is_plug_in(backend: Backend) -> bool {
 /// Whether the backend's worker is Python's, so that it has packages to pin and to search.
 pub fn has_packages(backend: Backend) -> bool {
     of(backend.framework()).is_some_and(|adapter| adapter.python().is_some())
+}
+
+/// Whether a release of this package chooses the backend's environment itself, and is not laid over it.
+pub fn is_base(backend: Backend, package: &str) -> bool {
+    of(backend.framework()).and_then(Adapter::python).is_some_and(|worker| worker.is_base(backend, package))
+}
+
+/// Whether the backend is installed and tried only where it is named.
+pub fn runs_only_when_named(backend: Backend) -> bool {
+    of(backend.framework()).is_some_and(Adapter::runs_only_when_named)
 }
 
 /// Whether the package is a framework that is linked into faultline, or a part of one.

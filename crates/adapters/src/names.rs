@@ -53,6 +53,6 @@ mod tests {
         ] {
             assert_eq!(named(slip).unwrap_err().nearest[0], meant);
         }
-        assert!(["torch:gpu", "candle:npu", "mlx:gpu", ""].iter().all(|name| named(name).is_err()));
+        assert!(["torch:gpu", "candle:npu", "mlx:npu", ""].iter().all(|name| named(name).is_err()));
     }
 }

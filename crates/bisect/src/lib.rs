@@ -3,7 +3,7 @@
 mod probe;
 mod search;
 
-use faultline_envs::{Envs, Pin, Release, Version};
+use faultline_envs::{Pin, Release, Version};
 use faultline_program::DType;
 use faultline_record::{Backend, Bisect, Expect, Span, Transition, Turn};
 use faultline_runner::{Progress, RunError, Runner, Selection};
@@ -11,7 +11,7 @@ use faultline_runner::{Progress, RunError, Runner, Selection};
 use probe::Prober;
 use search::{Search, State};
 
-/// Installing a torch costs so much more than trying it that each gets several tries at once.
+/// Installing a framework costs so much more than trying it that each gets several tries at once.
 const TRIES_OF_TORCH: u32 = 3;
 
 /// Older ones lack what the worker needs, or a Python that is still to be had.
@@ -46,7 +46,7 @@ impl Question {
     }
 
     fn is_base(&self) -> bool {
-        Envs::is_base(&Pin { package: self.package.clone(), version: oldest_torch() })
+        faultline_adapters::is_base(self.backend, &self.package)
     }
 
     fn cells(&self) -> Vec<Option<DType>> {
@@ -66,7 +66,10 @@ impl Question {
                 format!("bisect searches Python packages, and {package} is linked in")
             }
             () if !faultline_adapters::has_packages(self.backend) => {
-                format!("{} has no Python packages; choose a torch backend", self.backend)
+                format!(
+                    "{} has no Python packages; choose a torch backend, or another runtime's",
+                    self.backend
+                )
             }
             () if !self.selection.scenario.runs_on.has_backend(self.backend) => {
                 format!("{name} does not run on {}", self.backend)
@@ -76,7 +79,7 @@ impl Question {
                 format!("--with pins {package}, which is what the search varies; use --from and --to")
             }
             () if self.is_base() && runner.options.python.is_some() => {
-                "--python brings its own torch, and is never changed; leave it out".into()
+                format!("--python brings its own {package}, and is never changed; leave it out")
             }
             () if self.from.as_ref().zip(self.to.as_ref()).is_some_and(|(from, to)| from > to) => {
                 "--from is later than --to; swap them".into()

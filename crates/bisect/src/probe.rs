@@ -45,7 +45,9 @@ impl<'a> Prober<'a> {
         self.runner.options.pins = self
             .pins
             .iter()
-            .filter(|pin| torch.is_none() || !Envs::is_base(pin))
+            .filter(|pin| {
+                torch.is_none() || !faultline_adapters::is_base(self.question.backend, &pin.package)
+            })
             .cloned()
             .chain(torch.clone())
             .collect();
@@ -119,7 +121,9 @@ impl<'a> Prober<'a> {
     }
 
     fn torch_of_the_day(&self, release: &Release) -> Option<Pin> {
-        let chosen = self.runner.options.python.is_some() || self.pins.iter().any(Envs::is_base);
+        let chosen = self.runner.options.python.is_some()
+            || self.pins.iter().any(Envs::is_base)
+            || !faultline_adapters::is_base(self.question.backend, "torch");
         let releases = self.runner.envs.releases("torch").ok().filter(|_| !chosen)?;
         let then = releases
             .into_iter()

@@ -15,7 +15,7 @@ use faultline_runner::{Options, Progress, Runner};
 
 #[derive(Debug, clap::Args)]
 pub struct Backends {
-    /// A backend such as torch:cpu, torch:DEVICE for a plug-in's device, or a framework for all of its backends [default: all that there are]
+    /// A backend such as torch:cpu, torch:DEVICE for a plug-in's device, or a framework for all of its backends [default: those of torch, candle and wgpu]
     #[arg(long = "backend", value_name = "B", value_delimiter = ',', value_parser = faultline_adapters::named)]
     backends: Vec<Named>,
 }
@@ -31,12 +31,17 @@ impl Backends {
         single.flat_map(|named| &named.backends).copied().collect()
     }
 
-    /// Those that were named, and of a whole framework or of everything, those among `usual`.
+    /// Those that were named, and of a whole framework or of everything, those among `usual`. A framework that runs
+    /// only when it is named brings those of its backends that the host may have.
     pub fn chosen(&self, usual: &[Backend]) -> Vec<Backend> {
         let wanted = |backend: &Backend| {
             self.backends.is_empty() || self.backends.iter().any(|named| named.backends.contains(backend))
         };
-        let chosen: BTreeSet<Backend> = usual.iter().copied().filter(wanted).chain(self.required()).collect();
+        let on_request = self.backends.iter().flat_map(|named| named.backends.clone()).filter(|&own| {
+            faultline_adapters::runs_only_when_named(own) && faultline_runner::impossible(own).is_none()
+        });
+        let chosen: BTreeSet<Backend> =
+            usual.iter().copied().filter(wanted).chain(on_request).chain(self.required()).collect();
         chosen.into_iter().collect()
     }
 }
@@ -57,6 +62,10 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
         .filter(|seconds| !seconds.is_zero())
         .map(|seconds| seconds.min(longest))
         .ok_or("write a number of seconds above 0".into())
+}
+
+pub fn threads() -> clap::builder::RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(1..=256)
 }
 
 /// Where a run is recorded.
@@ -100,6 +109,10 @@ pub fn model(text: &str) -> Result<String, String> {
     }
 }
 
+pub fn is_onnx(path: &Path) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case("onnx"))
+}
+
 /// For `--out`.
 pub fn make_folder(folder: &Path) -> anyhow::Result<()> {
     std::fs::create_dir_all(folder)
@@ -107,12 +120,12 @@ pub fn make_folder(folder: &Path) -> anyhow::Result<()> {
 }
 
 /// What the workers run in.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Clone, clap::Args)]
 pub struct Stack {
     /// Use this release of a Python package, such as torch==2.0.1
     #[arg(long = "with", value_name = "PKG==VER")]
     pub pins: Vec<Pin>,
-    /// Use this Python, or virtual environment, for torch. It is never changed
+    /// Use this Python, or virtual environment, for torch and the other Python runtimes. It is never changed
     #[arg(long, value_name = "PATH")]
     pub python: Option<PathBuf>,
     /// The wgpu adapters with this in their name, or `all` [default: hardware, and software only if there is none]
@@ -127,6 +140,21 @@ pub struct Stack {
 }
 
 impl Stack {
+    /// All pins. One of each package stays, so that the stack can be opened.
+    pub fn take_rival_pins(&mut self) -> Vec<Pin> {
+        let (all, mut packages) = (self.pins.clone(), BTreeSet::new());
+        self.pins.retain(|pin| packages.insert(pin.package.clone()));
+        all
+    }
+
+    pub fn is_unset(&self) -> bool {
+        self.pins.is_empty()
+            && self.python.is_none()
+            && self.adapter.is_none()
+            && self.max_memory.is_none()
+            && self.timeout.is_none()
+    }
+
     pub fn open(
         self,
         progress: Rc<dyn Progress>,

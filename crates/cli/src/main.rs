@@ -24,13 +24,13 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    bisect, check, checkup, compare, completions, diagnose, doctor, envs, export, list, new, report, run,
-    site, sweep, validate, watch, worker,
+    bench, bisect, check, checkup, compare, completions, diagnose, doctor, envs, export, list, new, report,
+    run, site, sweep, validate, watch, worker,
 };
 use crate::output::print;
 use crate::status::Status;
 
-/// Tries reported ML-backend bugs on real PyTorch, candle and wgpu.
+/// Tries reported ML-backend bugs on real PyTorch, ONNX Runtime, OpenVINO, IREE, MLX, candle and wgpu.
 #[derive(Debug, Parser)]
 #[command(version, after_help = status::HELP)]
 struct Cli {
@@ -64,7 +64,9 @@ enum Command {
     Sweep(sweep::Args),
     /// Write a standalone reproduction, and a report to paste upstream
     Export(export::Args),
-    /// Run a PyTorch program unchanged, and name the op at which it goes wrong
+    /// Time the same work on several backends in turns, and say which is right, fastest and smallest
+    Bench(bench::Args),
+    /// Name the op at which a PyTorch program or an ONNX model goes wrong
     Diagnose(diagnose::Args),
     /// Run any program, and say whether its memory is flat, a bounded cache, a leak or a spill
     Watch(watch::Args),
@@ -126,7 +128,8 @@ fn obey(command: Command) -> anyhow::Result<Status> {
         Command::Bisect(args) => bisect::main(args),
         Command::Sweep(args) => sweep::main(args),
         Command::Export(args) => export::main(args),
-        Command::Diagnose(args) => diagnose::main(&args),
+        Command::Diagnose(args) => diagnose::main(args),
+        Command::Bench(args) => bench::main(args),
         Command::Watch(args) => watch::main(&args),
         Command::Envs(args) => envs::main(&args),
         Command::Schema => {

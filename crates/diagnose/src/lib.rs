@@ -10,6 +10,7 @@ mod endings;
 mod entry;
 mod input;
 mod known;
+mod model;
 mod piles;
 mod shrinking;
 mod spool;
@@ -28,6 +29,7 @@ use faultline_scenario::Scenario;
 
 use checking::{Checking, Found};
 use confirm::Confirming;
+pub use model::diagnose_model;
 pub use piles::watch_inside;
 use spool::Spool;
 

@@ -1,4 +1,4 @@
-//! Python environments, built by `uv` and cached: one for each torch, and thin overlays on top.
+//! Python environments, built by `uv` and cached: one for each release of a framework, and thin overlays on top.
 
 mod error;
 mod http;
@@ -7,6 +7,7 @@ mod pin;
 mod prune;
 mod releases;
 mod resolve;
+mod runtime;
 mod store;
 #[cfg(all(test, unix))]
 mod tests;
@@ -25,6 +26,8 @@ pub use pep440_rs::Version;
 pub use pin::{Pin, normalise};
 pub use prune::{Entry, cache_cap};
 pub use releases::Release;
+#[doc(hidden)]
+pub use runtime::Runtime;
 pub use torch::Python;
 pub use users::{App, Installed};
 pub use wheels::Wheels;

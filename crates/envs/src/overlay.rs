@@ -65,7 +65,8 @@ impl Envs {
     }
 
     /// The version of `package` in the environment itself.
-    pub(crate) fn installed(&self, python: &Python, package: &str) -> Option<String> {
+    #[doc(hidden)]
+    pub fn installed(&self, python: &Python, package: &str) -> Option<String> {
         let ask = || {
             Ok(uv::run(&duct::cmd!(&python.executable, "-B", "-c", VERSION, package), "")
                 .ok()

@@ -42,7 +42,7 @@ impl Envs {
             Source::Named => command.env("UV_TORCH_BACKEND", source),
             Source::Beside(named) => {
                 let ask = || {
-                    let choice = self.newest(Wheels::Rocm, named, "torch", "0");
+                    let choice = self.newest("torch", named, "torch", "0");
                     let failed = |why| EnvError::Index { package: format!("torch for {named}"), why };
                     choice.map(|choice| choice.index).map_err(failed)
                 };
@@ -55,24 +55,28 @@ impl Envs {
 
     fn choose(
         &self,
-        wheels: Wheels,
+        lead: &str,
         source: &str,
         wanted: &str,
         python: i16,
         retries: &str,
     ) -> Result<Choice, Refusal> {
         let python = format!("--python-version=3.{python}");
-        let depth = if wheels == Wheels::DirectMl { "--prerelease=allow" } else { "--no-deps" };
+        let (built, depth) = match lead {
+            "torch" => ("--only-binary=torch", "--no-deps"),
+            "torch-directml" => ("--only-binary=torch", "--prerelease=allow"),
+            _ => ("--only-binary=:all:", "--no-deps"),
+        };
         let args =
             ["pip", "compile", "-", "--quiet", "--no-header", "--no-annotate", "--emit-index-annotation"];
-        let command = self.uv(args.into_iter().chain(["--only-binary=torch", depth, &python]));
+        let command = self.uv(args.into_iter().chain([built, depth, &python]));
         let command =
             command.map_err(|error| error.to_string()).and_then(|command| self.sourced(command, source));
         let output = uv::run(&command.map_err(Refusal::Failed)?.env("UV_HTTP_RETRIES", retries), wanted)
             .map_err(|why| {
                 if why.contains("No solution") { Refusal::NoSolution(why) } else { Refusal::Failed(why) }
             })?;
-        let pin = |line: &str| line.parse::<Pin>().ok().filter(|pin| pin.package == wheels.lead());
+        let pin = |line: &str| line.parse::<Pin>().ok().filter(|pin| pin.package == lead);
         let choice = output.lines.iter().enumerate().find_map(|(at, line)| {
             let index = output.lines.get(at + 1).and_then(|next| next.trim().strip_prefix("# from "));
             Some(Choice { pin: pin(line)?, index: index.unwrap_or_default().into() })
@@ -88,10 +92,10 @@ impl Envs {
     }
 
     /// What the newest Python gets, of those that get anything. An old one is offered only old releases.
-    fn newest(&self, wheels: Wheels, source: &str, wanted: &str, retries: &str) -> Result<Choice, String> {
+    fn newest(&self, lead: &str, source: &str, wanted: &str, retries: &str) -> Result<Choice, String> {
         let mut complaint = None;
         for python in pythons() {
-            match self.choose(wheels, source, wanted, python, retries) {
+            match self.choose(lead, source, wanted, python, retries) {
                 Ok(choice) => return Ok(choice),
                 Err(Refusal::NoSolution(why)) => _ = complaint.get_or_insert(why),
                 Err(Refusal::Failed(why)) => return Err(why),
@@ -100,11 +104,16 @@ impl Envs {
         Err(complaint.unwrap_or_default())
     }
 
+    /// On the user's own index.
+    pub(crate) fn newest_of(&self, package: &str) -> Result<Pin, String> {
+        self.newest(package, wheels::DEFAULT, package, "2").map(|choice| choice.pin)
+    }
+
     /// The Pythons for which `wanted` has wheels, as uv takes a range.
-    pub(crate) fn pythons_for(&self, wheels: Wheels, source: &str, wanted: &str) -> Result<String, String> {
+    pub(crate) fn pythons_for(&self, lead: &str, source: &str, wanted: &str) -> Result<String, String> {
         let mut fitting = Vec::new();
         for python in pythons() {
-            match self.choose(wheels, source, wanted, python, "2") {
+            match self.choose(lead, source, wanted, python, "2") {
                 Ok(_) => fitting.push(python),
                 Err(Refusal::NoSolution(_)) if fitting.is_empty() => {}
                 Err(Refusal::NoSolution(_)) => break,
@@ -129,7 +138,7 @@ impl Envs {
             for source in &sources {
                 // An index that cannot be reached is not worth a wait when another is left to try.
                 let retries = if Some(source) == sources.last() { "2" } else { "0" };
-                match self.newest(wheels, source, &wanted.join("\n"), retries) {
+                match self.newest(wheels.lead(), source, &wanted.join("\n"), retries) {
                     Ok(Choice { pin, .. }) => {
                         if what == "torch" && source != wheels::DEFAULT {
                             self.tell_if_behind(source, &pin);

@@ -7,7 +7,7 @@ use pep440_rs::Version;
 use crate::store::{Lease, digest};
 use crate::{EnvError, Envs, Pin, Wheels, uv, wheels};
 
-/// An interpreter with torch.
+/// An interpreter with a framework.
 #[derive(Debug, Clone)]
 pub struct Python {
     pub executable: PathBuf,
@@ -33,6 +33,10 @@ impl Python {
         Some(Self { executable, lease: None })
     }
 
+    pub(crate) fn managed(lease: Lease) -> Self {
+        Self { executable: uv::in_venv(&lease.folder, "python"), lease: Some(lease) }
+    }
+
     /// Whether faultline built it.
     pub fn is_managed(&self) -> bool {
         self.lease.is_some()
@@ -40,7 +44,14 @@ impl Python {
 }
 
 impl Envs {
-    /// Whether a pin chooses the environment itself, and is not laid over it.
+    /// `pythons` is a range of versions.
+    pub(crate) fn make_venv(&self, folder: &Path, pythons: &str) -> Result<(), EnvError> {
+        let make = ["venv", "--no-project", "--allow-existing", "--python", pythons].map(Into::into);
+        let made = uv::run(&self.uv(make.into_iter().chain([folder.as_os_str().to_owned()]))?, "");
+        made.map(drop).map_err(|why| EnvError::Install { what: format!("Python {pythons}"), why })
+    }
+
+    /// Whether a pin chooses torch's environment itself, and is not laid over it.
     pub fn is_base(pin: &Pin) -> bool {
         ["torch", "torch-directml"].contains(&&*pin.package)
     }
@@ -76,14 +87,7 @@ impl Envs {
             (self.tell)(&format!("installing {chosen}; this is done once, and can take minutes and 5 GB"));
             let failed = |why| EnvError::Install { what: chosen.to_string(), why };
             let exact = [&wanted[..], &[chosen.to_string()]].concat().join("\n");
-            let python = format!("--python={}", self.pythons_for(wheels, &source, &exact).map_err(failed)?);
-            let make = [
-                "venv".into(),
-                "--no-project".into(),
-                "--allow-existing".into(),
-                folder.as_os_str().to_owned(),
-            ];
-            uv::run(&self.uv(make.into_iter().chain([python.into()]))?, "").map_err(failed)?;
+            self.make_venv(folder, &self.pythons_for(wheels.lead(), &source, &exact).map_err(failed)?)?;
             let install = ["pip", "install", "--only-binary=torch", "-r", "-", "--python"]
                 .map(Into::into)
                 .into_iter()
@@ -97,6 +101,6 @@ impl Envs {
         if is_new {
             self.keep_under_cap();
         }
-        Ok(Python { executable: uv::in_venv(&lease.folder, "python"), lease: Some(lease) })
+        Ok(Python::managed(lease))
     }
 }

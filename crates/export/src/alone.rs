@@ -52,7 +52,7 @@ pub fn disagreement(
     let case = Case::new("script", script).env("EXPORTED", &files[0].0);
     let mut trial = subject.scenario.clone().with_claims(vec![Claim::new("export", "", case)]);
     (trial.dtypes, trial.guessed_dtypes, trial.guessed_backends) = (Vec::new(), false, false);
-    trial.runs_on = faultline_scenario::Stack::default();
+    trial.runs_on = faultline_scenario::Stack::on(&[subject.backend]);
     let mut request = Request::new(vec![trial.into()], scratch.path().into());
     request.backends = vec![subject.backend];
     let summary = faultline_runner::run(runner, &request)?;

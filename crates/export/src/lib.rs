@@ -2,6 +2,7 @@
 
 mod alone;
 mod endings;
+mod graphs;
 mod inputs;
 mod limits;
 mod names;
@@ -60,6 +61,11 @@ fn joins(claim: &Claim) -> bool {
         && claim.trigger.threads.is_none()
 }
 
+/// How a script for a runtime that takes graphs is written, and how it opens its device.
+fn graphs_of(backend: Backend) -> Option<(faultline_worker_runtimes::Language, String)> {
+    faultline_adapters::of(backend.framework())?.graphs(&Device::new(backend, String::new()))
+}
+
 impl<'a> Subject<'a> {
     /// # Panics
     /// Without a claim.
@@ -70,7 +76,7 @@ impl<'a> Subject<'a> {
         dtype: Option<DType>,
         seed: u64,
     ) -> Self {
-        if joins(&claims[0]) {
+        if joins(&claims[0]) && graphs_of(backend).is_none() {
             claims.retain(joins);
         } else {
             claims.truncate(1);
@@ -105,14 +111,17 @@ impl<'a> Subject<'a> {
 
     /// The file, or why there can be none.
     pub fn standalone(&self) -> Result<Standalone, String> {
+        let python = |source| Standalone { extension: "py", source };
+        match (graphs_of(self.backend), &self.claims[0].trigger.work) {
+            (Some(_), Work::Script(script)) => return script::for_a_runtime(self, script).map(python),
+            (Some((language, set_up)), _) => return graphs::source(self, language, &set_up).map(python),
+            _ => {}
+        }
         match (self.form(), &self.claims[0].trigger.work) {
             (Some(Form::Torch { set_up, device }), Work::Script(script)) => {
-                script::source(self, script, (&set_up, &device))
-                    .map(|source| Standalone { extension: "py", source })
+                script::source(self, script, (&set_up, &device)).map(python)
             }
-            (Some(Form::Torch { set_up, device }), _) => {
-                python::source(self, (&set_up, &device)).map(|source| Standalone { extension: "py", source })
-            }
+            (Some(Form::Torch { set_up, device }), _) => python::source(self, (&set_up, &device)).map(python),
             (_, Work::Program(program))
                 if !program.is_portable() || self.claims[0].trigger.compile.is_some() =>
             {

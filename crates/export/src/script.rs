@@ -34,6 +34,17 @@ fn roundings() -> String {
     )
 }
 
+/// On a runtime other than torch, a script has no stand-in for faultline's module.
+pub fn for_a_runtime(subject: &Subject<'_>, script: &Script) -> Result<String, String> {
+    if script.source.contains("import faultline") || script.source.contains("from faultline") {
+        return Err(format!(
+            "on {}, a script that imports faultline has no standalone form",
+            subject.backend
+        ));
+    }
+    source(subject, script, ("", ""))
+}
+
 pub fn source(
     subject: &Subject<'_>,
     script: &Script,

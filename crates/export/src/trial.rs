@@ -63,7 +63,10 @@ fn subjects<'a>(runner: &Runner, selection: &'a Selection, row: &Row, done: &[St
         subject(vec![claim.clone()]).is_rust() || !row.trigger(&claim.name).is_some_and(ends)
     };
     let (together, apart): (Vec<_>, Vec<_>) = claims.into_iter().partition(|claim| {
-        crate::joins(claim) && goes_on(claim) && subject(vec![claim.clone()]).is_writable()
+        crate::joins(claim)
+            && crate::graphs_of(cell.backend).is_none()
+            && goes_on(claim)
+            && subject(vec![claim.clone()]).is_writable()
     });
     let groups = [together].into_iter().chain(apart.into_iter().map(|claim| vec![claim]));
     groups.filter(|claims| !claims.is_empty()).map(subject).collect()

@@ -71,6 +71,15 @@ impl Expected {
         }
     }
 
+    /// The root mean square of the error over that of the truth, where the truth is finite. `None` if that is no number.
+    pub fn relative_error(&self, actual: &HostTensor) -> Option<f64> {
+        let mut whole = Region::default();
+        let pairs =
+            self.values_of(actual)?.into_iter().zip(&self.truth).filter(|(_, truth)| truth.is_finite());
+        pairs.for_each(|(actual, &truth)| whole.add([truth, truth, actual]));
+        whole.relative_error()
+    }
+
     /// `None` if it has another dtype or shape.
     pub(crate) fn values_of(&self, actual: &HostTensor) -> Option<Vec<f64>> {
         let mut values = actual.to_f64();

@@ -1,4 +1,4 @@
-use faultline_program::{Mark, Op};
+use faultline_program::{DType, Mark, Op};
 use faultline_record::{Bytes, Counters, Device};
 use serde::{Deserialize, Serialize};
 
@@ -184,5 +184,16 @@ pub enum Event {
     Needs {
         least: u64,
         most: u64,
+    },
+    /// A lap, with how long its threads waited for a core, and the time that the yardstick took after it.
+    Paced {
+        lap: Lap,
+        waited_ns: u64,
+        yardstick_ns: u64,
+    },
+    /// A runtime has taken a graph. `computed_in` is there if that is not the graph's own dtype.
+    Loaded {
+        provider: String,
+        computed_in: Option<DType>,
     },
 }

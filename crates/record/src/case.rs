@@ -110,6 +110,19 @@ pub struct Case {
     /// The largest error as a share of the allowed one, where all values were finite.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error_ratio: Option<f64>,
+    /// The root mean square of the error over that of the reference, in the result where that is largest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<f64>,
+    /// What a runtime says ran its graphs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
+    /// The dtype that a runtime says it computed in, where that is not the work's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub computed_in: Option<Precision>,
+    /// From the start of the worker to the end of its first timed pass. It is never stored, since most workers are forks.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub first_result_seconds: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub damage: Option<Damage>,
     /// Null where it gave the judge no values.
@@ -188,6 +201,10 @@ impl Case {
             load: None,
             repeats: None,
             error_ratio: None,
+            error: None,
+            provider: None,
+            computed_in: None,
+            first_result_seconds: None,
             damage: None,
             coverage: None,
             reference: None,
@@ -265,6 +282,10 @@ pub struct Timing {
     pub wall_ns: Vec<u64>,
     /// Mean CPU time of one iteration, over all threads.
     pub cpu_ns: Option<u64>,
+    /// The median time of an iteration, less any wait for a core, over that of a fixed piece of work timed in turns with it.
+    /// Null on a GPU.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub yardsticks: Option<f64>,
 }
 
 /// What a workaround did, beside its trigger. Null is unknown.

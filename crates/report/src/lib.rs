@@ -6,7 +6,6 @@ pub mod formats;
 pub mod history;
 mod matrix;
 pub mod site;
-mod statistics;
 mod words;
 
 pub use matrix::{Matrix, Row};

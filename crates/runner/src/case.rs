@@ -18,6 +18,8 @@ use crate::{RunError, Runner, Target, script};
 const LONGEST_DETAIL: usize = 700;
 const LONGEST_NAME: usize = 200;
 
+pub const FOR_TORCH: &str = "a script runs on torch backends only";
+
 /// How a case is to be run, besides its work.
 #[derive(Debug, Clone, Copy)]
 pub struct Terms {
@@ -63,8 +65,10 @@ impl Runner {
         terms: Terms,
         line: &mut record::Case,
     ) -> Result<Asked, RunError> {
-        (line.seed, line.program_hash, line.load) = (self.options.seed, case.hash(), faultline_meter::load());
         let mut case = case.clone();
+        // With other threads it is other work, which has a history of its own.
+        case.threads = case.threads.or(self.options.threads);
+        (line.seed, line.program_hash, line.load) = (self.options.seed, case.hash(), faultline_meter::load());
         if terms.measure == Measure::Growth {
             for &(name, value) in target.adapter.growth_variables(target.device.backend) {
                 case.env.entry(name.into()).or_insert(value.into());
@@ -74,10 +78,10 @@ impl Runner {
             Work::Program(program) => {
                 self.program(target, &case, program, terms, line).map(|()| Asked::default())?
             }
-            Work::Script(script) if target.adapter.runs_torch() => {
+            Work::Script(script) if target.python.is_some() => {
                 self.script(target, &case, script, terms, line)?
             }
-            _ => stop(line, Outcome::Unsupported, "a script runs on torch backends only".into())?,
+            _ => stop(line, Outcome::Unsupported, FOR_TORCH.into())?,
         };
         if line.outcome.failed() {
             line.whole_failure = format!("{}\n{}", line.detail, line.whole_failure);

@@ -4,7 +4,7 @@ use faultline_program::DType;
 use faultline_record::{self as record, Bytes, Cell, Counter, Line, Outcome, Role};
 use faultline_scenario::{Case, Claim, Measure, Setting, Work, cell_verdict, claim_verdict};
 
-use crate::case::Terms;
+use crate::case::{FOR_TORCH, Terms};
 use crate::refusal::Refusal;
 use crate::{RunError, Runner, Selection, Target, workaround};
 
@@ -37,7 +37,14 @@ impl Runner {
                     dtype.into(),
                 );
                 (line.device, line.packages) = (Some(device.name.clone()), device.packages.clone());
-                self.case(target, &claim, case, dtype, &lines, &mut line)?;
+                // A script is written for one framework, which is torch unless its scenario names another.
+                let is_named = scenario.runs_on.backends().contains(&device.backend);
+                if matches!(case.work, Work::Script(_)) && !target.adapter.runs_torch() && !is_named {
+                    (line.seed, line.program_hash) = (self.options.seed, case.hash());
+                    (line.outcome, line.detail) = (Outcome::Unsupported, FOR_TORCH.into());
+                } else {
+                    self.case(target, &claim, case, dtype, &lines, &mut line)?;
+                }
                 scenario.annotate(&claim, &mut line, device);
                 record(Line::Case(Box::new(line.clone())))?;
                 lines.push(line);

@@ -32,7 +32,7 @@ pub use assess::rule_alone;
 pub use batch::{Answer, Answered, Batch};
 pub use error::RunError;
 #[doc(hidden)]
-pub use operators::Judged;
+pub use operators::{Ended, Judged};
 pub use options::{Options, Progress, Silent, fresh_seed};
 pub use plan::{Request, Selection, Shard, matching_names};
 pub use probe::{Missing, candidates, impossible};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use faultline_process::Exit;
-use faultline_program::{Estimate, Mark};
+use faultline_program::{DType, Estimate, Mark};
 use faultline_protocol::{Checked, Failure, Lap, Wish};
 use faultline_record::{Bytes, Counter, Counters, Device, MemorySeries};
 
@@ -38,6 +38,12 @@ pub struct Observed {
     pub adapters: Vec<(String, bool)>,
     pub step: Option<Vec<usize>>,
     pub laps: Vec<Lap>,
+    /// By their label, the time of each lap's iteration in yardsticks.
+    pub paces: BTreeMap<String, Vec<f64>>,
+    /// From the start of the job to the end of its first lap.
+    pub first_lap: Option<Duration>,
+    pub provider: Option<String>,
+    pub computed_in: Option<DType>,
     /// The read step, and the file.
     pub tensors: Vec<(usize, String)>,
     /// A script's name for a tensor, and the file.

@@ -34,6 +34,16 @@ pub struct Judged {
     pub stopped: Option<String>,
 }
 
+/// What came of [`Runner::run_python`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Ended {
+    pub folder: tempfile::TempDir,
+    pub stopped: Option<(Outcome, String)>,
+    pub fallback: Option<String>,
+    pub computed_in: Option<faultline_program::DType>,
+}
+
 impl Runner {
     #[doc(hidden)]
     pub fn judge_in_torch(&mut self, target: &Target, source: String) -> Result<Judged, RunError> {
@@ -44,6 +54,21 @@ impl Runner {
         let limits = Limits::new(&self.options, Some(&target.device), None);
         let stopped = assess::stopped(&seen, None, limits, "").map(|(_, why)| why);
         Ok(Judged { damage: values.damage, reference: Vec::from_iter(values.references).join("; "), stopped })
+    }
+
+    /// Runs Python that sees `run`, and leaves its answer in the folder. With it comes what ended it early.
+    #[doc(hidden)]
+    pub fn run_python(&mut self, target: &Target, source: String) -> Result<Ended, RunError> {
+        let inputs = self.folder()?;
+        tensors::save(&inputs.path().join(STREAMS), []).map_err(self.scratch_error())?;
+        let (seen, folder) = self.python_job(target, Ok(source), inputs.path().join(STREAMS), None)?;
+        if let Ending::Failed(Failure::Setup(why)) = &seen.ending {
+            return Err(RunError::Usage(why.clone()));
+        }
+        let limits = Limits::new(&self.options, Some(&target.device), None);
+        let stopped =
+            assess::stopped(&seen, None, limits, "").map(|(how, why)| (how, self.scrubber.clean(&why)));
+        Ok(Ended { folder, stopped, fallback: seen.fallback, computed_in: seen.computed_in })
     }
 
     fn python_job(

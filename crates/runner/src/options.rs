@@ -31,6 +31,10 @@ pub struct Options {
     pub models: Vec<String>,
     /// The package whose releases are searched. A script has to import it.
     pub searched: Option<String>,
+    /// Of a case that does not choose its own.
+    pub threads: Option<u32>,
+    /// Every worker starts from scratch, so that its start can be timed.
+    pub cold: bool,
 }
 
 impl Options {
@@ -49,6 +53,8 @@ impl Options {
             warm: false,
             models: Vec::new(),
             searched: None,
+            threads: None,
+            cold: false,
         }
     }
 }

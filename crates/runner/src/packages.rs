@@ -20,7 +20,14 @@ impl Runner {
         more: &[String],
     ) -> Result<Result<(), String>, RunError> {
         let Some(python) = target.python.clone() else { return Ok(Ok(())) };
-        let pins: Vec<Pin> = self.options.pins.iter().filter(|pin| !Envs::is_base(pin)).cloned().collect();
+        let backend = target.device.backend;
+        // What is pinned for torch's sake could bring all of torch into another runtime's environment.
+        let is_laid = |pin: &&Pin| match target.adapter.runs_torch() {
+            true => !Envs::is_base(pin),
+            false if python.is_managed() && faultline_adapters::is_base(backend, &pin.package) => false,
+            false => more.contains(&pin.package) || self.envs.installed(&python, &pin.package).is_some(),
+        };
+        let pins: Vec<Pin> = self.options.pins.iter().filter(is_laid).cloned().collect();
         // The package whose releases are searched may be the one that brings the device.
         let searched = self.searched_overlay().filter(|package| {
             faultline_adapters::is_plug_in(target.device.backend) && !more.contains(package)

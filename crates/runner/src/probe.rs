@@ -32,13 +32,17 @@ fn adapter_of(backend: Backend) -> Result<&'static dyn Adapter, &'static str> {
         .ok_or(NO_ADAPTER)
 }
 
-/// The backends that this host may have.
+/// The backends that this host may have, of those that run without being named.
 pub fn candidates() -> Vec<Backend> {
     let host = &Host::this();
     let possible = |&adapter: &&'static dyn Adapter| {
         adapter.backends().into_iter().filter(move |&backend| adapter.impossible(backend, host).is_none())
     };
-    faultline_adapters::ALL.iter().flat_map(possible).collect()
+    faultline_adapters::ALL
+        .iter()
+        .filter(|adapter| !adapter.runs_only_when_named())
+        .flat_map(possible)
+        .collect()
 }
 
 impl Runner {

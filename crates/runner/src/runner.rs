@@ -94,12 +94,15 @@ impl Runner {
                     "--python brings its own torch, and is never changed; leave out one of the two".into(),
                 );
             }
-            // With no index to ask, the cache may have the release all the same.
-            if let Some(error) = self.envs.check(pin).err().filter(EnvError::is_usage) {
-                return Err(error.into());
-            }
+            self.check_release(pin)?;
         }
         Ok(())
+    }
+
+    /// With no index to ask it passes, since the cache may have the release all the same.
+    #[doc(hidden)]
+    pub fn check_release(&self, pin: &faultline_envs::Pin) -> Result<(), RunError> {
+        self.envs.check(pin).err().filter(EnvError::is_usage).map_or(Ok(()), |error| Err(error.into()))
     }
 
     /// Ends the fork servers, which keep their environments' files open.
@@ -107,6 +110,12 @@ impl Runner {
         self.servers.clear();
         self.unforkable.clear();
         self.equipped.clear();
+    }
+
+    /// Lets work that this run has done be done again.
+    #[doc(hidden)]
+    pub fn forget(&mut self) {
+        self.done.clear();
     }
 
     /// A new folder, which goes when it is dropped or the run is interrupted.

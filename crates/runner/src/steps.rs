@@ -74,8 +74,8 @@ impl Runner {
         };
         let (seen, is_torchs_rule) = std::mem::take(&mut tried.kept);
         if seen.ending == Ending::Finished && program.is_seeded() {
-            // An export finds a check's places in the whole program.
-            let plain = if is_portable {
+            // An export finds a check's places in the whole program, and a runtime would cut other graphs.
+            let plain = if is_portable && target.adapter.graphs(device).is_none() {
                 Sources::new(work.program.values_only(), case.compile.as_deref())
             } else {
                 work.clone()
@@ -129,8 +129,9 @@ impl Runner {
         }
         let streams = || tensors::load(&saved).unwrap_or_else(|_| program.streams(seed));
         let expected = (!seen.tensors.is_empty()).then(|| self.references.of(program, seed, streams));
-        let mut values =
-            Values::of_program(&seen, folder.path(), expected.as_deref().unwrap_or_default(), &steps.results);
+        let (expected, with_spots) =
+            (expected.as_deref().unwrap_or_default(), target.adapter.graphs(&target.device).is_some());
+        let mut values = Values::of_program(&seen, folder.path(), expected, &steps.results, with_spots);
         values.repeats = values.repeats.filter(|_| repeats_a_read(&work.program));
         Ok(Ok(Tried { seed, values, kept: (seen, false) }))
     }

@@ -45,6 +45,7 @@ struct Supervisor<'a> {
     /// What a script has started counts toward its memory.
     descendants: Vec<u32>,
     driver: Option<DriverMeter>,
+    start: Instant,
     ready: Option<Instant>,
     /// The last event was a lap, so the next may well be one.
     timing: bool,
@@ -69,6 +70,7 @@ pub fn supervise(link: Link<'_>, job: &Job, limits: Limits) -> Observed {
         pid: None,
         descendants: Vec::new(),
         driver: None,
+        start: Instant::now(),
         ready: None,
         timing: false,
         finished: false,
@@ -88,7 +90,7 @@ pub fn supervise(link: Link<'_>, job: &Job, limits: Limits) -> Observed {
 
 impl Supervisor<'_> {
     fn follow(&mut self) -> Ending {
-        let start = Instant::now();
+        let start = self.start;
         let (mut heard, mut polled, mut polled_slowly) = (start, start, start);
         loop {
             let poll = if self.timing && self.is_far_from_limits() { TIMED_POLL } else { POLL };
@@ -138,7 +140,25 @@ impl Supervisor<'_> {
                 (seen.device, seen.pci, self.ready) = (Some(*device), pci, Some(Instant::now()));
             }
             Event::Step { at } => seen.step = Some(at),
-            Event::Lap(lap) if seen.laps.len() < MOST_EVENTS => seen.laps.push(lap),
+            Event::Lap(lap) if seen.laps.len() < MOST_EVENTS => {
+                seen.first_lap.get_or_insert(self.start.elapsed());
+                seen.laps.push(lap)
+            }
+            Event::Paced { lap, waited_ns, yardstick_ns } => {
+                if !lap.warm_up
+                    && lap.calls > 0
+                    && yardstick_ns > 0
+                    && waited_ns < lap.wall_ns
+                    && seen.laps.len() < MOST_EVENTS
+                {
+                    let pace = (lap.wall_ns - waited_ns) as f64 / lap.calls as f64 / yardstick_ns as f64;
+                    seen.paces.entry(lap.label.clone()).or_default().push(pace);
+                }
+                return self.take(Event::Lap(lap));
+            }
+            Event::Loaded { provider, computed_in } => {
+                (seen.provider, seen.computed_in) = (Some(provider), computed_in.or(seen.computed_in));
+            }
             Event::Tensor { read, file } if seen.tensors.len() < MOST_EVENTS => {
                 seen.tensors.push((read, file))
             }

@@ -15,7 +15,7 @@ use crate::{RunError, Runner, Target};
 
 const SIGKILL: i32 = 9;
 /// An idle server holds a few hundred megabytes.
-const KEPT_SERVERS: usize = 3;
+const KEPT_SERVERS: usize = 6;
 
 impl Runner {
     /// Runs `job` to its end. With `warm`, its process may be a fork of one that has imported the framework.
@@ -50,7 +50,8 @@ impl Runner {
             .map_err(Into::into)
             .and_then(|text| std::fs::write(&path, text))
             .map_err(self.scratch_error())?;
-        let may_fork = warm && cfg!(target_os = "linux") && !self.unforkable.contains(launch);
+        let may_fork =
+            warm && !self.options.cold && cfg!(target_os = "linux") && !self.unforkable.contains(launch);
         let mut observed = None;
         if let Some(worker) = target.adapter.python().filter(|worker| may_fork && worker.forks())
             && let Some(mut server) = self.server(launch)

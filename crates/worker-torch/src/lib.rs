@@ -12,6 +12,8 @@ pub use compact::compact;
 pub use install::install;
 #[doc(hidden)]
 pub use jobs::Sources;
+#[doc(hidden)]
+pub use translate::translate_for_a_runtime;
 pub use translate::{translate, translate_quietly};
 
 /// The code that takes valid calls from torch's tests. What it has drawn is kept until it changes.

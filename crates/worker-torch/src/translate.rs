@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use faultline_program::{Input, Operator, Program, Step};
 use faultline_protocol::Failure;
 
-use crate::spelling::{Compiled, constant, dtype, number, statement, text};
+use crate::spelling::{Compiled, Variables, constant, dtype, number, statement, text};
 
 /// The Python for a lowered program.
 pub fn translate(program: &Program) -> Result<String, Failure> {
@@ -24,6 +24,20 @@ pub(crate) fn work(program: &Program, compiler: Option<&str>) -> Result<String, 
             &format!("compiled = run.compiler({})\n{}\n", text(compiler), compiled.definitions.join("\n"));
         writer.compiled = compiled.statements;
     }
+    writer.block(&program.steps)?;
+    Ok(writer.source)
+}
+
+/// The same for a runtime other than torch. `graphs` gives the statements of the steps that compute or free.
+#[doc(hidden)]
+pub fn translate_for_a_runtime(
+    program: &Program,
+    quiet: bool,
+    graphs: impl FnOnce(&mut Variables<'_>) -> Result<Compiled, Failure>,
+) -> Result<String, Failure> {
+    let mut writer = Writer { quiet, without_torch: true, ..Writer::default() };
+    let compiled = graphs(&mut |name| writer.variable(name))?;
+    (writer.source, writer.compiled) = (compiled.definitions.join("\n") + "\n", compiled.statements);
     writer.block(&program.steps)?;
     Ok(writer.source)
 }
@@ -52,6 +66,7 @@ pub fn translate_quietly(program: &Program) -> Result<String, Failure> {
 #[derive(Default)]
 struct Writer {
     quiet: bool,
+    without_torch: bool,
     /// An operator may return several tensors, or numbers.
     reads_anything: bool,
     /// By the place among the flattened steps, of which `done` have been written.
@@ -78,6 +93,14 @@ impl Writer {
         self.variables.entry(name.into()).or_insert_with(|| format!("t{count}_{plain}")).clone()
     }
 
+    fn made(&mut self, made: &Input, shape: &str) -> String {
+        let value = match made.fill.constant().filter(|_| self.without_torch) {
+            Some(value) => format!("run.full({shape}, \"{}\", {})", made.dtype, number(value.into())),
+            None => input(made, shape, ""),
+        };
+        format!("{} = {value}", self.variable(&made.name))
+    }
+
     fn line(&mut self, deeper: usize, line: &str) {
         self.source.extend(["    ".repeat(self.path.len() - 1 + deeper).as_str(), line, "\n"]);
     }
@@ -85,14 +108,15 @@ impl Writer {
     fn block(&mut self, steps: &[Step]) -> Result<(), Failure> {
         for (index, step) in steps.iter().enumerate() {
             self.path.push(index);
-            if !self.quiet {
-                self.line(0, &format!("run.at({:?})", self.path));
-            }
             let line = self.compiled.remove(&self.done).map_or_else(|| self.statement(step), Ok)?;
             self.done += 1;
+            // A runtime's graph runs at its last step, and the others would only slow a timed loop.
+            if !self.quiet && (line != "pass" || !self.without_torch) {
+                self.line(0, &format!("run.at({:?})", self.path));
+            }
             self.line(0, &line);
             if let Step::Each { input: each, .. } = step {
-                let made = format!("{} = {}", self.variable(&each.name), input(each, "shape", ""));
+                let made = self.made(each, "shape");
                 self.line(1, &made);
             } else if line.ends_with(':') && step.body().is_empty() {
                 self.line(1, "pass");
@@ -106,9 +130,7 @@ impl Writer {
     fn statement(&mut self, step: &Step) -> Result<String, Failure> {
         let lacking = || Failure::Unsupported(format!("the torch worker lacks `{step}`"));
         Ok(match step {
-            Step::Input(made) => {
-                format!("{} = {}", self.variable(&made.name), input(made, &format!("{:?}", made.shape), ""))
-            }
+            Step::Input(made) => self.made(made, &format!("{:?}", made.shape)),
             Step::Call(_) | Step::View { .. } | Step::Operator(_) => {
                 let line = statement(step, &mut |name| self.variable(name))?.ok_or_else(lacking)?;
                 match step {

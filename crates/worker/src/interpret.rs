@@ -12,6 +12,8 @@ use faultline_protocol::{Event, Failure, Gauge, Lap, tensors};
 use faultline_record::{Bytes, Counter, Counters};
 
 use crate::link::Link;
+use crate::timing::Timed;
+use crate::yardstick::Waits;
 use crate::{Engine, send, timing};
 
 /// A tensor, and the size of the storage that it shares with its views.
@@ -127,7 +129,7 @@ impl<'a, E: Engine> Machine<'a, E> {
                     self.block(steps)?;
                 }
             }
-            Step::Lap { label, steps } => send(&Event::Lap(self.lap(label, steps, 1)?)),
+            Step::Lap { label, steps } => send(&self.lap(label, steps, 1)?.paced()),
             Step::Bench { label, seconds, steps } => self.bench(label, *seconds, steps)?,
             _ => return Err(Failure::Unsupported(format!("this worker lacks the step `{step}`"))),
         }
@@ -207,18 +209,20 @@ impl<'a, E: Engine> Machine<'a, E> {
         Ok(())
     }
 
-    fn lap(&mut self, label: &'a str, steps: &'a [Step], calls: u64) -> Result<Lap, Failure> {
+    fn lap(&mut self, label: &'a str, steps: &'a [Step], calls: u64) -> Result<Timed, Failure> {
         let warm_up = self.warmed.insert(label);
         let was_quiet = self.quiet;
         self.quiet |= !warm_up;
         self.engine.synchronize()?;
+        let waits = Waits::now();
         let (cpu, start) = (ProcessTime::try_now().ok(), Instant::now());
         (0..calls).try_for_each(|_| self.block(steps))?;
         self.engine.synchronize()?;
         let wall_ns = start.elapsed().as_nanos() as u64;
         let cpu_ns = cpu.and_then(|cpu| cpu.try_elapsed().ok()).map(|spent| spent.as_nanos() as u64);
         self.quiet = was_quiet;
-        Ok(Lap { label: label.into(), warm_up, calls, wall_ns, cpu_ns })
+        let waited_ns = waits.longest_since();
+        Ok(Timed { lap: Lap { label: label.into(), warm_up, calls, wall_ns, cpu_ns }, waited_ns })
     }
 
     fn bench(&mut self, label: &'a str, seconds: f64, steps: &'a [Step]) -> Result<(), Failure> {
@@ -226,6 +230,6 @@ impl<'a, E: Engine> Machine<'a, E> {
             let before = timing::new_pages();
             Ok((self.lap(label, steps, calls)?, timing::new_pages().saturating_sub(before)))
         };
-        timing::bench(seconds, time, |lap| send(&Event::Lap(lap)))
+        timing::bench(seconds, time, |event| send(&event))
     }
 }

@@ -6,6 +6,7 @@ mod interpret;
 mod link;
 mod own_code;
 mod timing;
+mod yardstick;
 
 use std::io;
 

@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use faultline_protocol::{Failure, Lap};
+use faultline_protocol::{Event, Failure, Lap};
 
 macro_rules! shared {
     ($($(#[$why:meta])* $name:ident: $type:ty = $value:literal;)*) => {
@@ -45,19 +45,33 @@ pub fn new_pages() -> u64 {
     0
 }
 
+/// A lap, and how long its threads waited for a core.
+#[derive(Debug, Clone)]
+pub struct Timed {
+    pub lap: Lap,
+    pub waited_ns: u64,
+}
+
+impl Timed {
+    /// Runs the yardstick.
+    pub fn paced(self) -> Event {
+        Event::Paced { lap: self.lap, waited_ns: self.waited_ns, yardstick_ns: crate::yardstick::time() }
+    }
+}
+
 /// `time` makes so many calls, and gives their lap with the count of new pages that they took.
 pub fn bench(
     seconds: f64,
-    mut time: impl FnMut(u64) -> Result<(Lap, u64), Failure>,
-    mut report: impl FnMut(Lap),
+    mut time: impl FnMut(u64) -> Result<(Timed, u64), Failure>,
+    mut report: impl FnMut(Event),
 ) -> Result<(), Failure> {
     let (first, first_pages) = time(1)?;
-    report(Lap { warm_up: true, ..first });
+    report(Event::Lap(Lap { warm_up: true, ..first.lap }));
     let mut calls = 1;
     let (batch_ns, pages) = loop {
         match time(calls)? {
-            (lap, _) if lap.wall_ns < SHORTEST_BATCH_NS => calls *= 2,
-            (lap, pages) => break (lap.wall_ns, pages),
+            (Timed { lap, .. }, _) if lap.wall_ns < SHORTEST_BATCH_NS => calls *= 2,
+            (Timed { lap, .. }, pages) => break (lap.wall_ns, pages),
         }
     };
     if pages < MANY_PAGES * calls && pages.max(first_pages * calls) * PAGE_IS_CHEAP_NS > batch_ns {
@@ -72,10 +86,10 @@ pub fn bench(
     }
     let (start, mut samples, mut held) = (Instant::now(), Vec::new(), Vec::new());
     while !enough(&samples, start.elapsed().as_secs_f64() >= seconds) {
-        let (lap, _) = time(calls)?;
-        samples.push(lap.wall_ns);
-        held.push(lap);
-        if held.iter().map(|lap| lap.wall_ns).sum::<u64>() >= HELD_NS {
+        let (timed, _) = time(calls)?;
+        samples.push(timed.lap.wall_ns);
+        held.push(timed.paced());
+        if samples.iter().rev().take(held.len()).sum::<u64>() >= HELD_NS {
             held.drain(..).for_each(&mut report);
         }
     }
@@ -112,9 +126,13 @@ mod tests {
             made += 1;
             // One early call is calm by luck.
             let (wall_ns, pages) = if made < 15 && made != 5 { (9_000_000, 2000) } else { (3_000_000, 0) };
-            Ok((Lap { label: String::new(), warm_up: false, calls, wall_ns, cpu_ns: None }, pages))
+            let lap = Lap { label: String::new(), warm_up: false, calls, wall_ns, cpu_ns: None };
+            Ok((Timed { lap, waited_ns: 0 }, pages))
         };
-        bench(3600.0, time, |lap| sampled.extend((!lap.warm_up).then_some(lap.wall_ns))).unwrap();
+        let report = |event| {
+            sampled.extend(if let Event::Paced { lap, .. } = event { Some(lap.wall_ns) } else { None })
+        };
+        bench(3600.0, time, report).unwrap();
         assert_eq!(sampled, [3_000_000; STABLE_AFTER]);
     }
 

@@ -62,7 +62,15 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         selection.scenario = selection.scenario.with_symptoms(Symptom::any_with(signature));
     }
     let backend = match args.backends.required()[..] {
-        [] => selection.scenario.runs_on.backends().first().copied().unwrap_or(faultline_adapters::USUAL),
+        [] => {
+            let runs_on = &selection.scenario.runs_on;
+            let is_its_own = |&own: &_| faultline_adapters::is_base(own, &args.package);
+            let own = faultline_adapters::listed()
+                .into_iter()
+                .filter(is_its_own)
+                .find(|&own| runs_on.has_backend(own));
+            runs_on.backends().first().copied().or(own).unwrap_or(faultline_adapters::USUAL)
+        }
         [backend] => backend,
         _ => bail!("bisect takes one backend"),
     };

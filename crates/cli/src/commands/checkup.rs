@@ -21,7 +21,7 @@ const OVERTIME: f64 = 1.08;
 
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "It uses the Python that you use, and installs nothing unless --with asks for it. It exits with 1 if a dtype \
+    after_help = "It uses the Python that you use, and installs nothing unless --with or --backend asks for it. It exits with 1 if a dtype \
     is broken, and with 3 if no dtype got a grade or a backend that you named does not start.\n\nExamples:\n  \
     faultline checkup\n  faultline checkup --python ~/ComfyUI/venv --budget 300\n  faultline checkup --share my-gpu.jsonl"
 )]
@@ -174,7 +174,8 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
     faultline_process::clean_up_on_interrupt();
 
     let named = args.backends.chosen(&faultline_runner::candidates());
-    let has_python = args.backends.is_empty() || named.iter().copied().any(faultline_adapters::has_packages);
+    let has_python =
+        args.backends.is_empty() || named.iter().any(|&own| faultline_adapters::is_base(own, "torch"));
     let is_users = has_python && !args.stack.pins.iter().any(Envs::is_base);
     let installed = is_users.then(|| users_python(args.stack.python.as_deref(), end)).transpose()?;
     if let Some(found) = &installed {
@@ -188,7 +189,7 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
     let display = Rc::new(Display::new(false));
     let mut runner = args.stack.open(display.clone(), |options| options.seed = faultline_checkup::SEED)?;
     args::warn_of_idle_pins(&runner, backends.iter().copied());
-    if !pinned.is_empty() {
+    if !pinned.is_empty() || backends.iter().copied().any(faultline_adapters::runs_only_when_named) {
         display.case("installing");
         backends.iter().try_for_each(|&backend| runner.targets(backend).map(drop))?;
         end = Instant::now() + args.budget;

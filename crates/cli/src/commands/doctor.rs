@@ -26,7 +26,10 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let mut runner =
         args.stack.open(display.clone(), |options| _ = options.adapter.get_or_insert("all".into()))?;
     let (mut text, mut any, mut missing) = (String::new(), false, false);
-    for backend in args.backends.chosen(&faultline_adapters::listed()) {
+    let (on_request, usual): (Vec<_>, Vec<_>) = faultline_adapters::listed()
+        .into_iter()
+        .partition(|&backend| args.backends.is_empty() && faultline_adapters::runs_only_when_named(backend));
+    for backend in args.backends.chosen(&usual) {
         let found = runner.targets(backend)?;
         any |= found.is_ok();
         missing |= found.is_err() && args.backends.required().contains(&backend);
@@ -44,6 +47,15 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
                 )
             }
         };
+    }
+    if args.format == Plain::Table && !on_request.is_empty() {
+        let mut names: Vec<String> = on_request.iter().map(|own| own.framework().to_string()).collect();
+        names.dedup();
+        let words = format!(
+            "Not tried, since they are installed only when --backend names them: {}.",
+            names.join(", ")
+        );
+        text += &format!("\n{}", paragraph(0, &words));
     }
     display.finish();
     crate::print(&text);

@@ -38,6 +38,9 @@ pub struct Args {
     /// The seed of the inputs [default: a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Threads on the CPU. One gives steady figures on a shared machine [default: the framework's own choice]
+    #[arg(long, value_name = "N", value_parser = args::threads())]
+    threads: Option<u32>,
     #[command(flatten)]
     recording: Recording,
     #[arg(long, value_enum, default_value = "table")]
@@ -72,6 +75,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let display = Rc::new(Display::new(args.format == Format::Json));
     let mut runner = args.stack.open(display.clone(), |options| {
         options.profile = if args.profile == "full" { Profile::Full } else { Profile::Quick };
+        options.threads = args.threads;
         (options.seed, options.models) = (args.seed.unwrap_or(options.seed), args.models);
     })?;
     if args.filters.is_empty() && runner.options.profile == Profile::Quick {

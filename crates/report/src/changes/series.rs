@@ -1,5 +1,6 @@
 use std::collections::HashMap;
 
+use faultline_judge::median;
 use faultline_record::Role;
 
 use super::step::{self, Step};
@@ -63,7 +64,33 @@ impl<'a> Series<'a> {
     }
 
     pub fn steps(&self) -> Vec<Step> {
-        step::find(&self.values(), self.metric)
+        let (values, steady) = (self.values(), self.steady());
+        let first = values.len() - steady.len();
+        if steady.is_empty() {
+            return step::find(&values, self.metric);
+        }
+        // In it/s, at the speed that the machine usually had.
+        let scale = median(values[first..].iter().zip(&steady).map(|(rate, own)| rate / own)).unwrap_or(1.0);
+        let rates: Vec<f64> = steady.iter().map(|own| own * scale).collect();
+        let later = step::find_in_steady(&rates).into_iter().map(|own| Step { at: own.at + first, ..own });
+        let unseen = if first == 0 { 0 } else { first + step::FEWEST_BEFORE };
+        let mut steps: Vec<Step> =
+            step::find(&values, self.metric).into_iter().filter(|own| own.at < unseen).collect();
+        steps.extend(later.filter(|own| own.at >= unseen));
+        steps
+    }
+
+    /// Iterations for each yardstick, of the last runs that had the same yardstick. It is empty if they are too few.
+    fn steady(&self) -> Vec<f64> {
+        // The yardstick is as fast as the Python that runs it.
+        let python = |case: &'a CasePoint| case.packages.get("python");
+        let newest = python(self.points[self.points.len() - 1].1);
+        let rate = |&(_, case): &(_, &'a CasePoint)| {
+            case.yardsticks.filter(|_| python(case) == newest).map(|own| 1.0 / f64::from(own))
+        };
+        let mut rates: Vec<f64> = self.points.iter().rev().map_while(rate).collect();
+        rates.reverse();
+        if self.metric == Metric::Rate && rates.len() >= step::FEWEST_RUNS { rates } else { Vec::new() }
     }
 
     pub(super) fn changes(&self) -> Vec<Change> {
@@ -94,7 +121,11 @@ impl<'a> Series<'a> {
             let rose = run
                 .fingerprint
                 .cores
-                .filter(|_| self.metric == Metric::Rate)
+                // Threads that wait for each other slow down by more than any yardstick shows.
+                .filter(|_| {
+                    self.metric == Metric::Rate
+                        && !(case.has_one_thread && self.points.len() - self.steady().len() < step.at)
+                })
                 .and_then(|cores| step::load_rose(&self.loads(), step, cores));
             change.former_ids.push(former);
             change.busy = rose.is_some();

@@ -6,9 +6,9 @@
 use faultline_judge::median;
 
 use super::Metric;
-use crate::statistics::{mean, student, variance};
+use faultline_judge::statistics::{mean, student, variance};
 
-const FEWEST_BEFORE: usize = 7;
+pub(super) const FEWEST_BEFORE: usize = 7;
 const MOST_BEFORE: usize = 30;
 /// A few dozen pages come and go in any process.
 const LEAST_BYTES: f64 = 256.0 * 1024.0;
@@ -18,6 +18,8 @@ const LOOKS: [(usize, f64); 2] = [(3, 2.6), (8, 4.0)];
 /// worse than the others let one expect. Each further 1% asks for 0.08 more in that quantile.
 const QUIET: f64 = 0.04;
 const WARINESS: f64 = 8.0;
+const STEADY_NOISES: f64 = 8.0;
+const STEADY_LEAST: f64 = 0.10;
 pub const FEWEST_RUNS: usize = FEWEST_BEFORE + LOOKS[0].0;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -41,11 +43,11 @@ fn least(metric: Metric, log: f64) -> f64 {
     }
 }
 
-fn differs(before: &[f64], after: &[f64], rarity: f64, metric: Metric) -> bool {
+fn differs(before: &[f64], after: &[f64], rarity: f64, least: &dyn Fn(f64, f64) -> f64) -> bool {
     let (level, (n, k)) = (mean(before), (before.len() as f64, after.len() as f64));
     let (shift, noise) = (mean(after) - level, variance(before).unwrap_or(f64::INFINITY).sqrt());
     // One odd run is no step: each has to have moved.
-    shift.abs() >= least(metric, level)
+    shift.abs() >= least(level, noise)
         && after.iter().all(|value| (value - level) / shift > 0.25)
         && shift.abs()
             >= student(rarity + WARINESS * (noise - QUIET).max(0.0), n - 1.0)
@@ -64,6 +66,17 @@ pub fn load_rose(loads: &[Option<f64>], step: Step, cores: u32) -> Option<(f64, 
 
 /// The steps that still hold at the end of the series, the oldest first.
 pub fn find(values: &[f64], metric: Metric) -> Vec<Step> {
+    find_from(values, |level, _| least(metric, level))
+}
+
+/// The same in rates that were measured in yardsticks. What is left of their noise comes in spells, which a smaller
+/// step than this cannot be told from.
+pub fn find_in_steady(rates: &[f64]) -> Vec<Step> {
+    find_from(rates, |level, noise| (STEADY_NOISES * noise).clamp(least(Metric::Rate, level), STEADY_LEAST))
+}
+
+/// `least` gives the least change that matters, from a level and its noise.
+fn find_from(values: &[f64], least: impl Fn(f64, f64) -> f64) -> Vec<Step> {
     let logs: Vec<f64> = values.iter().map(|value| value.ln()).collect();
     let (mut steps, mut start) = (Vec::<Step>::new(), 0);
     for end in FEWEST_RUNS..=logs.len() {
@@ -71,7 +84,7 @@ pub fn find(values: &[f64], metric: Metric) -> Vec<Step> {
         let looks = LOOKS.into_iter().filter(|(runs, _)| end >= start + FEWEST_BEFORE + runs);
         let Some(at) = looks
             .map(|(runs, rarity)| (end - runs, rarity))
-            .find(|&(at, rarity)| differs(before(at), &logs[at..end], rarity, metric))
+            .find(|&(at, rarity)| differs(before(at), &logs[at..end], rarity, &least))
             .map(|(at, _)| at)
         else {
             continue;

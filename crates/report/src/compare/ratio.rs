@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::statistics::{mean, student, variance};
+use faultline_judge::statistics::{mean, student, variance};
 
 /// What an interval was worked out from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -20,6 +20,11 @@ pub fn headline(fault: &Fault) -> String {
         phase => format!("the {phase} pass"),
     };
     let backend = fault.backend.map(|backend| format!(" on {backend}")).unwrap_or_default();
+    if let Some(node) =
+        fault.module.as_ref().filter(|_| fault.source.as_ref().is_some_and(|own| own.ends_with(".onnx")))
+    {
+        return plain(&format!("{kind}: {}{backend}, at {node}", fault.op));
+    }
     let module = fault.module.as_ref().map(|module| format!(" of {module}")).unwrap_or_default();
     let source = fault.source.as_ref().map(|source| format!(", at {source}")).unwrap_or_default();
     plain(&format!("{kind}: {}{backend}, in {phase}{module}{source}", fault.op))

@@ -1,6 +1,8 @@
 //! One file for each output format.
 
 pub mod asides;
+#[doc(hidden)]
+pub mod bench;
 pub mod bencher;
 pub mod bisect;
 #[doc(hidden)]

@@ -60,6 +60,9 @@ pub struct CasePoint {
     pub its_per_sec: Option<f64>,
     pub peak_bytes: Option<Bytes>,
     pub load: Option<f32>,
+    /// Of the stage that `its_per_sec` is of.
+    pub(crate) yardsticks: Option<f32>,
+    pub(crate) has_one_thread: bool,
     /// For news, a hash of the words of its detail. The figures in it differ from run to run.
     pub(crate) news: Option<u32>,
     pub(crate) fell_back: bool,

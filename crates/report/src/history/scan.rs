@@ -41,6 +41,9 @@ struct Brief<'a> {
     its_per_sec: Option<f64>,
     peak_bytes: Option<Bytes>,
     load: Option<f32>,
+    threads: Option<u32>,
+    #[serde(default)]
+    timings: Vec<BriefTiming>,
     #[serde(default)]
     program_hash: String,
     verdict: Option<Verdict>,
@@ -59,6 +62,11 @@ struct Brief<'a> {
     broken_setup: bool,
     #[serde(default)]
     models: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct BriefTiming {
+    yardsticks: Option<f32>,
 }
 
 #[derive(Deserialize)]
@@ -285,6 +293,8 @@ impl Scan<'_> {
                 expected: line.expected,
                 its_per_sec,
                 load: line.load,
+                yardsticks: line.timings.last().and_then(|own| own.yardsticks).filter(|&own| own > 0.0),
+                has_one_thread: line.threads == Some(1),
                 peak_bytes: line.peak_bytes.filter(|peak| peak.0 > 0),
                 news: line.news.then(|| gist(&line.detail)),
                 fell_back: line.fallback.is_some(),

@@ -31,6 +31,13 @@ pub fn figures(seen: &Observed, device: &Device, line: &mut Case) {
     (line.budget_bytes, line.seconds) = (seen.budget, Some((seen.seconds * 1e3).round() / 1e3));
     line.threads = seen.device.as_ref().and_then(|device| device.threads);
     line.timings = faultline_judge::timings(&seen.laps);
+    // A GPU does not slow down with the CPU that the yardstick runs on.
+    for timing in line.timings.iter_mut().filter(|_| device.host_memory || device.software) {
+        timing.yardsticks =
+            faultline_judge::median(seen.paces.get(&timing.label).into_iter().flatten().copied());
+    }
+    (line.provider, line.computed_in) = (seen.provider.clone(), seen.computed_in.map(|own| Some(own).into()));
+    line.first_result_seconds = seen.first_lap.map(|after| after.as_millis() as f64 / 1e3);
     (line.inspected, line.fallback) = (seen.inspected.clone(), seen.fallback.clone());
     line.traced_ops = seen.traced_ops;
     let mut series = seen.series.clone();
@@ -47,6 +54,7 @@ pub fn outcome(
     line: &mut Case,
 ) {
     (line.error_ratio, line.repeats, line.marginal) = (values.error_ratio, values.repeats, values.marginal);
+    line.error = values.error.and_then(|error| format!("{error:.2e}").parse().ok());
     let runs = line.repeats.filter(|repeats| repeats.of > 1);
     let stopped = stopped(seen, step, limits, &memory::summary(seen, line));
     // What a device computed before it dropped some of its work is not its answer.
@@ -99,6 +107,9 @@ pub fn outcome(
         _ if measure != Measure::Values => (Outcome::Pass, with_values(memory::summary(seen, line))),
         _ => (Outcome::Pass, covered.unwrap_or("it ran to its end".into())),
     };
+    if let Some(other) = line.computed_in.filter(|_| line.outcome.ran()) {
+        line.detail += &format!("; it was computed in {other}");
+    }
     let references = Vec::from_iter(values.references).join("; ");
     line.reference = Some(references).filter(|names| !names.is_empty() && values.coverage.is_some());
     (line.coverage, line.spots) = (values.coverage, values.spots);

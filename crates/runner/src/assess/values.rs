@@ -16,6 +16,8 @@ pub struct Values {
     /// The first that was found.
     pub damage: Option<Damage>,
     pub error_ratio: Option<f64>,
+    /// The largest of the results' relative errors.
+    pub error: Option<f64>,
     /// Of the read that was repeated most, or that failed.
     pub repeats: Option<Repeats>,
     /// Why a tensor could not be read.
@@ -76,8 +78,15 @@ pub(super) struct Judged {
 }
 
 impl Values {
-    /// `results` name the first reads. The rest are of inputs.
-    pub fn of_program(seen: &Observed, folder: &Path, expected: &[Expected], results: &[&String]) -> Self {
+    /// `results` name the first reads. The rest are of inputs. `with_spots` keeps what an exported script needs.
+    pub fn of_program(
+        seen: &Observed,
+        folder: &Path,
+        expected: &[Expected],
+        results: &[&String],
+        with_spots: bool,
+    ) -> Self {
+        let (mut spots, mut error) = (BTreeMap::new(), None::<f64>);
         let mut last: Option<(usize, HostTensor, Comparison)> = None;
         let mut values = Self::gather(seen.tensors.iter().map(|(read, file)| {
             let actual = load(folder, file)?.into_values().next().ok_or("a result file is empty")?;
@@ -88,14 +97,28 @@ impl Values {
                 .map(|(.., comparison)| comparison);
             let comparison = match known {
                 Some(comparison) => comparison,
-                None => expected
-                    .get(*read)
-                    .ok_or("the worker read a tensor that the program does not")?
-                    .compare(&actual),
+                None => {
+                    let expected =
+                        expected.get(*read).ok_or("the worker read a tensor that the program does not")?;
+                    let comparison = expected.compare(&actual);
+                    let (is_wrong, is_result) = (comparison.damage.is_some(), *read < results.len());
+                    if with_spots && (is_wrong || (is_result && !spots.contains_key(read))) {
+                        spots.insert(*read, expected.spots(&actual, is_wrong, &[]));
+                    }
+                    if is_result {
+                        error = error.into_iter().chain(expected.relative_error(&actual)).reduce(f64::max);
+                    }
+                    comparison
+                }
             };
             last = Some((*read, actual, comparison.clone()));
             Ok(Judged { key: read.to_string(), result: results.get(*read).copied().cloned(), comparison })
         }));
+        for (read, own) in spots {
+            let name = results.get(read).map_or("an input", |name| name);
+            values.spots.extend(own.into_iter().map(|own| Spots { place: (read, name.into(), 0), ..own }));
+        }
+        values.error = error;
         values.references.insert("faultline's own f64 code".into());
         values.few = expected.iter().any(Expected::is_few);
         values.unjudged = values.unjudged.or(seen.unjudged.clone());
@@ -103,11 +126,12 @@ impl Values {
     }
 
     pub fn of_script(seen: &Observed, folder: &Path) -> Self {
-        let (mut whole_model, mut lacks_honest_run) = (false, None);
+        let (mut whole_model, mut lacks_honest_run, mut error) = (false, None, None::<f64>);
         let mut values = Self::gather(seen.compared.iter().map(|(name, file)| {
             let tensors = load(folder, file)?;
             whole_model |= tensors.contains_key("whole_model");
             let ((actual, expected), is_bare) = (given(name, &tensors)?, !tensors.contains_key("honest"));
+            error = error.into_iter().chain(expected.relative_error(actual)).reduce(f64::max);
             let comparison = if is_bare { expected.without_honest_run() } else { expected }.compare(actual);
             if comparison.damage.is_some() {
                 lacks_honest_run.get_or_insert(is_bare && comparison.error_ratio.is_some());
@@ -116,7 +140,7 @@ impl Values {
         }));
         values.references.extend((!seen.compared.is_empty()).then(|| "the script's own".into()));
         values.references.extend(seen.traced_ops.map(|_| "the trace's".into()));
-        values.lacks_honest_run = lacks_honest_run.unwrap_or_default();
+        (values.lacks_honest_run, values.error) = (lacks_honest_run.unwrap_or_default(), error);
         if let Some(ops) = seen.traced_ops {
             let coverage = values.coverage.get_or_insert_default();
             (coverage.ops, coverage.unchecked_ops) = (ops, seen.untraced.clone());

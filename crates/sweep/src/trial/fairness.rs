@@ -25,10 +25,12 @@ impl Trial {
         let promises = faultline_adapters::promises(device.backend);
         let promised = (promises.non_finite || (!holds(&[Trait::Nan, Trait::Infinite]) && self.magnitude() < 1e9))
             && (promises.comparisons_keep_nan || !(self.op.compares() && holds(&[Trait::Nan])))
+            && (promises.writes || !self.style.form().overwrites())
+            && faultline_adapters::of(device.backend.framework()).is_none_or(|own| !own.composes(&self.op))
             // A longer one would take all the time.
             && (promises.linear_cumsum || self.op != Cumsum || self.sizes.last() <= Some(&1100));
         let (smallest, largest) = self.dtype.normal_range().into_inner();
-        let flushes = !device.host_memory || device.software;
+        let flushes = !device.host_memory || device.software || !promises.subnormals;
         let subnormal = self.operands.iter().any(|operand| {
             Some(crate::traits::magnitude(operand.fill, 0))
                 .is_some_and(|size| size > 0.0 && size < smallest * 1e2)

@@ -11,7 +11,8 @@ OUT_OF_MEMORY = (
     "DefaultCPUAllocator: not enough memory",
 )
 LOST = re.compile(
-    "DEVICE_LOST|device instance has been suspended|GPU will not respond to more commands"
+    "DEVICE_LOST|887A000[56]|CL_OUT_OF_RESOURCES|Command buffer execution failed(?!: Insufficient Memory)"
+    "|device instance has been suspended|GPU will not respond to more commands"
     # After one of these, every CUDA or HIP call of the process fails.
     "|(CUDA|HIP) error: (an illegal|misaligned address|device-side assert|unspecified launch failure"
     "|the launch timed out|uncorrectable|invalid program counter|hardware stack error"

@@ -1,4 +1,4 @@
-"""Imports torch once, and forks a fresh process for each job path on standard input. Linux only.
+"""Imports the framework once, and forks a fresh process for each job path on standard input. Linux only.
 
 It never opens a device or runs an op: a child that is forked after either can hang.
 """
@@ -29,7 +29,7 @@ def preload() -> None:
         import numpy  # noqa: F401
     if forced:
         del os.environ["OPENBLAS_NUM_THREADS"]
-    for module in ("torch", *os.environ.get("FAULTLINE_PRELOAD", "").split()):
+    for module in f"{os.getenv('FAULTLINE_IMPORTS', 'torch')} {os.getenv('FAULTLINE_PRELOAD', '')}".split():
         with contextlib.suppress(Exception):
             importlib.import_module(module)
     # Or a child's collector would copy every page of these modules.

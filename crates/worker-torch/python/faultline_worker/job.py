@@ -8,20 +8,16 @@ import os
 import sys
 from typing import Any
 
-from . import devices, fallback, script
+from . import fallback, frameworks, script
 from .failure import Failure, classify
 from .link import Link
 
 
 def run_program(link: Link, job: dict[str, Any]) -> None:
-    device = devices.find(job)
-    from .batch import Batch
-    from .runtime import Runtime
-
-    runtime = (Batch if "sources" in job["task"] else Runtime)(link, job, device)
+    runtime = frameworks.open_for(link, job)
     try:
         runtime.start()
-        if isinstance(runtime, Batch):
+        if "sources" in job["task"]:
             runtime.answer(job["task"]["sources"])
         else:
             runtime.execute(job["task"].get("source", ""))
@@ -32,7 +28,7 @@ def run_program(link: Link, job: dict[str, Any]) -> None:
             runtime.sample("end")
         raise
     except Exception as error:
-        raise classify(error, device.out_of_memory, in_op=True) from error
+        raise classify(error, runtime.device.out_of_memory, in_op=True) from error
 
 
 def serve(link: Link, path: str) -> None:

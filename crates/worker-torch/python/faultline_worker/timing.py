@@ -7,6 +7,7 @@ import time
 from itertools import repeat
 from typing import Any, Callable, Generator, Iterator
 
+from . import yardstick
 from .link import Link
 
 SHORTEST_BATCH_NS = 2_000_000
@@ -51,22 +52,28 @@ class Clock:
         self._warmed: set[str] = set()
         # Inside a timed pass, where nothing is reported.
         self.quiet = False
+        # How long the last pass waited for a core.
+        self._waited = 0
+
+    def _paced(self, lap: dict[str, Any]) -> dict[str, Any]:
+        return {"lap": lap, "waited_ns": self._waited, "yardstick_ns": yardstick.measure()}
 
     def _time(self, label: str, calls: int) -> Generator[None, None, dict[str, Any]]:
         warm_up, was_quiet = label not in self._warmed, self.quiet
         self._warmed.add(label)
         self.quiet = was_quiet or not warm_up
         self._synchronize()
+        waits = yardstick.waits()
         cpu, start = time.process_time_ns(), time.perf_counter_ns()
         yield from repeat(None, calls)
         self._synchronize()
         wall, cpu = time.perf_counter_ns() - start, time.process_time_ns() - cpu
-        self.quiet = was_quiet
+        self.quiet, self._waited = was_quiet, yardstick.longest_since(waits)
         return {"label": label, "warm_up": warm_up, "calls": calls, "wall_ns": wall, "cpu_ns": cpu}
 
     def lap(self, label: str) -> Iterator[None]:
         lap = yield from self._time(label, 1)
-        self._link.send("lap", **lap)
+        self._link.send("paced", **self._paced(lap))
 
     def bench(self, label: str, seconds: float) -> Iterator[None]:
         pages = new_pages()
@@ -85,7 +92,7 @@ class Clock:
         while not enough(samples, time.perf_counter() - start >= seconds):
             lap = yield from self._time(label, calls)
             samples.append(lap["wall_ns"])
-            held.append(lap)
+            held.append(self._paced(lap))
             if sum(samples[-len(held) :]) >= HELD_NS:
                 self._report(held)
         self._report(held)
@@ -102,4 +109,4 @@ class Clock:
 
     def _report(self, laps: list[dict[str, Any]]) -> None:
         while laps:
-            self._link.send("lap", **laps.pop(0))
+            self._link.send("paced", **laps.pop(0))

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use faultline_program::{DType, Fill, View};
 
 #[doc(hidden)]
-pub use computations::{Compiled, statement};
+pub use computations::{Compiled, Variables, statement};
 pub use faultline_program::python_number as number;
 pub use ops::expression;
 

@@ -11,7 +11,7 @@ import types
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from .. import devices, fallback
+from .. import devices, fallback, frameworks
 from ..failure import Failure, classify
 from ..inside.imports import after_import
 from ..link import Link
@@ -73,14 +73,11 @@ class Script:
         """Opens the device on first use. Until then the script decides what is imported, and when."""
         if self._runtime is None:
             try:
-                device = devices.find(self.job)
+                self._runtime = frameworks.open_for(self._link, self.job)
             except Failure as missing:
                 if STARTED in os.environ:
                     raise
                 end_as_unsupported(str(missing))
-            from ..runtime import Runtime
-
-            self._runtime = Runtime(self._link, self.job, device)
             self._runtime.start()
         return self._runtime
 

@@ -1,3 +1,5 @@
+//! Means, and how sure they are.
+
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 pub fn mean(values: &[f64]) -> f64 {
@@ -20,6 +22,24 @@ pub fn student(z: f64, freedom: f64) -> f64 {
     }
     // From the lower tail, where a small chance keeps its digits.
     StudentsT::new(0.0, 1.0, freedom).map_or(f64::NAN, |t| -t.inverse_cdf(Normal::standard().cdf(-z)))
+}
+
+/// A geometric mean, with its 95% interval.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Interval {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Interval {
+    /// Of independent figures above 0, such as rates or ratios; `None` of fewer than two.
+    pub fn of_ratios(values: &[f64]) -> Option<Self> {
+        let (logs, count) = (Vec::from_iter(values.iter().map(|value| value.ln())), values.len() as f64);
+        let factor = ((variance(&logs)? / count).sqrt() * student(1.96, count - 1.0)).exp();
+        let value = mean(&logs).exp();
+        Some(Self { value, low: value / factor, high: value * factor })
+    }
 }
 
 #[cfg(test)]
