@@ -1,9 +1,12 @@
 name: faultline
-description: Tries reported ML-backend bugs on this runner's PyTorch, candle and wgpu
+description: Runs your checks on PyTorch and other runtimes, and fails a pull request that breaks, slows or bloats them
 inputs:
   args:
     description: The arguments of faultline, split at spaces
     default: run --format markdown
+  token:
+    description: For the comment that `gate --format markdown` keeps on a pull request. Empty for no comment
+    default: ${{ github.token }}
 outputs:
   status:
     description: "faultline's exit status: 0 as expected, 1 news, 2 bad usage, 3 nothing could run"
@@ -35,3 +38,11 @@ runs:
       run: '"$GITHUB_ACTION_PATH/.ci/action" run'
       env:
         ARGS: ${{ inputs.args }}
+    # A step of its own, so that the code under test never has the token.
+    - if: always() && steps.faultline.outputs.status != '' && github.event.pull_request.number && inputs.token != ''
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/.ci/action" comment'
+      env:
+        ARGS: ${{ inputs.args }}
+        PULL_REQUEST: ${{ github.event.pull_request.number }}
+        TOKEN: ${{ inputs.token }}

@@ -57,6 +57,11 @@ impl Adapter for Graphs {
         vec![("FAULTLINE_IMPORTS", Some(self.imports.into()))]
     }
 
+    fn growth_variables(&self, _backend: Backend) -> &'static [(&'static str, &'static str)] {
+        // A cache that cannot fill within a run reads as a leak.
+        &[("FAULTLINE_KERNEL_CACHE", "64")]
+    }
+
     fn reads_onnx(&self) -> bool {
         self.language == Language::Onnx
     }

@@ -1,15 +1,20 @@
-//! In which releases of a Python package a bug came and went.
+//! In which releases of a Python package, or commits of a project, a bug came and went.
 
+mod commits;
 mod probe;
 mod search;
+
+use std::collections::BTreeMap;
 
 use faultline_envs::{Pin, Release, Version};
 use faultline_program::DType;
 use faultline_record::{Backend, Bisect, Expect, Span, Transition, Turn};
 use faultline_runner::{Progress, RunError, Runner, Selection};
 
+#[doc(hidden)]
+pub use commits::bisect_commits;
 use probe::Prober;
-use search::{Search, State};
+use search::{Answer, Search, State};
 
 /// Installing a framework costs so much more than trying it that each gets several tries at once.
 const TRIES_OF_TORCH: u32 = 3;
@@ -151,14 +156,7 @@ pub fn bisect(
         let name = format!("{} {}", question.package, releases[index].version);
         progress.case(&name);
         let answer = prober.probe(&releases[index], care)?;
-        let has = |wanted: fn(&State) -> bool| answer.iter().flat_map(|states| states.values()).any(wanted);
-        let word = if has(|state| matches!(state, State::Bad(_))) {
-            "fails"
-        } else if has(|state| *state == State::Good) {
-            "passes"
-        } else {
-            "cannot be judged"
-        };
+        let word = in_a_word(&answer);
         if told.insert((index, word)) {
             progress.note(&format!("{name} {word}"));
         }
@@ -169,14 +167,26 @@ pub fn bisect(
         question.tries.unwrap_or(if question.is_base() { TRIES_OF_TORCH } else { 1 }),
         &mut probe,
     )?;
-    Ok(Ok(conclude(question, &search, &releases, &prober)))
+    let mut found = Bisect::new(&question.selection.scenario.name, question.backend, &question.package);
+    let versions = Vec::from_iter(releases.iter().map(|release| release.version.to_string()));
+    conclude(&mut found, &search, &versions, &prober.examples);
+    Ok(Ok(found))
 }
 
-fn conclude(question: &Question, search: &Search, releases: &[Release], prober: &Prober<'_>) -> Bisect {
-    let mut found = Bisect::new(&question.selection.scenario.name, question.backend, &question.package);
+fn in_a_word(answer: &Answer) -> &'static str {
+    let has = |wanted: fn(&State) -> bool| answer.iter().flat_map(|states| states.values()).any(wanted);
+    match () {
+        () if has(|state| matches!(state, State::Bad(_))) => "fails",
+        () if has(|state| *state == State::Good) => "passes",
+        () => "cannot be judged",
+    }
+}
+
+/// `examples` say how a failure first read, by its signature.
+fn conclude(found: &mut Bisect, search: &Search, versions: &[String], examples: &BTreeMap<String, String>) {
     found.intermittent = search.intermittent;
-    let version = |index: usize| releases[index].version.to_string();
-    let example = |signature: &String| prober.examples[signature].clone();
+    let version = |index: usize| versions[index].clone();
+    let example = |signature: &String| examples[signature].clone();
     let (failing, all, nothing) = (search.failing(), search.subjects(), String::new());
     let followed = if !failing.is_empty() {
         failing
@@ -185,7 +195,7 @@ fn conclude(question: &Question, search: &Search, releases: &[Release], prober: 
     } else {
         all
     };
-    let mut states: std::collections::BTreeMap<usize, Vec<State>> = Default::default();
+    let mut states: BTreeMap<usize, Vec<State>> = Default::default();
     for subject in followed {
         for [(from, earlier), (to, later)] in search.edges(subject) {
             let (change, signature) = match (&earlier, &later) {
@@ -210,7 +220,7 @@ fn conclude(question: &Question, search: &Search, releases: &[Release], prober: 
             .into_iter()
             .for_each(|(index, state)| states.entry(index).or_default().push(state));
     }
-    found.transitions.sort_by_key(|transition| transition.after.parse::<Version>().ok());
+    found.transitions.sort_by_key(|transition| versions.iter().position(|own| *own == transition.after));
     // A release is as bad as the worst of what is followed.
     let worst = |(index, states): (usize, Vec<State>)| {
         let rank = |state: &State| match state {
@@ -241,5 +251,4 @@ fn conclude(question: &Question, search: &Search, releases: &[Release], prober: 
             }
         });
     }
-    found
 }

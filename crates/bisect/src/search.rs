@@ -67,6 +67,27 @@ impl Search {
         Ok(search)
     }
 
+    /// Of so many commits, starting with the first and the last.
+    pub fn run_between<E>(
+        count: usize,
+        probe: &mut impl FnMut(usize, Care) -> Result<Answer, E>,
+    ) -> Result<Self, E> {
+        let mut search = Self::default();
+        // Those at either end may not be judged.
+        for end in [Vec::from_iter(0..count), Vec::from_iter((0..count).rev())] {
+            for commit in end {
+                search.top_up(commit, Care::Careful, 1, probe)?;
+                if search.is_judged(commit) {
+                    break;
+                }
+            }
+        }
+        while let Some((commit, care, tries)) = search.next() {
+            search.top_up(commit, care, tries, probe)?;
+        }
+        Ok(search)
+    }
+
     /// Tries a release until it has had `tries`. A quick look ends at the first failure.
     fn top_up<E>(
         &mut self,

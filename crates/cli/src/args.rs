@@ -9,6 +9,7 @@ use anyhow::Context;
 use faultline_adapters::Named;
 use faultline_envs::Pin;
 use faultline_program::DType;
+use faultline_project::{Project, Wanted};
 pub use faultline_record::dtype_named as dtype;
 use faultline_record::{Backend, Bytes};
 use faultline_runner::{Options, Progress, Runner};
@@ -72,7 +73,7 @@ pub fn threads() -> clap::builder::RangedI64ValueParser<u32> {
 #[derive(Debug, clap::Args)]
 pub struct Recording {
     /// Where results are kept
-    #[arg(long, value_name = "DIR", default_value = "results")]
+    #[arg(long, value_name = "DIR", default_value_os_t = crate::project::results())]
     pub results: PathBuf,
     /// This machine's name in the results [default: its system and a hash of its host name]
     #[arg(long, value_name = "NAME", value_parser = machine)]
@@ -122,9 +123,12 @@ pub fn make_folder(folder: &Path) -> anyhow::Result<()> {
 /// What the workers run in.
 #[derive(Debug, Clone, clap::Args)]
 pub struct Stack {
-    /// Use this release of a Python package, such as torch==2.0.1
-    #[arg(long = "with", value_name = "PKG==VER")]
-    pub pins: Vec<Pin>,
+    /// Use this release of a Python package, such as torch==2.0.1; or install the project in this folder
+    #[arg(long = "with", value_name = "PKG==VER|PATH")]
+    wanted: Vec<Wanted>,
+    /// Where its checks run, and what they may have imported.
+    #[arg(skip)]
+    project: Option<&'static Project>,
     /// Use this Python, or virtual environment, for torch and the other Python runtimes. It is never changed
     #[arg(long, value_name = "PATH")]
     pub python: Option<PathBuf>,
@@ -142,13 +146,49 @@ pub struct Stack {
 impl Stack {
     /// All pins. One of each package stays, so that the stack can be opened.
     pub fn take_rival_pins(&mut self) -> Vec<Pin> {
-        let (all, mut packages) = (self.pins.clone(), BTreeSet::new());
-        self.pins.retain(|pin| packages.insert(pin.package.clone()));
+        let (all, mut packages) = (self.pins(), BTreeSet::new());
+        self.wanted
+            .retain(|own| !matches!(own, Wanted::Release(pin) if !packages.insert(pin.package.clone())));
         all
     }
 
+    pub fn pins(&self) -> Vec<Pin> {
+        self.wanted
+            .iter()
+            .filter_map(|own| if let Wanted::Release(pin) = own { Some(pin.clone()) } else { None })
+            .collect()
+    }
+
+    /// The folders to install, which it then no longer has.
+    pub fn take_folders(&mut self) -> Vec<PathBuf> {
+        let taken = self.wanted.extract_if(.., |own| matches!(own, Wanted::Folder(_)));
+        taken.filter_map(|own| if let Wanted::Folder(folder) = own { Some(folder) } else { None }).collect()
+    }
+
+    /// Adds what the project installs, where no flag says otherwise.
+    pub fn add_the_projects(&mut self) -> anyhow::Result<()> {
+        self.add_the_projects_but(None)
+    }
+
+    /// The same without a release of the package `searched`.
+    pub fn add_the_projects_but(&mut self, searched: Option<&str>) -> anyhow::Result<()> {
+        let pins = self.pins();
+        self.project = crate::project::current()?;
+        let is_open = |own: &&Wanted| match own {
+            Wanted::Release(pin) => {
+                pins.iter().all(|other| other.package != pin.package)
+                    && searched != Some(&pin.package)
+                    && !(self.python.is_some() && faultline_envs::Envs::is_base(pin))
+            }
+            folder => !self.wanted.contains(folder),
+        };
+        let more = Vec::from_iter(self.project.iter().flat_map(|own| &own.install).filter(is_open).cloned());
+        self.wanted.extend(more);
+        Ok(())
+    }
+
     pub fn is_unset(&self) -> bool {
-        self.pins.is_empty()
+        self.wanted.is_empty()
             && self.python.is_none()
             && self.adapter.is_none()
             && self.max_memory.is_none()
@@ -156,16 +196,29 @@ impl Stack {
     }
 
     pub fn open(
-        self,
+        mut self,
         progress: Rc<dyn Progress>,
         adjust: impl FnOnce(&mut Options),
     ) -> anyhow::Result<Runner> {
         faultline_process::clean_up_on_interrupt();
         let mut options = Options::new(std::env::current_exe()?);
-        (options.pins, options.python, options.adapter) = (self.pins, self.python, self.adapter);
+        let folders = self.take_folders();
+        (options.pins, options.python, options.adapter) = (self.pins(), self.python, self.adapter);
+        if let Some(project) = self.project {
+            (options.code.directory, options.preload) = (Some(project.root.clone()), project.preload.clone());
+        }
         (options.max_memory, options.timeout) = (self.max_memory, self.timeout);
         adjust(&mut options);
-        Ok(Runner::open(options, progress)?)
+        let (mut runner, results) =
+            (Runner::open(options, progress)?, crate::project::absolute(&crate::project::results()));
+        for folder in folders {
+            // It goes with the runner's own scratch folder.
+            let copy = runner.folder()?.keep();
+            faultline_project::copy_to_build(&folder, &results, &copy)
+                .map_err(runner.scratch_error())
+                .map(|copy| runner.options.code.folders.push((copy, folder)))?;
+        }
+        Ok(runner)
     }
 }
 

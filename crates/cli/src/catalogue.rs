@@ -1,12 +1,10 @@
-//! The scenarios that there are: those built in, and the user's own under `scenarios/`.
+//! The scenarios that there are: those built in, and the user's own under `scenarios/` or their project's folder.
 
 use std::path::Path;
 
 use anyhow::bail;
 use faultline_runner::Selection;
 use faultline_scenario::{Claim, Scenario, Work};
-
-pub const FOLDER: &str = "scenarios";
 
 /// The scenarios whose figures a plain run shows.
 pub const FIRST: [&str; 5] =
@@ -32,8 +30,16 @@ pub fn built_in() -> Vec<Scenario> {
 
 /// With `strict`, a file that does not load is an error, and otherwise a warning.
 pub fn all(strict: bool) -> anyhow::Result<Vec<Scenario>> {
-    let mut scenarios = built_in();
-    for (path, loaded) in faultline_casefile::discover(FOLDER.as_ref()) {
+    with_those_in(&crate::project::scenarios(), built_in(), strict)
+}
+
+fn with_those_in(folder: &Path, mut scenarios: Vec<Scenario>, strict: bool) -> anyhow::Result<Vec<Scenario>> {
+    let is_alone = crate::project::current()?.is_some_and(|project| !project.builtin);
+    for (path, loaded) in faultline_casefile::discover(folder) {
+        // A project's check may have the name of a scenario that it does not run.
+        if let Some(own) = loaded.as_ref().ok().filter(|_| is_alone) {
+            scenarios.retain(|known| known.file.is_some() || known.name != own.name);
+        }
         match loaded {
             Ok(own) if own.draft => {}
             Ok(own) if scenarios.iter().all(|known| known.name != own.name) => scenarios.push(own),
@@ -52,20 +58,40 @@ pub fn all(strict: bool) -> anyhow::Result<Vec<Scenario>> {
 
 /// What the filters and files name; with none, everything.
 pub fn select(filters: &[String]) -> anyhow::Result<Vec<Selection>> {
+    select_in(&crate::project::scenarios(), filters)
+}
+
+fn all_of(folder: &Path, others: Vec<Scenario>) -> anyhow::Result<Vec<Selection>> {
+    let all = with_those_in(folder, others, true)?;
+    if all.is_empty() {
+        bail!("there are no checks in {0}; `faultline new NAME --out {0}` writes one", folder.display());
+    }
+    Ok(all.into_iter().map(Selection::from).collect())
+}
+
+/// The same, with the user's own scenarios in `folder`.
+pub fn select_in(folder: &Path, filters: &[String]) -> anyhow::Result<Vec<Selection>> {
     if filters.is_empty() {
-        return Ok(all(true)?.into_iter().map(Selection::from).collect());
+        let has_built_in = crate::project::current()?.is_none_or(|project| project.builtin);
+        return all_of(folder, if has_built_in { built_in() } else { Vec::new() });
     }
     let is_file = |filter: &String| faultline_casefile::is_case_file(filter.as_ref());
-    let scenarios = if filters.iter().all(is_file) { Vec::new() } else { all(false)? };
+    let scenarios =
+        if filters.iter().all(is_file) { Vec::new() } else { with_those_in(folder, built_in(), false)? };
     let (mut found, mut sources) = (Vec::new(), std::collections::HashMap::new());
     for filter in filters {
         let draft = ["toml", "py"]
-            .map(|extension| Path::new(FOLDER).join(format!("{filter}.{extension}")))
+            .map(|extension| folder.join(format!("{filter}.{extension}")))
             .into_iter()
             .find(|path| path.is_file());
         let matched = match is_file(filter).then(|| faultline_casefile::load(filter.as_ref())) {
             Some(scenario) => vec![Selection::from(scenario?)],
             None => match (Selection::matching(filter, &scenarios), draft) {
+                (named, _)
+                    if Path::new(filter).is_dir() && (named.is_err() || filter.contains(['/', '\\'])) =>
+                {
+                    all_of(filter.as_ref(), Vec::new())?
+                }
                 (Err(_), Some(path)) => bail!(
                     "{0} is a draft or does not load, so it runs only as a file: name {0}",
                     path.display()
@@ -74,9 +100,8 @@ pub fn select(filters: &[String]) -> anyhow::Result<Vec<Selection>> {
             },
         };
         // Two scenarios of one name would be taken for one.
-        let source = Path::new(filter).canonicalize().ok().filter(|_| is_file(filter));
-        if let Some(twin) = matched.iter().find(|selection| {
-            *sources.entry(selection.scenario.name.clone()).or_insert(source.clone()) != source
+        if let Some(twin) = matched.iter().find(|Selection { scenario, .. }| {
+            *sources.entry(scenario.name.clone()).or_insert(scenario.file.clone()) != scenario.file
         }) {
             bail!(
                 "two of these are called `{}`; run them one at a time, or give one another `name`",
@@ -89,7 +114,11 @@ pub fn select(filters: &[String]) -> anyhow::Result<Vec<Selection>> {
 }
 
 pub fn select_one(filter: &str) -> anyhow::Result<Selection> {
-    match <[Selection; 1]>::try_from(select(&[filter.into()])?) {
+    only_one(select(&[filter.into()])?, filter)
+}
+
+pub fn only_one(selections: Vec<Selection>, filter: &str) -> anyhow::Result<Selection> {
+    match <[Selection; 1]>::try_from(selections) {
         Ok([one]) => Ok(one),
         Err(several) => bail!(
             "`{filter}` names several; choose one of: {}",

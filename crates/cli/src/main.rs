@@ -15,6 +15,8 @@ mod old_site;
 mod out_folder;
 mod output;
 mod progress;
+mod project;
+mod revisions;
 mod status;
 mod stored;
 
@@ -24,8 +26,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    bench, bisect, check, checkup, compare, completions, diagnose, doctor, envs, export, list, new, report,
-    run, site, sweep, validate, watch, worker,
+    bench, bisect, check, checkup, compare, completions, diagnose, doctor, envs, export, gate, list, new,
+    report, run, site, sweep, validate, watch, worker,
 };
 use crate::output::print;
 use crate::status::Status;
@@ -54,11 +56,13 @@ enum Command {
     Compare(compare::Args),
     /// Find changed verdicts, and steps in it/s and peak memory; exit with 1 if any alerts
     Check(check::Args),
+    /// Run your project's checks on two of its revisions; exit with 1 if the newer fails, is slower or is larger
+    Gate(gate::Args),
     /// Write the results as a static site
     Site(site::Args),
     /// Draft a scenario, from a GitHub issue or from nothing
     New(new::Args),
-    /// Find the releases of a Python package in which a bug came and went
+    /// Find the release of a Python package, or the commit of your project, in which a bug came or went
     Bisect(bisect::Args),
     /// Hunt for wrong results with generated programs, and shrink each to a case file
     Sweep(sweep::Args),
@@ -123,6 +127,7 @@ fn obey(command: Command) -> anyhow::Result<Status> {
         Command::Report(args) => report::main(&args),
         Command::Compare(args) => compare::main(&args),
         Command::Check(args) => check::main(&args),
+        Command::Gate(args) => gate::main(args),
         Command::Site(args) => site::main(&args),
         Command::New(args) => new::main(&args),
         Command::Bisect(args) => bisect::main(args),

@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 #[derive(Debug, clap::Args)]
 pub struct Stored {
     /// Where results are kept
-    #[arg(long, value_name = "DIR", default_value = "results")]
+    #[arg(long, value_name = "DIR", default_value_os_t = crate::project::results())]
     pub results: PathBuf,
     /// A result that is older than this is stale
     #[arg(long, value_name = "HOURS", default_value_t = 48)]

@@ -22,6 +22,8 @@ pub enum EnvError {
     Index { package: String, why: String },
     #[error("the package index has no package `{0}`; check its spelling")]
     NoPackage(String),
+    #[error("cannot install the project, since its build fails: {0}")]
+    Build(String),
     #[error(transparent)]
     NoRelease(#[from] UnknownName),
 }

@@ -2,6 +2,7 @@
 
 mod error;
 mod http;
+mod local;
 mod overlay;
 mod pin;
 mod prune;
@@ -21,6 +22,8 @@ use std::path::{Path, PathBuf};
 
 pub use error::EnvError;
 pub use http::client;
+#[doc(hidden)]
+pub use local::Local;
 pub use overlay::Overlay;
 pub use pep440_rs::Version;
 pub use pin::{Pin, normalise};

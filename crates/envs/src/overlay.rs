@@ -17,6 +17,10 @@ pub struct Overlay {
 }
 
 impl Overlay {
+    pub(crate) fn of_a_project(lease: Lease) -> Self {
+        Self { lease, shadows: false }
+    }
+
     pub fn folder(&self) -> &Path {
         &self.lease.folder
     }

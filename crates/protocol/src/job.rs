@@ -48,6 +48,12 @@ pub struct Job {
     /// The package whose releases are searched. A script that does not import it shows nothing.
     #[serde(default)]
     pub searched: Option<String>,
+    /// Where a script runs, if not in the current folder.
+    #[serde(default)]
+    pub directory: Option<PathBuf>,
+    /// A folder that holds another revision of the code under test. A script that imports from it shows nothing.
+    #[serde(default)]
+    pub foreign: Option<PathBuf>,
 }
 
 impl Job {
@@ -65,6 +71,8 @@ impl Job {
             models: Vec::new(),
             source: None,
             searched: None,
+            directory: None,
+            foreign: None,
         }
     }
 }

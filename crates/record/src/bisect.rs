@@ -54,7 +54,7 @@ impl Span {
     }
 }
 
-/// A search of a package's releases.
+/// A search of a package's releases, or of a project's commits.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Bisect {
@@ -75,6 +75,9 @@ pub struct Bisect {
     /// Some release both failed and passed.
     #[serde(default)]
     pub intermittent: bool,
+    /// In a search of commits, whose `package` is `git`: the subject of each that was tried, by its hash.
+    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub commits: std::collections::BTreeMap<String, String>,
 }
 
 impl Bisect {
@@ -88,6 +91,7 @@ impl Bisect {
             unjudged: Vec::new(),
             spans: Vec::new(),
             intermittent: false,
+            commits: Default::default(),
         }
     }
 }

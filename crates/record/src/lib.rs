@@ -10,6 +10,7 @@ mod checkup;
 mod coverage;
 mod damage;
 mod diagnosis;
+mod gate;
 mod gist;
 mod memory;
 mod precision;
@@ -34,6 +35,7 @@ pub use checkup::{Checkup, Figure, Grade, Graded, Returned, SHARED};
 pub use coverage::Coverage;
 pub use damage::{Band, Damage, HeatMap, Pattern};
 pub use diagnosis::{Blame, Diagnosis, Fault, Phase};
+pub use gate::{Aspect, Compared, Gate, GateVerdict, Standing};
 pub use gist::{on_one_line, without_figures};
 pub use memory::{Counter, Counters, Growth, MemorySeries, Shape};
 pub use precision::Precision;
@@ -71,6 +73,7 @@ pub enum Line {
     Diagnosis(Box<Diagnosis>),
     Checkup(Box<Checkup>),
     Bench(Box<Bench>),
+    Gate(Box<Gate>),
 }
 
 /// The JSON Schema of a line.
@@ -97,6 +100,7 @@ impl Line {
                 "diagnosis",
                 "checkup",
                 "bench",
+                "gate",
             ]
             .contains(&&*kind)
         };
@@ -118,6 +122,7 @@ impl Line {
             Self::Diagnosis(diagnosis) => diagnosis.run = id.into(),
             Self::Checkup(checkup) => checkup.run = id.into(),
             Self::Bench(bench) => bench.run = id.into(),
+            Self::Gate(gate) => gate.run = id.into(),
         }
     }
 

@@ -107,7 +107,8 @@ impl Runner {
             Ok(target) => target,
             Err(why) => return stop(line, Outcome::Skipped, why),
         };
-        target.preload.clone_from(&script.preload);
+        target.preload = [&script.preload[..], &self.options.preload].concat();
+        let warm = script.warm || self.options.warm || !self.options.preload.is_empty();
         line.packages.clone_from(&target.device.packages);
         let (target, mut limits) = (&target, Limits::new(&self.options, Some(&target.device), None));
         // A model may take long to download, and says nothing meanwhile.
@@ -125,7 +126,7 @@ impl Runner {
             (job.threads, job.source, job.models) =
                 (case.threads, Some(script.source.clone()), runner.options.models.clone());
             *(if target.device.host_memory { &mut limits.allowance } else { &mut job.cap }) = terms.allowance;
-            let seen = runner.attempt(target, job, &case.env, script.warm || runner.options.warm, limits)?;
+            let seen = runner.attempt(target, job, &case.env, warm, limits)?;
             let values = Values::of_script(&seen, folder.path());
             Ok::<_, RunError>(Tried { seed: runner.options.seed, values, kept: (seen, folder) })
         };

@@ -100,7 +100,7 @@ impl Runner {
         format!(
             "{:?}",
             (
-                &target.device,
+                (&target.device, &target.own.paths),
                 case.hash(),
                 terms.measure,
                 terms.allowance,

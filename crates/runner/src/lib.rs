@@ -12,6 +12,7 @@ mod marginal;
 mod observed;
 mod operators;
 mod options;
+mod own_code;
 mod packages;
 mod plan;
 mod probe;
@@ -34,6 +35,8 @@ pub use error::RunError;
 #[doc(hidden)]
 pub use operators::{Ended, Judged};
 pub use options::{Options, Progress, Silent, fresh_seed};
+#[doc(hidden)]
+pub use own_code::Code;
 pub use plan::{Request, Selection, Shard, matching_names};
 pub use probe::{Missing, candidates, impossible};
 pub use run::{Summary, run};

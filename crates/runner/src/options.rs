@@ -35,6 +35,11 @@ pub struct Options {
     pub threads: Option<u32>,
     /// Every worker starts from scratch, so that its start can be timed.
     pub cold: bool,
+    /// The user's own code.
+    #[doc(hidden)]
+    pub code: crate::Code,
+    /// Modules that may have been imported before any script starts, as torch may then.
+    pub preload: Vec<String>,
 }
 
 impl Options {
@@ -55,6 +60,8 @@ impl Options {
             searched: None,
             threads: None,
             cold: false,
+            code: Default::default(),
+            preload: Vec::new(),
         }
     }
 }

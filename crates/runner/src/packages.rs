@@ -41,6 +41,14 @@ impl Runner {
             .iter()
             .map(ToString::to_string)
             .chain(unpinned.filter(|_| python.is_managed()).cloned())
+            .chain(
+                target
+                    .own
+                    .requirements
+                    .iter()
+                    .filter(|own| !python.is_managed() || !more.contains(own))
+                    .cloned(),
+            )
             .collect();
         if wanted.is_empty() {
             return Ok(Ok(()));

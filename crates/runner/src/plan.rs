@@ -135,6 +135,10 @@ pub struct Request {
     pub shard: Option<Shard>,
     pub results: PathBuf,
     pub machine: String,
+    /// The title of the user's own project, its commit, and whether its working tree has changes.
+    pub project: Option<String>,
+    pub revision: Option<String>,
+    pub dirty: bool,
 }
 
 impl Request {
@@ -148,6 +152,9 @@ impl Request {
             shard: None,
             results,
             machine: faultline_meter::machine_name(),
+            project: None,
+            revision: None,
+            dirty: false,
         }
     }
 

@@ -102,7 +102,7 @@ impl Runner {
         let python = adapter.python().map(|worker| {
             own.map_or_else(|| worker.environment(backend, &self.envs, &self.options.pins), Ok)
         });
-        Ok(Target {
+        let mut target = Target {
             device: Device::new(backend, String::new()),
             adapter,
             gpu: None,
@@ -112,7 +112,9 @@ impl Runner {
             packages: Vec::new(),
             preload: Vec::new(),
             newest_packages: false,
-        })
+            own: Default::default(),
+        };
+        self.install(&mut target, &self.options.code).map(|()| target)
     }
 
     /// The hardware GPUs that the worker offers, or its software ones if there is no other, or those that were named.

@@ -182,6 +182,7 @@ impl Request {
         let (mut run, scrubber) = (Run::new(id, started, self.machine.clone()), Scrubber::of_this_process());
         (run.shard, run.fingerprint) =
             (self.shard.map(|shard| shard.to_string()), faultline_meter::fingerprint());
+        (run.project, run.revision, run.dirty) = (self.project.clone(), self.revision.clone(), self.dirty);
         run.fingerprint.env.values_mut().for_each(|value| *value = scrubber.clean(value));
         let source = |own: &Scenario| Some((own.name.clone(), crate::source::source(own, &self.results)?));
         run.sources =

@@ -21,6 +21,8 @@ pub struct Target {
     pub(crate) preload: Vec<String>,
     /// Its packages are the newest even if its torch is old.
     pub(crate) newest_packages: bool,
+    /// The user's own code, which hides all else.
+    pub(crate) own: crate::own_code::Installed,
 }
 
 impl Target {

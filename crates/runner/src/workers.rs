@@ -141,6 +141,10 @@ impl Runner {
                         .ok(),
                     );
                 }
+                // Last, so that every revision of it can be forked from one server.
+                job.paths.splice(0..0, target.own.paths.clone());
+                (job.directory, job.foreign) =
+                    (target.own.code.directory.clone(), target.own.code.foreign.clone());
                 (python.executable.clone(), self.python_workers[&job.backend.framework()].clone().into())
             }
             None => (self.options.executable.clone(), "worker".into()),

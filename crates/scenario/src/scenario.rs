@@ -146,6 +146,21 @@ impl Scenario {
         Self { claims: Arc::new(move |_| claims.clone()), ..self }
     }
 
+    /// With each of its cases changed.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn with_cases(self, change: impl Fn(&mut crate::Case) + Send + Sync + 'static) -> Self {
+        let own = self.claims.clone();
+        let claims = move |setting| {
+            let mut claims = own(setting);
+            for Claim { trigger, controls, workarounds, .. } in &mut claims {
+                [trigger].into_iter().chain(controls).chain(workarounds).for_each(&change);
+            }
+            claims
+        };
+        Self { claims: Arc::new(claims), ..self }
+    }
+
     /// With these in place of each claim's own.
     #[must_use]
     pub fn with_symptoms(self, symptoms: Vec<Symptom>) -> Self {

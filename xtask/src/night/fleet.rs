@@ -26,7 +26,7 @@ const KINDS: [Kind; 5] = [
         name: "mac",
         labels: &["self-hosted", "faultline-mac"],
         shell: "bash",
-        backends: "torch:mps,candle:metal,wgpu:metal",
+        backends: "torch:mps,candle:metal,wgpu:metal,mlx:gpu",
         reported: "--backend torch:mps --with torch==2.0.1 --with accelerate==0.31.0",
     },
     // IPEX comes from Intel's own index, so the runner's owner brings that environment.
@@ -34,21 +34,21 @@ const KINDS: [Kind; 5] = [
         name: "arc",
         labels: &["self-hosted", "faultline-arc"],
         shell: "bash",
-        backends: "torch:xpu,wgpu",
+        backends: "torch:xpu,wgpu,openvino:gpu",
         reported: "--backend torch:xpu --python",
     },
     Kind {
         name: "amd-rocm",
         labels: &["self-hosted", "faultline-amd-rocm"],
         shell: "bash",
-        backends: "torch:rocm,wgpu:vulkan",
+        backends: "torch:rocm,wgpu:vulkan,iree:vulkan,onnxruntime:webgpu",
         reported: "--backend torch:rocm --with torch==2.0.1",
     },
     Kind {
         name: "amd-directml",
         labels: &["self-hosted", "faultline-amd-directml"],
         shell: "cmd",
-        backends: "torch:directml,wgpu:dx12",
+        backends: "torch:directml,wgpu:dx12,onnxruntime:directml,iree:vulkan",
         reported: "--backend torch:directml --with torch-directml==0.2.0.dev230426",
     },
     Kind {

@@ -19,7 +19,7 @@ use crate::status::Status;
     faultline bench model.onnx --backend onnxruntime:cpu,openvino:cpu\n  \
     faultline bench matmul --backend torch:cpu --with torch==2.5.1 --with torch==2.16.0"
 )]
-#[command(mut_arg("pins", |arg| arg.help("Use this release of a Python package. Name two of one package to see them side by side")))]
+#[command(mut_arg("wanted", |arg| arg.help("Use this release of a Python package. Name two of one package to see them side by side")))]
 pub struct Args {
     /// attention, matmul, conv, transformer-block or unet-block; a scenario or a case file; or an ONNX file [default: the five]
     #[arg(value_name = "WORKLOAD|FILE")]
@@ -65,6 +65,10 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
     let profile = if args.profile == "full" { Profile::Full } else { Profile::Quick };
     let mut request = Request::new(Vec::new(), args.recording.results);
     request.machine = args.recording.machine.unwrap_or(request.machine);
+    if args.workloads.iter().any(|own| !NAMES.contains(&&**own) && !args::is_onnx(own.as_ref())) {
+        args.stack.add_the_projects()?;
+        crate::project::sign(&mut request)?;
+    }
     let (display, pins) = (Rc::new(Display::new(false)), args.stack.take_rival_pins());
     let mut runner = args.stack.open(display.clone(), |options| {
         let cores = faultline_meter::fingerprint().cores.unwrap_or(1);

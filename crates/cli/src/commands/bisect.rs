@@ -1,22 +1,23 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use anyhow::bail;
+use anyhow::{anyhow, bail, ensure};
 use faultline_bisect::{Question, bisect as search};
 use faultline_envs::Version;
 use faultline_program::DType;
-use faultline_record::{Line, Writer};
+use faultline_record::{Bisect, Line, Run, Writer};
 use faultline_report::formats::bisect;
 use faultline_runner::{Request, Selection};
 use faultline_scenario::Symptom;
 
 use crate::args::{self, Backends, Readable, Stack};
 use crate::progress::Display;
+use crate::revisions::{self, Comparing};
 use crate::status::Status;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  faultline bisect get-backend --package accelerate\n  \
-    faultline bisect --script repro.py --package diffusers --signature 'not finite'\n  faultline bisect my-bug.toml --package torch --from 2.0.1 --to 2.4.1")]
+    faultline bisect --script repro.py --package diffusers --signature 'not finite'\n  faultline bisect my-bug.toml --package torch --from 2.0.1 --to 2.4.1\n  faultline bisect picture --commits v1.2..HEAD")]
 pub struct Args {
     /// A scenario, SCENARIO/CLAIM, or a case file
     #[arg(value_name = "SCENARIO|FILE", required_unless_present = "script", conflicts_with = "script")]
@@ -25,8 +26,11 @@ pub struct Args {
     #[arg(long, value_name = "F.py")]
     script: Option<PathBuf>,
     /// The Python package whose releases are searched
-    #[arg(long, value_name = "PKG", value_parser = |name: &str| faultline_envs::normalise(name).ok_or("that is not a package's name"))]
-    package: String,
+    #[arg(long, value_name = "PKG", required_unless_present = "commits", value_parser = |name: &str| faultline_envs::normalise(name).ok_or("that is not a package's name"))]
+    package: Option<String>,
+    /// Search your project's commits instead, for a failure, a slowdown or a higher peak
+    #[arg(long, value_name = "A..B", conflicts_with_all = ["package", "from", "to", "repeat", "signature"], value_parser = range)]
+    commits: Option<(String, String)>,
     /// The oldest release to try [default: the first; for torch 1.13.0]
     #[arg(long, value_name = "V")]
     from: Option<Version>,
@@ -51,9 +55,41 @@ pub struct Args {
     results: Option<PathBuf>,
     #[arg(long, value_enum, default_value = "table")]
     format: Readable,
+    #[command(flatten, next_help_heading = "With --commits")]
+    comparing: Comparing,
 }
 
-pub fn main(args: Args) -> anyhow::Result<Status> {
+fn range(text: &str) -> Result<(String, String), &'static str> {
+    let ends = text.split_once("..").filter(|(first, last)| !first.is_empty() && !last.starts_with('.'));
+    let (first, last) = ends.ok_or("write OLDER..NEWER, as in v1.2..HEAD")?;
+    Ok((first.into(), if last.is_empty() { "HEAD" } else { last }.into()))
+}
+
+/// The answer with the run's first line, or why the backend cannot be had.
+type Found = Result<(Bisect, Run), String>;
+
+fn of_commits(mut args: Args, (first, last): (String, String), request: &Request) -> anyhow::Result<Found> {
+    let filters = Vec::from_iter(args.script.map(|own| own.to_string_lossy().into()).or(args.subject));
+    let layout = revisions::layout(&mut args.stack, &filters, args.results.as_deref())?;
+    let commits = layout.repository.between(&first, &last).map_err(|why| anyhow!(why))?;
+    let display = Rc::new(Display::new(false));
+    let mut runner = args.comparing.open(args.stack, display.clone())?;
+    let tree = layout.working_tree(&runner)?;
+    let checks = vec![crate::catalogue::only_one(revisions::checks(&layout, &tree, &filters)?, &filters[0])?];
+    let mut targets = revisions::targets(&mut runner, &args.backends, &checks, &*display)?;
+    ensure!(args.backends.required().len() <= 1, "bisect takes one backend");
+    targets.truncate(1);
+    if targets.is_empty() {
+        return Ok(Err(format!("no backend here runs {}", filters[0])));
+    }
+    let mut plan = args.comparing.plan(&layout, (checks, targets), args.dtypes, &*display)?;
+    let run = runner.describe(request, Vec::new());
+    Ok(Ok((faultline_bisect::bisect_commits(&mut runner, &mut plan, &tree, &commits)?, run)))
+}
+
+fn of_releases(mut args: Args, request: &Request) -> anyhow::Result<Found> {
+    let package = args.package.unwrap_or_default();
+    args.stack.add_the_projects_but(Some(&package))?;
     let mut selection = match (&args.script, &args.subject) {
         (Some(script), _) => Selection::from(faultline_casefile::load_script(script)?),
         (_, subject) => crate::catalogue::select_one(subject.as_deref().unwrap_or_default())?,
@@ -64,7 +100,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let backend = match args.backends.required()[..] {
         [] => {
             let runs_on = &selection.scenario.runs_on;
-            let is_its_own = |&own: &_| faultline_adapters::is_base(own, &args.package);
+            let is_its_own = |&own: &_| faultline_adapters::is_base(own, &package);
             let own = faultline_adapters::listed()
                 .into_iter()
                 .filter(is_its_own)
@@ -74,27 +110,38 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         [backend] => backend,
         _ => bail!("bisect takes one backend"),
     };
-    let mut question = Question::new(selection, args.package, backend);
+    let mut question = Question::new(selection, package, backend);
     (question.dtypes, question.from, question.to, question.tries) =
         (args.dtypes, args.from, args.to, args.repeat);
-    let request = args.results.map(|results| Request::new(Vec::new(), results));
-    request.iter().try_for_each(|request| Writer::prepare(&request.results, &request.machine).map(drop))?;
     let display = Rc::new(Display::new(false));
     let mut runner = args.stack.open(display.clone(), |_| {})?;
-    let run = request.as_ref().map(|request| (request, runner.describe(request, Vec::new())));
+    let run = runner.describe(request, Vec::new());
     let found = search(&mut runner, &question, &*display)?;
-    display.finish();
-    let Ok(mut found) = found.map_err(|why| say!("error: {backend} cannot run: {why}")) else {
+    Ok(found.map(|found| (found, run)).map_err(|why| format!("{backend} cannot run: {why}")))
+}
+
+pub fn main(mut args: Args) -> anyhow::Result<Status> {
+    let (format, is_recorded) = (args.format, args.results.is_some());
+    let mut request = Request::new(Vec::new(), args.results.clone().unwrap_or_default());
+    if is_recorded {
+        Writer::prepare(&request.results, &request.machine)?;
+        crate::project::sign(&mut request)?;
+    }
+    let found = match args.commits.take() {
+        Some(range) => of_commits(args, range, &request)?,
+        None => of_releases(args, &request)?,
+    };
+    let Ok((mut found, run)) = found.map_err(|why| say!("error: {why}")) else {
         return Ok(Status::CannotRun);
     };
-    found.run = run.as_ref().map(|(_, run)| run.id.clone()).unwrap_or_default();
+    found.run = if is_recorded { run.id.clone() } else { String::new() };
     let line = Line::Bisect(Box::new(found.clone()));
-    crate::print(&match args.format {
+    crate::print(&match format {
         Readable::Table => bisect::table(&found),
         Readable::Markdown => bisect::markdown(&found),
         Readable::Json => line.to_json() + "\n",
     });
-    if let Some((request, run)) = run {
+    if is_recorded {
         let mut writer = Writer::create(&request.results, &run)?;
         [Line::Run(Box::new(run)), line].iter().try_for_each(|line| writer.append(line))?;
     }

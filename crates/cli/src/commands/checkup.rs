@@ -176,13 +176,13 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
     let named = args.backends.chosen(&faultline_runner::candidates());
     let has_python =
         args.backends.is_empty() || named.iter().any(|&own| faultline_adapters::is_base(own, "torch"));
-    let is_users = has_python && !args.stack.pins.iter().any(Envs::is_base);
+    let is_users = has_python && !args.stack.pins().iter().any(Envs::is_base);
     let installed = is_users.then(|| users_python(args.stack.python.as_deref(), end)).transpose()?;
     if let Some(found) = &installed {
         say!("checking torch {} in {}", found.version, found.executable.display());
         args.stack.python = Some(found.executable.clone());
     }
-    let pinned = Vec::from_iter(args.stack.pins.iter().map(|pin| pin.package.clone()));
+    let pinned = Vec::from_iter(args.stack.pins().iter().map(|pin| pin.package.clone()));
     let usual = faultline_checkup::usual_backends(installed.as_ref(), &pinned);
     let backends = if args.backends.is_empty() { usual } else { named };
 

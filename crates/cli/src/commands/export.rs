@@ -39,7 +39,8 @@ pub struct Args {
     results: Option<PathBuf>,
 }
 
-pub fn main(args: Args) -> anyhow::Result<Status> {
+pub fn main(mut args: Args) -> anyhow::Result<Status> {
+    args.stack.add_the_projects()?;
     let selection = crate::catalogue::select_one(&args.subject)?;
     let inputs = faultline_runner::input_files(&selection.scenario);
     args::make_folder(&args.out)?;

@@ -8,6 +8,7 @@ pub mod diagnose;
 pub mod doctor;
 pub mod envs;
 pub mod export;
+pub mod gate;
 pub mod list;
 pub mod new;
 pub mod report;

@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(long, value_name = "URL|FILE")]
     from_issue: Option<String>,
     /// The folder to write to
-    #[arg(long, value_name = "DIR", default_value = catalogue::FOLDER)]
+    #[arg(long, value_name = "DIR", default_value_os_t = crate::project::scenarios())]
     out: PathBuf,
 }
 
@@ -33,11 +33,12 @@ fn name(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn main(args: &Args) -> anyhow::Result<Status> {
+    let is_alone = crate::project::current()?.is_some_and(|project| !project.builtin);
     let path = |extension: &str| args.out.join(format!("{}.{extension}", args.name));
     if let Some(taken) = ["toml", "py"].map(path).into_iter().find(|path| path.exists()) {
         bail!("{} exists, and is left as it is; choose another name", taken.display());
     }
-    if catalogue::built_in().iter().any(|scenario| scenario.name == args.name) {
+    if !is_alone && catalogue::built_in().iter().any(|scenario| scenario.name == args.name) {
         bail!("there is a scenario `{}` already; choose another name", args.name);
     }
     let draft = match &args.from_issue {

@@ -17,7 +17,7 @@ use crate::stored::Format;
     faultline run attention-1024/sdpa --backend torch:xpu --dtype bf16 --profile full"
 )]
 pub struct Args {
-    /// A scenario, a word of its name, SCENARIO/CLAIM, or a .toml or .py case file [default: all]
+    /// A scenario, a word of its name, SCENARIO/CLAIM, a .toml or .py case file, or a folder of them [default: all; in a project, its checks]
     #[arg(value_name = "FILTER|FILE")]
     filters: Vec<String>,
     #[command(flatten)]
@@ -57,14 +57,17 @@ fn details_of(file: &Path) -> String {
     format!("faultline report --details --results {quote}{file}{quote}")
 }
 
-pub fn main(args: Args) -> anyhow::Result<Status> {
+pub fn main(mut args: Args) -> anyhow::Result<Status> {
+    let is_projects = crate::project::current()?.is_some_and(|project| !project.builtin);
     let mut request = Request::new(crate::catalogue::select(&args.filters)?, args.recording.results);
     (request.backends, request.required) =
         (args.backends.chosen(&request.backends), args.backends.required());
     (request.dtypes, request.shard) = (args.dtypes.named, args.shard);
     // A scenario that was named, and is for no backend that this host has, says why it does not run.
-    for selection in
-        request.selections.iter().filter(|_| args.backends.is_empty() && !args.filters.is_empty())
+    for selection in request
+        .selections
+        .iter()
+        .filter(|_| args.backends.is_empty() && (is_projects || !args.filters.is_empty()))
     {
         let own = &selection.scenario.runs_on;
         if !request.backends.iter().any(|&backend| own.has_backend(backend)) {
@@ -72,13 +75,15 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         }
     }
     request.machine = args.recording.machine.unwrap_or(request.machine);
+    args.stack.add_the_projects()?;
+    crate::project::sign(&mut request)?;
     let display = Rc::new(Display::new(args.format == Format::Json));
     let mut runner = args.stack.open(display.clone(), |options| {
         options.profile = if args.profile == "full" { Profile::Full } else { Profile::Quick };
         options.threads = args.threads;
         (options.seed, options.models) = (args.seed.unwrap_or(options.seed), args.models);
     })?;
-    if args.filters.is_empty() && runner.options.profile == Profile::Quick {
+    if args.filters.is_empty() && !is_projects && runner.options.profile == Profile::Quick {
         crate::catalogue::spare_installs(
             &mut request.selections,
             &runner.options.pins.iter().map(|pin| pin.package.clone()).collect::<Vec<_>>(),
@@ -99,6 +104,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         if args.format == Format::Json { String::new() } else { args.format.render(&matrix, details) };
     let is_short = args.format == Format::Table
         && !details
+        && !is_projects
         && (args.filters.is_empty() || whole.lines().count() > summary::MOST_LINES);
     crate::print(&if is_short {
         summary::render(&matrix, &crate::catalogue::FIRST, &details_of(file))

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::Context;
-use faultline_record::{Line, Watch};
+use faultline_record::{Bytes, Line, Shape, Watch};
 use faultline_report::formats::watch;
 
 use crate::args::{self, Readable};
@@ -12,8 +12,9 @@ use crate::status::Status;
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "The verdict goes to standard error, and with --format json or markdown to standard output. \
-    The exit status is the command's.\n\nExamples:\n  faultline watch -- python generate.py --steps 30\n  \
-    faultline watch --results results --name webui -- ./webui.sh\n  faultline watch --pid 4242 --seconds 600"
+    The exit status is the command's, unless that is 0 and a limit that you set is passed.\n\nExamples:\n  faultline watch -- python generate.py --steps 30\n  \
+    faultline watch --results results --name webui -- ./webui.sh\n  faultline watch --pid 4242 --seconds 600\n  \
+    faultline watch --fail-on-leak --max-peak 6GiB -- python soak.py"
 )]
 pub struct Args {
     /// The program to run, and its arguments
@@ -33,6 +34,12 @@ pub struct Args {
     /// Go inside a PyTorch program, to name the lines whose tensors pile up. That slows it down
     #[arg(long, conflicts_with = "pid")]
     inside: bool,
+    /// Exit with 1 if its memory leaks or spills, and with 3 if it ran too briefly to tell
+    #[arg(long)]
+    fail_on_leak: bool,
+    /// Exit with 1 if its memory, or its GPU's, peaks above this, such as 6GiB
+    #[arg(long, value_name = "SIZE")]
+    max_peak: Option<Bytes>,
     #[command(flatten)]
     recording: Recording,
     /// Its name in the results, whose runs form one history [default: one history for each command line]
@@ -40,6 +47,31 @@ pub struct Args {
     name: Option<String>,
     #[arg(long, value_enum, default_value = "table")]
     format: Readable,
+}
+
+/// How it failed the limits that the flags set, if it did.
+fn breach(args: &Args, watch: &Watch) -> Option<(Status, String)> {
+    let peak = watch.peak_bytes.max(watch.gpu_peak_bytes);
+    Some(match (args.max_peak, peak) {
+        (Some(limit), Some(peak)) if peak > limit => {
+            (Status::News, format!("its peak of {peak} is above --max-peak {limit}"))
+        }
+        _ if args.fail_on_leak && matches!(watch.shape, Shape::Leak | Shape::Spill) => {
+            (Status::News, format!("its memory has a {}, and --fail-on-leak is set", watch.shape))
+        }
+        _ if args.fail_on_leak && watch.shape == Shape::Unknown => {
+            (Status::CannotRun, "it ran too briefly for --fail-on-leak to tell; let it do more work".into())
+        }
+        (Some(_), None) => {
+            (Status::CannotRun, "its peak could not be read, so --max-peak was not checked".into())
+        }
+        _ => return None,
+    })
+}
+
+fn fail((status, why): (Status, String)) -> Status {
+    say!("error: {why}");
+    status
 }
 
 fn conclude(args: &Args, mut watch: Watch, recorded: Recorded) -> anyhow::Result<()> {
@@ -69,8 +101,9 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
                 "there is no process {pid} whose memory you may read; check the number, and run as its user"
             ));
         };
+        let breach = breach(args, &watch);
         conclude(args, watch, recorded)?;
-        return Ok(Status::AsExpected);
+        return Ok(breach.map_or(Status::AsExpected, fail));
     }
     let ran = match args.inside {
         true => faultline_diagnose::watch_inside(&args.command, &faultline_envs::cache_folder())
@@ -80,6 +113,7 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
     match ran {
         Ok(watched) => {
             crate::print(if watched.open_line && args.format != Readable::Table { "\n" } else { "" });
+            let breach = breach(args, &watched.watch).filter(|_| watched.status.success());
             let unrecorded = conclude(args, watched.watch, recorded).err().map(|error| error.to_string());
             let unrelayed = watched.lost_output.map(|cause| {
                 format!("cannot pass on the command's output: {cause}. Make room, or send it elsewhere")
@@ -92,7 +126,7 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
             {
                 return Ok(Status::Usage);
             }
-            faultline_watch::exit_as(watched.status)
+            breach.map_or_else(|| faultline_watch::exit_as(watched.status), |own| Ok(fail(own)))
         }
         Err(cause) => followed::cannot_start(&args.command[0], &cause, recorded),
     }

@@ -26,7 +26,11 @@ mod pipelines;
 mod planted;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod plug_ins;
+#[cfg(unix)]
+mod project;
 mod real;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod runtimes;
 mod site;
 mod stored;
 #[cfg(target_os = "linux")]

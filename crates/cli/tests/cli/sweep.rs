@@ -26,7 +26,10 @@ fn lines(ran: &Ran) -> (Vec<Finding>, Sweep) {
 fn the_oracle_agrees_with_every_backend_on_every_op() {
     let generator = Generator::new(7, &[], &[DType::F32]);
     let all = faultline_sweep::ops().len();
-    for (backend, least) in [(Backend::TorchCpu, all), (Backend::CandleCpu, 64)] {
+    let runtimes =
+        [("onnxruntime:cpu", 76), ("mlx:cpu", 70)].map(|(name, least)| (name.parse().unwrap(), least));
+    let runtimes = runtimes.into_iter().filter(|_| cfg!(target_os = "linux"));
+    for (backend, least) in [(Backend::TorchCpu, all), (Backend::CandleCpu, 64)].into_iter().chain(runtimes) {
         let options = faultline_runner::Options::new(crate::support::FAULTLINE.into());
         let mut runner =
             faultline_runner::Runner::open(options, std::rc::Rc::new(faultline_runner::Silent)).unwrap();

@@ -26,9 +26,10 @@ fn shell(desk: &Desk, flags: &str, script: &str) -> Command {
 fn real_torch_programs_are_told_apart_and_join_the_history() {
     let desk = Desk::new();
     for (kind, shape) in [("flat", Shape::Flat), ("bounded", Shape::Bounded), ("leak", Shape::Leak)] {
-        let mut command = desk.command(&format!("watch --format json --results results --name {kind} --"));
+        let mut command =
+            desk.command(&format!("watch --fail-on-leak --format json --results results --name {kind} --"));
         command.arg(python()).arg(python_folder("watched").join("program.py")).args([kind, "6"]);
-        let ran = Ran::from(command.output().unwrap()).exits(0);
+        let ran = Ran::from(command.output().unwrap()).exits((shape == Shape::Leak).into());
         let (watch, own) =
             (verdict(&ran.out), ran.out.lines().next().unwrap().parse::<f64>().unwrap() * 1024.0);
         assert_eq!(watch.shape, shape, "{watch:?}");
@@ -41,6 +42,16 @@ fn real_torch_programs_are_told_apart_and_join_the_history() {
     assert!(desk.run("report").exits(0).out.contains("bounded cache"));
     desk.run("site --out site").exits(0);
     assert_eq!(std::fs::read_to_string(desk.path("site/watched.html")).unwrap().matches("<svg").count(), 3);
+}
+
+#[test]
+fn a_limit_fails_a_program_that_ends_well_and_what_cannot_be_told_is_no_pass() {
+    let desk = Desk::new();
+    let status = |flags, script| Ran::from(shell(&desk, flags, script).output().unwrap()).status;
+    assert_eq!(status("--max-peak 1GiB", "sleep 0.3"), 0);
+    assert_eq!(status("--max-peak 100KiB", "sleep 0.3"), 1);
+    assert_eq!(status("--max-peak 100KiB", "sleep 0.3; exit 7"), 7);
+    assert_eq!(status("--fail-on-leak", "true"), 3);
 }
 
 #[test]

@@ -6,7 +6,13 @@ use super::{markdown, table};
 
 fn sentence(found: &Bisect, turn: &Transition) -> String {
     let Transition { before, after, change, .. } = turn;
+    let commit = |hash: &String| found.commits.get(hash).map(|subject| format!("{hash:.10} ({subject})"));
     let place = match &turn.between[..] {
+        [] if let Some(commit) = commit(after) => format!("in commit {commit}"),
+        between if let Some((before, after)) = commit(before).zip(commit(after)) => {
+            let short = Vec::from_iter(between.iter().map(|hash| format!("{hash:.10}")));
+            format!("after commit {before} and by {after}; {} could not be judged", short.join(", "))
+        }
         [] => format!("in {} {after}; the release before it is {before}", found.package),
         between => format!(
             "after {} {before} and by {after}; {} could not be judged",
@@ -20,7 +26,13 @@ fn sentence(found: &Bisect, turn: &Transition) -> String {
     } else {
         format!(" ({})", turn.claims.join(", ").replace("bug ", ""))
     };
-    let change = if *change == faultline_record::Turn::Fixed { "was fixed" } else { "broke" };
+    let all_are = |what: &str| !found.commits.is_empty() && turn.claims.iter().all(|own| own.ends_with(what));
+    let (change, claims) = match change {
+        faultline_record::Turn::Fixed => ("was fixed", claims),
+        _ if all_are(" speed") => ("got slower", format!(": {}", turn.signature)),
+        _ if all_are(" memory") => ("got larger", format!(": {}", turn.signature)),
+        _ => ("broke", claims),
+    };
     format!("{} {change} {place}{claims}.", found.scenario)
 }
 
@@ -30,6 +42,11 @@ fn answer(found: &Bisect) -> Vec<String> {
     if sentences.is_empty() {
         let (name, package) = (&found.scenario, &found.package);
         sentences.push(match (has(true), has(false)) {
+            (true, _) if !found.commits.is_empty() => format!("{name} fails at both ends of these commits."),
+            (_, true) if !found.commits.is_empty() => {
+                format!("{name} passes at both ends of these commits, and is neither slower nor larger at the last.")
+            }
+            _ if !found.commits.is_empty() => "None of these commits could be judged.".into(),
             (true, _) => format!("{name} fails on every release of {package} that could be judged."),
             (_, true) => format!("{name} fails on no release of {package} that was tried."),
             _ => format!("No release of {package} could be judged."),
@@ -43,10 +60,11 @@ fn answer(found: &Bisect) -> Vec<String> {
     sentences
 }
 
-fn columns(span: &Span) -> [String; 4] {
+fn columns(found: &Bisect, span: &Span) -> [String; 4] {
+    let name = |own: &String| if found.commits.is_empty() { own.clone() } else { format!("{own:.10}") };
     let releases = match &span.versions[..] {
-        [first, .., last] => format!("{first} to {last}"),
-        one => one.concat(),
+        [first, .., last] => format!("{} to {}", name(first), name(last)),
+        one => one.iter().map(name).collect(),
     };
     let result = span.fails.map_or("unjudged", |fails| if fails { "fails" } else { "passes" });
     [releases, span.versions.len().to_string(), result.into(), span.detail.clone()]
@@ -62,7 +80,7 @@ pub fn table(found: &Bisect) -> String {
     format!(
         "{}\n{}",
         answer(found).iter().map(|sentence| table::paragraph(0, sentence)).collect::<String>(),
-        found.spans.iter().map(columns).map(span).collect::<String>()
+        found.spans.iter().map(|own| columns(found, own)).map(span).collect::<String>()
     )
 }
 
@@ -70,6 +88,6 @@ pub fn markdown(found: &Bisect) -> String {
     format!(
         "{}\n\n{}",
         markdown::text(&answer(found).join(" ")),
-        markdown::grid(COLUMNS, found.spans.iter().map(columns), 4)
+        markdown::grid(COLUMNS, found.spans.iter().map(|own| columns(found, own)), 4)
     )
 }

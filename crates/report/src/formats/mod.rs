@@ -10,6 +10,8 @@ pub mod checkup;
 pub mod csv;
 #[doc(hidden)]
 pub mod diagnosis;
+#[doc(hidden)]
+pub mod gate;
 pub mod github_benchmark;
 pub mod json;
 pub mod junit;

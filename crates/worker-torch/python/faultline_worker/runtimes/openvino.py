@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from importlib import metadata
 from typing import Any
 
@@ -65,6 +66,9 @@ class OpenVino(Engine):
         if self.host_memory:
             # On a shared machine, a pinned thread waits for its core while another is free.
             settings.update(INFERENCE_NUM_THREADS=self.threads or 0, ENABLE_CPU_PINNING=False)
+            # It keeps 5,000 kernels of each kind, one for each shape.
+            if "FAULTLINE_KERNEL_CACHE" in os.environ:
+                settings["CPU_RUNTIME_CACHE_CAPACITY"] = os.environ["FAULTLINE_KERNEL_CACHE"]
         compiled = self._core.compile_model(
             self._core.read_model(model.SerializeToString()), self.device, settings
         )

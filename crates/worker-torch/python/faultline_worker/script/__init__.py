@@ -102,6 +102,7 @@ class Script:
         os.environ[STARTED] = "1"
         releases = imports.Releases(self.job["packages"], self.job["searched"])
         sys.argv = [path]
+        os.chdir(self.job.get("directory") or ".")
         sys.path.insert(0, os.path.dirname(path))
         releases.check()
         imports.seed(self.job["seed"])
@@ -126,6 +127,7 @@ class Script:
         if is_success(ending):
             escaped.wait()
         releases.check()
+        imports.check_revision(self.job)
         # A test runner's exit status says less than the failure that it caught.
         caught = escaped.first() if ending is None or isinstance(ending, SystemExit) else None
         if caught is not None or not is_success(ending):

@@ -10,6 +10,7 @@ import sys
 from contextlib import suppress
 from functools import partial
 from importlib import metadata
+from types import ModuleType
 from typing import Any, Callable
 
 from ..failure import Failure
@@ -73,6 +74,23 @@ def top_modules(package: str, release: metadata.Distribution) -> set[str]:
     }
     usual = package.replace("-", "_")
     return {usual} if usual in tops else {top for top in tops - STRAYS if top.isidentifier()}
+
+
+def check_revision(job: dict[str, Any]) -> None:
+    """Fails if some module came from the user's working tree, while the job is of a copy at some revision."""
+    if not job.get("foreign"):
+        return
+    # An environment and faultline's cache may lie in that tree too.
+    cache = os.path.join(job["folder"], "..", "..", "..")
+    allowed = tuple(os.path.realpath(own) + os.sep for own in (sys.prefix, cache))
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+        real = os.path.realpath(file) if isinstance(file, str) and os.path.isabs(file) else ""
+        if real.startswith(job["foreign"] + os.sep) and not real.startswith(allowed):
+            remedy = "name its folder in `install`, or with --with"
+            raise Failure(
+                "setup", f"`import {name}` finds your working tree, and not this revision; {remedy}"
+            )
 
 
 class Releases:

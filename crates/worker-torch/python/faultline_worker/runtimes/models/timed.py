@@ -50,7 +50,7 @@ def main(path: str, seconds: float, kept: str) -> None:
     known = numpy.load(file)
     for at, output in enumerate(model.proto.graph.output):
         named = for_the_judge(run.device.download(results[at]), known[f"truth{at}"], known[f"honest{at}"])
-        if known["jumps"] and not is_float(named["truth"]):
-            run.unjudged(f"`{output.name[:200]}` was not checked: one rounding can change its integers")
-        else:
+        if is_float(named["truth"]) or not known["jumps"]:
             run.compare(output.name, {**named, "whole_model": numpy.empty(0, numpy.float32)})
+        elif not any(is_float(known[f"truth{own}"]) for own in range(len(results))):
+            run.unjudged(f"`{output.name[:200]}` was not checked: one rounding can change its integers")
