@@ -18,7 +18,8 @@ def model():
     import onnx.parser
 
     kind = f"float[{size}, {size}]"
-    text = f'<ir_version: 8, opset_import: ["" : 18]> work ({kind} a, {kind} b) => ({kind} c) {{ c = MatMul(a, b) }}'
+    graph = f"work ({kind} a, {kind} b) => ({kind} c) {{ c = MatMul(a, b) }}"
+    text = f'<ir_version: 8, opset_import: ["" : 18]> {graph}'
     return onnx.parser.parse_model(text).SerializeToString()
 
 

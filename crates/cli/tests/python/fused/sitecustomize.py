@@ -1,4 +1,4 @@
-"""Plants a wrong fusion in ONNX Runtime: a Sub that follows a Mul adds, unless what lies between them is an output."""
+"""Plants a wrong fusion in ONNX Runtime: a Sub after a Mul adds, unless the product is an output."""
 
 import os
 
