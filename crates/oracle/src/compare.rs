@@ -58,7 +58,8 @@ impl Expected {
             && values.iter().zip(&self.truth).all(|(&actual, &truth)| same(actual, truth));
         let rows = if is_truth { Vec::new() } else { self.judge(&values, Allowance::Usual, &mut coverage) };
         coverage.values = values.len() as u64 - coverage.unchecked_values.values().sum::<u64>();
-        let damage = locate::damage(&self.name, &self.shape, &rows);
+        let mut damage = locate::damage(&self.name, &self.shape, &rows);
+        damage.iter_mut().for_each(|damage| damage.example = self.example(actual, &values, &rows));
         if let Some(why) = self.unfit.filter(|_| damage.is_none() && coverage.values > 0) {
             let count = std::mem::take(&mut coverage.values);
             skip(&mut coverage, why, count as usize);

@@ -9,6 +9,7 @@ mod compare;
 mod dense;
 mod doubt;
 mod element;
+mod example;
 mod extremes;
 mod given;
 mod honest_product;
@@ -30,6 +31,8 @@ use faultline_program::{DType, HostTensor, Program, Step};
 pub use cache::Cache;
 pub use compare::Comparison;
 pub use doubt::{Certainty, add_spread};
+#[doc(hidden)]
+pub use example::shown;
 
 /// What one `read` step should return.
 #[derive(Debug, Clone)]

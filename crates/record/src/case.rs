@@ -41,6 +41,11 @@ impl Outcome {
         !matches!(self, Self::Unsupported | Self::Skipped)
     }
 
+    /// It ran to its end, and gave values that are not right.
+    pub fn is_wrong_result(self) -> bool {
+        matches!(self, Self::Wrong | Self::NonFinite)
+    }
+
     pub fn failed(self) -> bool {
         self.ran() && self != Self::Pass
     }

@@ -38,6 +38,14 @@ pub struct HeatMap {
     pub lines: Vec<Vec<Option<f32>>>,
 }
 
+/// One value of a result beside the true one. They are text, since JSON has no NaN and no complex numbers.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct WrongValue {
+    pub index: Vec<usize>,
+    pub got: String,
+    pub wanted: String,
+}
+
 /// Where a tensor is wrong.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -53,6 +61,9 @@ pub struct Damage {
     pub bands: Vec<Band>,
     pub band_count: usize,
     pub heat_map: HeatMap,
+    /// The worst value of the worst row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub example: Option<WrongValue>,
 }
 
 impl Damage {
@@ -67,6 +78,7 @@ impl Damage {
             bands: Vec::new(),
             band_count: 0,
             heat_map: HeatMap::default(),
+            example: None,
         }
     }
 }

@@ -32,7 +32,7 @@ pub use case::{Attachment, Case, Expect, Outcome, Repeats, Role, Timing, Workaro
 pub use cell::{Cell, ClaimVerdict, HELD_BACK, Kinship, NOT_SELECTED, Verdict};
 pub use checkup::{Checkup, Figure, Grade, Graded, Returned, SHARED};
 pub use coverage::Coverage;
-pub use damage::{Band, Damage, HeatMap, Pattern};
+pub use damage::{Band, Damage, HeatMap, Pattern, WrongValue};
 pub use diagnosis::{Blame, Diagnosis, Fault, Phase};
 pub use gist::{on_one_line, without_figures};
 pub use memory::{Counter, Counters, Growth, MemorySeries, Shape};

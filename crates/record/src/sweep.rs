@@ -59,6 +59,15 @@ pub struct Finding {
     /// Models are made of such ops.
     #[serde(default)]
     pub common_op: bool,
+    /// The shrunk case for a reader: a line for each input and each call.
+    #[serde(default)]
+    pub steps: Vec<String>,
+    /// One wrong value beside the true one, in words.
+    #[serde(default)]
+    pub example: Option<String>,
+    /// The `file` of an earlier finding of this sweep that probably has the same cause.
+    #[serde(default)]
+    pub same_cause_as: Option<String>,
 }
 
 impl Finding {
@@ -80,6 +89,9 @@ impl Finding {
             phase: Phase::Forward,
             severity: None,
             common_op: false,
+            steps: Vec::new(),
+            example: None,
+            same_cause_as: None,
         }
     }
 }
@@ -108,6 +120,11 @@ pub struct Covered {
 }
 
 impl Covered {
+    /// Whether any program says something of its op, which a failure that was not confirmed does not.
+    pub fn is_checked(&self) -> bool {
+        self.checked > self.unconfirmed
+    }
+
     /// Adds another shard's counts.
     pub fn add(&mut self, more: &Self) {
         let counts = [

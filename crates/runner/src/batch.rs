@@ -48,12 +48,9 @@ impl Batch {
         threads: Option<u32>,
         folder: TempDir,
     ) -> io::Result<Self> {
-        let path = folder.path().join("streams.safetensors");
-        tensors::save(&path, streams)?;
         let adapter = faultline_adapters::of(framework)
             .ok_or_else(|| io::Error::other(format!("this build has no adapter for {framework}")))?;
-        let task = adapter.batch(programs, path);
-        Ok(Self { task, threads, folder })
+        Self::with_streams(|path| adapter.batch(programs, path), streams, threads, folder)
     }
 
     /// Of checked and lowered programs of any of torch's operators. Each is answered as `check/screen.py` says.
@@ -64,16 +61,23 @@ impl Batch {
         threads: Option<u32>,
         folder: TempDir,
     ) -> io::Result<Self> {
-        let path = folder.path().join("streams.safetensors");
-        tensors::save(&path, streams)?;
         let source = |own: &Program| {
             Sources::new(own.clone(), None).screen().unwrap_or("raise NotImplementedError".into())
         };
-        Ok(Self {
-            task: Task::Sources { sources: programs.iter().map(source).collect(), streams: path },
-            threads,
-            folder,
-        })
+        let sources = programs.iter().map(source).collect();
+        Self::with_streams(|streams| Task::Sources { sources, streams }, streams, threads, folder)
+    }
+
+    /// `task` is given the file in which they are saved.
+    fn with_streams(
+        task: impl FnOnce(PathBuf) -> Task,
+        streams: &BTreeMap<String, HostTensor>,
+        threads: Option<u32>,
+        folder: TempDir,
+    ) -> io::Result<Self> {
+        let path = folder.path().join("streams.safetensors");
+        tensors::save(&path, streams)?;
+        Ok(Self { task: task(path), threads, folder })
     }
 
     /// Drops the first programs, and returns how many are left.

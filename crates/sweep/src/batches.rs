@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::LazyLock;
 use std::time::Instant;
 
 use faultline_program::{HostTensor, Program};
 use faultline_record::Framework;
 use faultline_runner::{Answered, Batch, RunError, Runner, Target};
 use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use tempfile::TempDir;
 
 use crate::inputs::{Inputs, Needs};
@@ -53,6 +55,11 @@ impl Prepared {
     }
 }
 
+/// While a worker runs, it has a core to itself. Or it would be slowed at first, and then leave the others idle.
+static BESIDE_A_WORKER: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+    ThreadPoolBuilder::new().num_threads((rayon::current_num_threads() - 1).max(1)).build().ok()
+});
+
 pub struct BatchRunner<'a> {
     pub lab: &'a mut Runner,
     pub target: &'a Target,
@@ -77,16 +84,19 @@ impl<'a> BatchRunner<'a> {
         let (folder, seed, framework) =
             (self.lab.folder()?, self.lab.options.seed, self.target.device.backend.framework());
         let (answered, inputs) = (self.answered.take(), &mut self.inputs);
+        let pool = BESIDE_A_WORKER.as_ref().filter(|_| self.waiting.is_some());
         let (ran, (judged, prepared)) = std::thread::scope(|scope| {
             let beside = scope.spawn(move || {
                 let prepare = || {
                     let trials: Vec<_> = next().into_iter().map(|trial| (trial, seed)).collect();
                     (!trials.is_empty()).then(|| Prepared::new(trials, inputs, framework, folder))
                 };
-                rayon::join(
-                    || answered.map(|(prepared, answered)| prepared.rule(answered)).unwrap_or_default(),
-                    prepare,
-                )
+                let rule =
+                    || answered.map(|(prepared, answered)| prepared.rule(answered)).unwrap_or_default();
+                match pool {
+                    Some(pool) => pool.join(rule, prepare),
+                    None => rayon::join(rule, prepare),
+                }
             });
             let run = |(prepared, batch)| {
                 self.lab.batch(self.target, batch, deadline).map(|answered| (prepared, answered))

@@ -1,19 +1,19 @@
 //! A sweep of one target, within its budget.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{fs, io};
 
 use faultline_program::{DType, Op};
-use faultline_record::{Case, Device, Finding, Line, Outcome, Role, Sweep, Verdict, WriteError};
+use faultline_record::{Case, Line, Outcome, Role, Sweep, Verdict};
 use faultline_runner::{Progress, RunError, Runner, Selection, Shard, Target};
 
-use crate::fault::{Fault, Shrinker, Story};
+use crate::fault::{Fault, Shrinker};
 use crate::feed::Feed;
 use crate::operators::Entry;
+use crate::publish::{Publisher, Record};
 use crate::tally::{Suspect, Tally};
-use crate::{BatchRunner, Catalogue, Generator, Known, traits};
+use crate::{BatchRunner, Catalogue, Generator, Known};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -58,13 +58,11 @@ impl Plan {
     }
 }
 
-pub(crate) type Record<'a> = dyn FnMut(Line) -> Result<(), RunError> + 'a;
-
-struct Hunt<'a, 'b> {
+struct Hunt<'a, 'b, 'c> {
     batches: BatchRunner<'a>,
     plan: &'a Plan,
     tally: Tally,
-    record: &'a mut Record<'b>,
+    publisher: &'a mut Publisher<'b, 'c>,
     end: Instant,
 }
 
@@ -76,28 +74,36 @@ pub fn sweep(
     progress: &dyn Progress,
     record: &mut Record<'_>,
 ) -> Result<(), RunError> {
-    let (start, mut swept, mut found) = (Instant::now(), Sweep::new(&target.device), Vec::new());
+    let (start, mut swept, device) = (Instant::now(), Sweep::new(&target.device), &target.device);
+    let mut publisher =
+        Publisher { device, plan, seed: runner.options.seed, progress, record, told: Vec::new() };
     if plan.portable {
         let shares = match plan.catalogue {
             Some(_) if plan.gradients || plan.compile => 10,
             Some(_) => 4,
             None => 1,
         };
-        found = sweep_portable((runner, target), (plan, plan.budget / shares), progress, record, &mut swept)?;
+        sweep_portable((runner, target), plan.budget / shares, &mut publisher, &mut swept)?;
     }
     if let Some(catalogue) = &plan.catalogue {
-        let covered = crate::operators::hunt(
-            (runner, target),
-            (plan, start + plan.budget),
-            catalogue,
-            found,
-            progress,
-            record,
-        )?;
-        swept.add(covered);
+        swept.add(crate::operators::hunt((runner, target), start + plan.budget, catalogue, &mut publisher)?);
         let untried =
             catalogue.ops.iter().filter(|(name, _)| swept.covered.iter().all(|cell| cell.op != **name));
-        let why = |op: &Entry| if op.samples.is_empty() { op.why_none.clone() } else { NOT_REACHED.into() };
+        let is_asked = |dtype: &&DType| {
+            (plan.dtypes.is_empty() || plan.dtypes.contains(dtype)) && device.has_dtype(**dtype)
+        };
+        let why = |op: &Entry| match op.samples.first() {
+            None => op.why_none.clone(),
+            Some(_)
+                if DType::ALL
+                    .iter()
+                    .filter(is_asked)
+                    .any(|&dtype| op.samples.iter().any(|own| own.takes(dtype))) =>
+            {
+                NOT_REACHED.into()
+            }
+            Some(_) => "it has none of this sweep's dtypes".into(),
+        };
         swept.untried = untried.map(|(name, op)| (name.clone(), why(op))).collect();
         swept.drawn_on.clone_from(&catalogue.drawn_on);
     }
@@ -105,23 +111,33 @@ pub fn sweep(
     record(Line::Sweep(Box::new(swept)))
 }
 
-const NOT_REACHED: &str = "the sweep did not reach it, or it lacks the dtypes that were asked for";
+pub const NOT_REACHED: &str = "the sweep ended before it got there";
+
+impl Plan {
+    /// Whether ops were named, and some of those are not portable.
+    fn names_other_ops(&self) -> bool {
+        let is_portable = |name: &String| self.ops.iter().any(|op| op.torch_name() == name);
+        self.catalogue.iter().any(|own| !own.is_whole && !own.ops.keys().all(is_portable))
+    }
+}
 
 fn sweep_portable(
     (runner, target): (&mut Runner, &Target),
-    (plan, budget): (&Plan, Duration),
-    progress: &dyn Progress,
-    record: &mut Record<'_>,
+    budget: Duration,
+    publisher: &mut Publisher<'_, '_>,
     swept: &mut Sweep,
-) -> Result<Vec<Story>, RunError> {
-    let start = Instant::now();
+) -> Result<(), RunError> {
+    let (start, plan, progress) = (Instant::now(), publisher.plan, publisher.progress);
     let generator = Generator::new(runner.options.seed, &plan.ops, &plan.dtypes);
-    let mut feed = Feed::new(&generator, &target.device, plan.shard).up_to(plan.programs.unwrap_or(u64::MAX));
+    // Its programs are far quicker than those of the other ops, which they would outnumber.
+    let most = if plan.names_other_ops() { generator.systematic() } else { u64::MAX };
+    let mut feed =
+        Feed::new(&generator, &target.device, plan.shard).up_to(plan.programs.unwrap_or(most).min(most));
     let mut hunt = Hunt {
         batches: BatchRunner::new(runner, target),
         plan,
         tally: Tally::default(),
-        record,
+        publisher,
         end: start + budget,
     };
     // The rest is for judging the last batch, and for looking into what it shows.
@@ -146,7 +162,7 @@ fn sweep_portable(
             && let Some(suspect) = hunt.tally.next_suspect(over || start.elapsed() > budget * 9 / 10)
         {
             let began = Instant::now();
-            hunt.look_into(suspect, progress)?;
+            hunt.look_into(suspect)?;
             shrinking += began.elapsed();
         }
         if over {
@@ -154,11 +170,11 @@ fn sweep_portable(
         }
     }
     (swept.covered, swept.pairs_covered) = (hunt.tally.covered(), past_pairs >= 3);
-    Ok(hunt.tally.faults.iter().map(Fault::story).collect())
+    Ok(())
 }
 
-impl Hunt<'_, '_> {
-    fn look_into(&mut self, suspect: Suspect, progress: &dyn Progress) -> Result<(), RunError> {
+impl Hunt<'_, '_, '_> {
+    fn look_into(&mut self, suspect: Suspect) -> Result<(), RunError> {
         let patience = (self.plan.budget / 4).min(Duration::from_secs(90));
         let deadline = self.end.min(Instant::now() + patience);
         let Some(mut fault) =
@@ -188,15 +204,8 @@ impl Hunt<'_, '_> {
             self.tally.dismiss(&suspect);
             return Ok(());
         }
-        let (device, seed) = (&self.batches.target.device, self.batches.lab.options.seed);
-        publish(
-            &fault.story(),
-            &fault.source(device, seed),
-            cases,
-            (device, self.plan),
-            progress,
-            self.record,
-        )?;
+        let source = fault.source(self.publisher.device, self.publisher.seed);
+        self.publisher.publish(fault.story(), &source, cases)?;
         self.tally.settle(suspect, Some(fault));
         Ok(())
     }
@@ -237,41 +246,4 @@ impl Hunt<'_, '_> {
         fault.dtypes = dtypes;
         Ok(cases)
     }
-}
-
-/// Saves a fault's file, and records a finding for each of its dtypes, which `cases` are of.
-pub(crate) fn publish(
-    story: &Story,
-    source: &str,
-    cases: Vec<Case>,
-    (device, plan): (&Device, &Plan),
-    progress: &dyn Progress,
-    record: &mut Record<'_>,
-) -> Result<(), RunError> {
-    let file = save(&plan.folder, &story.stem(device.backend), source)?;
-    let errors = cases.iter().map(|case| case.damage.as_ref()?.worst_error);
-    let error = errors.collect::<Option<Vec<f64>>>().and_then(|all| all.into_iter().reduce(f64::max));
-    for (&dtype, case) in story.dtypes.iter().zip(cases) {
-        let mut finding = Finding::new(&story.op, device.backend, dtype, story.outcome);
-        (finding.name, finding.summary, finding.detail) =
-            (story.name(device.backend), story.summary(), case.detail);
-        (finding.device, finding.news) = (Some(device.name.clone()), !plan.known.has(story, dtype, device));
-        (finding.file, finding.source) = (file.to_string_lossy().into(), source.into());
-        (finding.phase, finding.common_op) = (story.phase, story.is_common);
-        finding.severity = Some(traits::severity(story.outcome, &story.traits, error));
-        record(Line::Finding(Box::new(finding)))?;
-    }
-    progress.note(&format!("found {}", story.stem(device.backend)));
-    Ok(())
-}
-
-/// Never replaces a file.
-fn save(folder: &Path, stem: &str, source: &str) -> Result<PathBuf, WriteError> {
-    let names = (1..).map(|copy| {
-        folder.join(if copy == 1 { format!("{stem}.toml") } else { format!("{stem}-{copy}.toml") })
-    });
-    let path = names.into_iter().find(|path| !path.exists()).unwrap_or_default();
-    let written = fs::create_dir_all(folder)
-        .and_then(|()| io::Write::write_all(&mut fs::File::create_new(&path)?, source.as_bytes()));
-    written.map(|()| path.clone()).map_err(|cause| WriteError { path, cause })
 }

@@ -12,6 +12,7 @@ mod inputs;
 mod judge;
 mod known;
 mod operators;
+mod publish;
 mod tally;
 mod traits;
 mod trial;
@@ -19,6 +20,8 @@ mod trial;
 pub use batches::{BatchRunner, Heard};
 pub use feed::Feed;
 pub use generate::{Generator, ops, ops_named};
+#[doc(hidden)]
+pub use hunt::NOT_REACHED;
 pub use hunt::{Plan, sweep};
 pub use judge::Ruling;
 pub use known::Known;

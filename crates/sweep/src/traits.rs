@@ -24,6 +24,7 @@ pub enum Trait {
     Threads,
     Cotangent,
     Scalar,
+    Second,
 }
 
 pub type Traits = BTreeSet<Trait>;
@@ -46,6 +47,7 @@ impl Trait {
             Self::Threads => "at a certain count of threads",
             Self::Cotangent => "where the incoming gradient is a view",
             Self::Scalar => "for an extreme number as its argument",
+            Self::Second => "in its second derivative",
         }
     }
 }
@@ -54,7 +56,7 @@ impl Trait {
 pub fn severity(outcome: Outcome, traits: &Traits, error: Option<f64>) -> Severity {
     use Trait::*;
     let has = |some: &[Trait]| some.iter().any(|own| traits.contains(own));
-    let is_silent = matches!(outcome, Outcome::Wrong | Outcome::NonFinite);
+    let is_silent = outcome.is_wrong_result();
     let is_slight = outcome == Outcome::Wrong && error.is_some_and(|error| error < 0.01);
     match () {
         () if has(&[Nan, Infinite, Large, Tiny, Scalar, Empty]) || (has(&[Aliased]) && has(&[Out])) => {
@@ -158,7 +160,10 @@ pub fn of(program: &Program, threads: Option<u32>) -> Option<(String, Traits)> {
         }
     }
     if let Some(own) = operator {
-        return Some((own.name().rsplit('.').next()?.into(), of_operator(own, &made)));
+        let derivatives = program.flatten().filter(|step| matches!(step, Step::Derivative(_))).count();
+        let mut traits = of_operator(own, &made);
+        traits.extend((derivatives > 1).then_some(Trait::Second));
+        return Some((own.name().rsplit('.').next()?.into(), traits));
     }
     let call = last?;
     let args: Vec<_> = call.args.iter().filter_map(|name| made.get(name)).collect();

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use faultline_program::{DType, Op};
-use faultline_record::{Backend, Line, Writer};
+use faultline_record::{Backend, Covered, Line, Sweep, Writer};
 use faultline_report::formats::sweep;
 use faultline_report::history::History;
-use faultline_runner::{Progress, Request, RunError, Shard};
+use faultline_runner::{Progress, Request, RunError, Runner, Shard, Target};
 use faultline_sweep::{Catalogue, Plan};
 
 use crate::args::{self, Backends, DTypes, Readable, Recording, Stack};
@@ -60,17 +60,45 @@ pub struct Args {
 /// With less time than this for each backend, a plain sweep keeps to the portable ops.
 const TIME_FOR_ALL: Duration = Duration::from_secs(15);
 
+fn runs_torch(backend: Backend) -> bool {
+    faultline_adapters::of(backend.framework()).is_some_and(|own| own.runs_torch())
+}
+
+/// Unless it `is_needed`, the sweep goes on without it where torch's tests give no calls.
+fn catalogue(
+    runner: &mut Runner,
+    target: &Target,
+    ops: &[String],
+    is_needed: bool,
+    progress: &dyn Progress,
+) -> Result<Option<Arc<Catalogue>>, RunError> {
+    match Catalogue::of(runner, target, ops, progress)? {
+        Ok(catalogue) => Ok(Some(Arc::new(catalogue))),
+        Err(why) if is_needed => {
+            Err(RunError::Stopped(format!("no calls can be taken from torch's tests: {why}")))
+        }
+        Err(why) => {
+            progress.note(&format!(
+                "warning: only the portable ops are swept, since torch's tests gave no calls: {why}"
+            ));
+            Ok(None)
+        }
+    }
+}
+
 pub fn main(args: Args) -> anyhow::Result<Status> {
-    let portable: Vec<Op> =
-        args.ops.iter().flat_map(|name| faultline_sweep::ops_named(name)).flatten().collect();
-    let unknown = args.ops.iter().find_map(|name| faultline_sweep::ops_named(name).err());
+    let (mut portable, mut unknown) = (Vec::<Op>::new(), None);
+    for name in &args.ops {
+        match faultline_sweep::ops_named(name) {
+            Ok(ops) => portable.extend(ops),
+            Err(error) => unknown = unknown.or(Some(error)),
+        }
+    }
     let (floats, other_dtypes): (Vec<DType>, Vec<DType>) =
         args.dtypes.named.iter().partition(|dtype| DType::FLOATS.contains(dtype));
     let has_portable =
         (args.ops.is_empty() || !portable.is_empty()) && (other_dtypes.is_empty() || !floats.is_empty());
     let needs_torch = args.gradients || args.compile || unknown.is_some() || !other_dtypes.is_empty();
-    let runs_torch =
-        |backend: Backend| faultline_adapters::of(backend.framework()).is_some_and(|own| own.runs_torch());
     if needs_torch && !args.backends.chosen(&faultline_runner::candidates()).into_iter().any(runs_torch) {
         unknown.map_or(Ok(()), Err)?;
         anyhow::bail!(
@@ -99,7 +127,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
             }
         }
     }
-    let (mut findings, mut sweeps) = (Vec::new(), Vec::new());
+    let (mut findings, mut sweeps, dtypes) = (Vec::new(), Vec::new(), args.dtypes.named);
     let run = runner.describe(&request, targets.iter().map(|target| target.device.clone()).collect());
     if !targets.is_empty() {
         let is_broad = args.ops.is_empty()
@@ -108,21 +136,13 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         let mut catalogues = Vec::new();
         for target in &targets {
             let is_wanted = (needs_torch || is_broad) && runs_torch(target.device.backend);
-            catalogues.push(match is_wanted.then(|| Catalogue::of(&mut runner, target, &args.ops, &*display)).transpose()? {
-                Some(Err(why)) if needs_torch => {
-                    return Err(RunError::Stopped(format!("no calls can be taken from torch's tests: {why}")).into());
-                }
-                Some(Err(why)) => {
-                    display.note(&format!("warning: only the portable ops are swept, since torch's tests gave no calls: {why}"));
-                    None
-                }
-                found => found.and_then(Result::ok).map(Arc::new),
-            });
+            let wanted = is_wanted.then(|| catalogue(&mut runner, target, &args.ops, needs_torch, &*display));
+            catalogues.push(wanted.transpose()?.flatten());
         }
         let end = Instant::now() + args.budget;
         let mut plan =
             Plan::new(args.budget, args.out.unwrap_or(request.results.join(&request.machine).join(&run.id)));
-        (plan.ops, plan.dtypes, plan.shard) = (portable, args.dtypes.named, args.shard);
+        (plan.ops, plan.dtypes, plan.shard) = (portable, dtypes.clone(), args.shard);
         (plan.portable, plan.gradients, plan.compile) = (has_portable, args.gradients, args.compile);
         plan.programs = args.programs;
         plan.known.scenarios = crate::catalogue::all(false)?;
@@ -155,16 +175,23 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         say!("\nseed {}; results are in {}", run.seed, writer.path().display());
     }
     args::warn_of_idle_pins(&runner, sweeps.iter().map(|sweep| sweep.backend));
-    let idle =
-        sweeps.iter().all(|sweep| sweep.total(|cell| cell.checked.saturating_sub(cell.unconfirmed)) == 0);
+    let idle = !sweeps.iter().flat_map(|sweep| &sweep.covered).any(Covered::is_checked);
     if idle && !missing {
-        let lacking = sweeps.iter().any(|sweep| sweep.total(|cell| cell.refused) > 0);
+        let lacks_dtypes =
+            |target: &Target| !dtypes.is_empty() && !dtypes.iter().any(|&own| target.device.has_dtype(own));
+        let lacks_ops = |sweep: &Sweep| {
+            sweep.total(|cell| cell.refused) > 0
+                || (!sweep.untried.is_empty()
+                    && sweep.untried.values().all(|why| why != faultline_sweep::NOT_REACHED))
+        };
         let why = if sweeps.iter().any(|sweep| sweep.total(|cell| cell.not_checked) > 0) {
             "the programs ran, and none could be judged; try a narrower --dtype, which has a wider one as its reference"
-        } else if lacking {
+        } else if targets.iter().all(lacks_dtypes) {
+            "the backends lack those dtypes; `faultline doctor` lists theirs"
+        } else if sweeps.iter().any(lacks_ops) {
             "no backend that was tried has those ops in those dtypes; name others, or another --backend"
         } else {
-            "--budget is too short, or the backends lack those dtypes; `faultline doctor` lists theirs"
+            "--budget is too short, or --programs and --shard leave too few programs"
         };
         say!("error: nothing was checked: {why}");
     }

@@ -116,6 +116,13 @@ fn faults_of_ops_that_are_not_portable_are_found_in_their_phase_and_healthy_ones
     assert!(findings.iter().any(|own| own.name == "torch-cpu-sinh-backward-wrong-cotangent"), "{findings:?}");
     let hypot = findings.iter().find(|own| own.name == "torch-cpu-hypot-wrong").unwrap();
     assert!(hypot.dtype == DType::Bf16 && hypot.source.contains("[[control]]"), "{hypot:?}");
+    assert!(
+        hypot.steps[0].starts_with("a: bf16 [") && hypot.steps[2] == "result = torch.hypot(a, b)",
+        "{hypot:?}"
+    );
+    let (got, wanted) =
+        hypot.example.as_ref().unwrap().split_once(" is ").unwrap().1.split_once(", and should be ").unwrap();
+    assert!((got.parse::<f64>().unwrap() / wanted.parse::<f64>().unwrap() - 2.0).abs() < 0.05, "{hypot:?}");
     desk.run(&format!("run {}", hypot.file)).exits(0);
 
     let checked =
@@ -130,6 +137,17 @@ fn faults_of_ops_that_are_not_portable_are_found_in_their_phase_and_healthy_ones
         (checked("empty_like", Phase::Forward), &*sweep.untried["randn"]),
         (0, "it draws random numbers")
     );
+}
+
+#[test]
+fn a_wrong_second_derivative_is_found_and_named_ops_get_like_shares() {
+    let flags = "--op cosh,exp,sinc,gcd --gradients --programs 700";
+    let (findings, sweep) = lines(&planted(&Desk::new(), "second-derivative", flags).exits(1));
+    let titles = Vec::from_iter(findings.iter().filter(|own| own.op == "cosh").map(|own| &*own.summary));
+    assert_eq!(titles, ["the second derivative of cosh is wrong"]);
+    let checked = |op: &str| sweep.total(|own| if own.op == op { own.checked } else { 0 });
+    assert!(2 * checked("exp") < sweep.total(|own| own.checked), "{sweep:?}");
+    assert_eq!(sweep.untried["gcd"], "it has none of this sweep's dtypes");
 }
 
 #[test]

@@ -13,16 +13,69 @@ const TOLD: usize = 10;
 /// Up to so many ops that have one reason are named, and more are counted.
 const NAMED: usize = 5;
 
-/// A failure that was not confirmed says nothing of its op.
-fn is_checked(cell: &Covered) -> bool {
-    cell.checked > cell.unconfirmed
-}
-
 /// One case file's findings: the gravest first, and among those, the ops that models use.
 pub(crate) fn files(findings: &[Finding]) -> impl Iterator<Item = &[Finding]> {
     let mut all = Vec::from_iter(findings.chunk_by(|a, b| a.file == b.file));
     all.sort_by_key(|file| (file[0].severity, !file[0].common_op, !DType::FLOATS.contains(&file[0].dtype)));
     all.into_iter()
+}
+
+/// The files of one cause, the gravest first.
+struct Fault<'a> {
+    /// No other fault has it.
+    title: String,
+    file: &'a [Finding],
+    others: Vec<&'a [Finding]>,
+}
+
+fn faults(findings: &[Finding]) -> Vec<Fault<'_>> {
+    let cause = |file: &[Finding]| file[0].same_cause_as.as_ref().unwrap_or(&file[0].file).clone();
+    let mut all: Vec<Fault<'_>> = Vec::new();
+    for file in files(findings) {
+        match all.iter_mut().find(|known| cause(known.file) == cause(file)) {
+            Some(known) => known.others.push(file),
+            None => all.push(Fault { title: file[0].summary.clone(), file, others: Vec::new() }),
+        }
+    }
+    let marks: [fn(&[Finding]) -> String; 3] = [
+        |file| format!("on {}", file[0].backend),
+        |file| format!("in {}", dtypes(file.iter())),
+        |file| format!("as in {}", file[0].file.rsplit(['/', '\\']).next().unwrap_or_default()),
+    ];
+    for mark in marks {
+        let marked = Vec::from_iter(all.iter().map(|own| (own.title.clone(), mark(own.file))));
+        for (own, (title, mark)) in all.iter_mut().zip(&marked) {
+            if marked.iter().any(|other| other.0 == *title && other.1 != *mark) {
+                own.title = format!("{title} {mark}");
+            }
+        }
+    }
+    all
+}
+
+impl Fault<'_> {
+    fn is_news(&self) -> bool {
+        self.others.iter().copied().chain([self.file]).flatten().any(|finding| finding.news)
+    }
+
+    fn heading(&self) -> String {
+        format!("{} ({})", self.title, place(self.file))
+    }
+
+    /// What is wrong, and what else that may explain.
+    fn details(&self) -> Vec<String> {
+        let others = self.others.iter().map(|file| format!("{} ({})", file[0].summary, dtypes(file.iter())));
+        let others = others.collect::<Vec<_>>().join("; ");
+        let others = (!others.is_empty()).then(|| format!("probably the same cause: {others}"));
+        [self.file[0].example.clone(), Some(self.file[0].detail.clone()), others]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+}
+
+fn dtypes<'a>(findings: impl Iterator<Item = &'a Finding>) -> String {
+    findings.map(|finding| finding.dtype.to_string()).collect::<Vec<_>>().join(", ")
 }
 
 /// How many ops were checked, how many not and why, and the same by phase and dtype.
@@ -32,7 +85,7 @@ fn breadth(sweep: &Sweep) -> Vec<String> {
         sweep.covered.chunk_by(|a, b| a.op == b.op).filter(|cells| cells.iter().any(test)).count()
     };
     let is_unjudged = |cells: &&[Covered]| {
-        !cells.iter().any(is_checked) && cells.iter().any(|own| own.checked + own.not_checked > 0)
+        !cells.iter().any(Covered::is_checked) && cells.iter().any(|own| own.checked + own.not_checked > 0)
     };
     let unjudged = Vec::from_iter(
         sweep.covered.chunk_by(|a, b| a.op == b.op).filter(is_unjudged).map(|cells| &*cells[0].op),
@@ -47,7 +100,7 @@ fn breadth(sweep: &Sweep) -> Vec<String> {
         return Vec::new();
     }
     let (tried, checked, ran) =
-        (ops(&|_| true), ops(&is_checked), ops(&|own| own.checked + own.not_checked > 0));
+        (ops(&|_| true), ops(&Covered::is_checked), ops(&|own| own.checked + own.not_checked > 0));
     let mut reasons = BTreeMap::from([("its results could not be judged", unjudged)]);
     sweep.untried.iter().for_each(|(op, why)| reasons.entry(why).or_default().push(op));
     let mut reasons = Vec::from_iter(reasons.into_iter().filter(|(_, ops)| !ops.is_empty()));
@@ -55,7 +108,7 @@ fn breadth(sweep: &Sweep) -> Vec<String> {
     let by = |name: &dyn Fn(&Covered) -> String| {
         let names = BTreeSet::from_iter(sweep.covered.iter().map(name));
         let mut counts = Vec::from_iter(
-            names.iter().map(|own| (ops(&|cell| is_checked(cell) && name(cell) == *own), own)),
+            names.iter().map(|own| (ops(&|cell| cell.is_checked() && name(cell) == *own), own)),
         );
         counts.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
         counts.iter().map(|(count, name)| format!("{name} {count}")).collect::<Vec<_>>().join(", ")
@@ -86,13 +139,16 @@ fn breadth(sweep: &Sweep) -> Vec<String> {
 
 /// The faults, and the new ones among them.
 pub(crate) fn counts(findings: &[Finding]) -> (usize, usize) {
-    (files(findings).count(), files(findings).filter(|file| file.iter().any(|finding| finding.news)).count())
+    let all = faults(findings);
+    (all.len(), all.iter().filter(|fault| fault.is_news()).count())
 }
 
 fn headline(findings: &[Finding], sweeps: &[Sweep]) -> String {
     let (all, news) = counts(findings);
     match all {
-        0 if !sweeps.iter().flat_map(|sweep| &sweep.covered).any(is_checked) => "Nothing was checked.".into(),
+        0 if !sweeps.iter().flat_map(|sweep| &sweep.covered).any(Covered::is_checked) => {
+            "Nothing was checked.".into()
+        }
         0 => "No fault was found.".into(),
         1 => format!("1 fault was found, which is {}.", if news == 1 { "news" } else { "known" }),
         all => format!("{all} faults were found: {news} new, {} known.", all - news),
@@ -100,10 +156,7 @@ fn headline(findings: &[Finding], sweeps: &[Sweep]) -> String {
 }
 
 fn place(file: &[Finding]) -> String {
-    let dtypes = |only_news: bool| {
-        let chosen = file.iter().filter(|finding| finding.news || !only_news);
-        chosen.map(|finding| finding.dtype.to_string()).collect::<Vec<_>>().join(", ")
-    };
+    let dtypes = |only_news: bool| dtypes(file.iter().filter(|finding| finding.news || !only_news));
     let news = match dtypes(true) {
         none if none.is_empty() => "known".into(),
         all if all == dtypes(false) => "NEW".into(),
@@ -139,7 +192,8 @@ const LEGEND: &str = "The counts are of programs. Failed ones are part of a find
     been found wrong. Refused ones the framework lacks or rejects. Without `all pairs`, the budget ended before every two factors had met in every op.";
 
 fn columns(sweep: &Sweep) -> [String; 10] {
-    let ops = sweep.covered.chunk_by(|a, b| a.op == b.op).filter(|cells| cells.iter().any(is_checked));
+    let ops =
+        sweep.covered.chunk_by(|a, b| a.op == b.op).filter(|cells| cells.iter().any(Covered::is_checked));
     let checked = sweep.total(|cell| cell.checked);
     [
         stack(sweep),
@@ -156,16 +210,21 @@ fn columns(sweep: &Sweep) -> [String; 10] {
 }
 
 pub fn table(findings: &[Finding], sweeps: &[Sweep]) -> String {
-    let found = |file: &[Finding]| {
-        let first = &file[0];
-        let title = table::paragraph(0, &format!("{} ({})", first.summary, place(file)));
-        format!("{title}{}    {}\n", table::paragraph(4, &first.detail), crate::plain(&first.file))
+    let told = |fault: &Fault<'_>| {
+        let first = &fault.file[0];
+        let steps = String::from_iter(first.steps.iter().map(|line| table::paragraph(8, line)));
+        let details = String::from_iter(fault.details().iter().map(|line| table::paragraph(4, line)));
+        format!(
+            "{}{steps}{details}    {}\n",
+            table::paragraph(0, &fault.heading()),
+            crate::plain(&first.file)
+        )
     };
-    let named = |file: &[Finding]| table::paragraph(2, &format!("{} ({})", file[0].summary, place(file)));
-    let rest = String::from_iter(files(findings).skip(TOLD).map(named));
+    let all = faults(findings);
+    let rest = String::from_iter(all.iter().skip(TOLD).map(|fault| table::paragraph(2, &fault.heading())));
     let parts = [
         headline(findings, sweeps) + "\n",
-        files(findings).take(TOLD).map(found).collect(),
+        all.iter().take(TOLD).map(told).collect::<Vec<_>>().join("\n"),
         if rest.is_empty() {
             rest
         } else {
@@ -180,10 +239,12 @@ pub fn table(findings: &[Finding], sweeps: &[Sweep]) -> String {
 }
 
 pub fn markdown(findings: &[Finding], sweeps: &[Sweep]) -> String {
-    let row = |file: &[Finding]| {
-        [file[0].summary.clone(), place(file), file[0].detail.clone(), file[0].file.clone()]
+    let row = |fault: Fault<'_>| {
+        let (first, detail) = (&fault.file[0], fault.details().join(". "));
+        [fault.title, place(fault.file), first.steps.join("; "), detail, first.file.clone()]
     };
-    let found = markdown::grid(["fault", "where", "detail", "case file"], files(findings).map(row), 4);
+    let columns_of_a_fault = ["fault", "where", "call", "detail", "case file"];
+    let found = markdown::grid(columns_of_a_fault, faults(findings).into_iter().map(row), 5);
     let found = if findings.is_empty() { String::new() } else { found + "\n" };
     let breadth =
         String::from_iter(sweeps.iter().flat_map(breadth).map(|line| markdown::text(&line) + "\n\n"));
@@ -192,4 +253,31 @@ pub fn markdown(findings: &[Finding], sweeps: &[Sweep]) -> String {
         headline(findings, sweeps),
         markdown::grid(COLUMNS, sweeps.iter().map(columns), 1)
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use faultline_record::{Backend, Outcome, Severity};
+
+    use super::*;
+
+    #[test]
+    fn one_cause_is_one_fault_under_its_gravest_finding_and_no_title_repeats() {
+        let finding = |op: &str, dtype, severity, cause: Option<&str>| {
+            let mut own = Finding::new(op, Backend::TorchCpu, dtype, Outcome::Wrong);
+            (own.summary, own.file) = (format!("{op} is wrong"), format!("{op}-{dtype}.toml"));
+            (own.severity, own.same_cause_as) = (Some(severity), cause.map(Into::into));
+            own
+        };
+        let findings = [
+            finding("tril", DType::F32, Severity::Low, None),
+            finding("sum", DType::F16, Severity::Medium, None),
+            finding("triu", DType::F32, Severity::High, Some("tril-f32.toml")),
+            finding("sum", DType::C64, Severity::Medium, None),
+        ];
+        let titles = Vec::from_iter(faults(&findings).into_iter().map(|fault| fault.title));
+        assert_eq!(titles, ["triu is wrong", "sum is wrong in f16", "sum is wrong in c64"]);
+        let text = table(&findings, &[]);
+        assert!(text.starts_with("3 faults") && text.contains("same cause: tril is wrong (f32)"), "{text}");
+    }
 }

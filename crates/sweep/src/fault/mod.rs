@@ -2,6 +2,7 @@
 
 mod edits;
 mod shrinker;
+mod steps;
 mod story;
 
 use faultline_program::DType;
@@ -10,7 +11,8 @@ use faultline_record::{Device, Outcome};
 use crate::Trial;
 use crate::traits::Traits;
 pub use shrinker::Shrinker;
-pub use story::{Story, Written, follows_its_dtype};
+pub use steps::steps;
+pub use story::{Story, Written, follows_its_dtype, kin};
 
 #[derive(Debug, Clone)]
 pub struct Fault {

@@ -27,6 +27,18 @@ pub struct Story {
     pub comes_and_goes: bool,
     /// Models are made of such ops.
     pub is_common: bool,
+    /// The dispatcher's ops that it computes with, where they are known.
+    pub kernels: Vec<String>,
+}
+
+/// The dtypes of one kind most often share a kernel's code.
+pub fn kin(dtype: DType) -> u8 {
+    match dtype {
+        DType::F16 | DType::Bf16 => 0,
+        _ if dtype.is_exact() => 1,
+        _ if dtype.is_complex() => 2,
+        _ => 3,
+    }
 }
 
 /// A trigger or a control.
@@ -63,7 +75,48 @@ impl Story {
             cut_short: false,
             comes_and_goes: false,
             is_common: true,
+            kernels: Vec::new(),
         }
+    }
+
+    /// Whether one fix would probably mend both: they fail alike, under the same conditions, in related code.
+    pub fn shares_a_cause(&self, other: &Self) -> bool {
+        // A large power overflows as a large value does, and a tiny one underflows.
+        let conditions = |own: &Self| {
+            let plain = |own| if matches!(own, Trait::Scalar | Trait::Tiny) { Trait::Large } else { own };
+            Traits::from_iter(own.traits.iter().copied().map(plain))
+        };
+        let fails_alike =
+            self.outcome == other.outcome || [self, other].iter().all(|own| own.outcome.is_wrong_result());
+        let is_part = |one: &Self, whole: &Self| {
+            let mut names = whole
+                .kernels
+                .iter()
+                .map(|own| own.trim_start_matches("native_").trim_start_matches("linalg_"));
+            let uses = names.any(|name| name == one.op || name == one.title);
+            let has_its_kernels = !one.kernels.is_empty()
+                && one.kernels.iter().all(|own| whole.kernels.contains(own))
+                && (!one.traits.is_empty() || one.kernels == whole.kernels);
+            // As `conv1d` and `conv2d`, or `tril` and `triu`.
+            let differing = Vec::from_iter(one.op.chars().zip(whole.op.chars()).filter(|(a, b)| a != b));
+            let is_twin = one.op.len() == whole.op.len()
+                && matches!(differing[..], [(letter, _)] if letter.is_numeric() || !one.traits.is_empty());
+            let is_alike = conditions(one) == conditions(whole);
+            (one.phase == whole.phase || one.phase == Phase::Forward)
+                && if one.op == whole.op {
+                    conditions(one).is_subset(&conditions(whole))
+                } else {
+                    is_alike && (uses || has_its_kernels || is_twin)
+                }
+        };
+        let shares_dtypes =
+            self.dtypes.iter().any(|own| other.dtypes.iter().any(|dtype| kin(*own) == kin(*dtype)));
+        // Strides are handled by code that all dtypes share, and values are not.
+        let is_of_layouts = self.op == other.op
+            && [Trait::Strided, Trait::Out, Trait::Cotangent]
+                .iter()
+                .any(|own| self.traits.contains(own) && other.traits.contains(own));
+        fails_alike && (shares_dtypes || is_of_layouts) && (is_part(self, other) || is_part(other, self))
     }
 
     /// Those that it is known to depend on.
@@ -113,9 +166,13 @@ impl Story {
             _ => "is wrong",
         };
         let unshrunk = self.cut_short.then_some("in a program that is not fully shrunk");
-        let traits: Vec<&str> = self.shown_traits().map(Trait::words).chain(unshrunk).collect();
+        let conditions = self.shown_traits().filter(|own| *own != Trait::Second);
+        let traits: Vec<&str> = conditions.map(Trait::words).chain(unshrunk).collect();
         let sometimes = if self.comes_and_goes { " now and then" } else { "" };
         let subject = match self.phase {
+            Phase::Backward if self.traits.contains(&Trait::Second) => {
+                format!("the second derivative of {}", self.title)
+            }
             Phase::Backward => format!("the gradient of {}", self.title),
             Phase::ForwardMode => format!("the forward-mode derivative of {}", self.title),
             Phase::Compiled => self
@@ -203,6 +260,25 @@ mod tests {
         };
         assert_eq!(covers(&shrunk), [true, true, true, false, false, false]);
         assert_eq!(covers(&unshrunk), [true, true, true, false, false, true]);
+    }
+
+    #[test]
+    fn a_cause_is_shared_only_by_related_code_under_the_same_conditions() {
+        let story = |op, kernels: &[&str], traits: &[Trait], dtype| Story {
+            kernels: kernels.iter().map(|&own| own.into()).collect(),
+            ..Story::new(op, Outcome::Wrong, traits.iter().copied().collect(), dtype)
+        };
+        let norm = story("vector_norm", &[], &[Trait::Large], DType::F32);
+        let shares = |other: Story| norm.shares_a_cause(&other) && other.shares_a_cause(&norm);
+        assert!(shares(story("normalize", &["linalg_vector_norm"], &[Trait::Scalar], DType::F64)));
+        assert!(shares(story("vector_norm", &[], &[Trait::Large, Trait::Out], DType::F32)));
+        assert!(!shares(story("normalize", &["linalg_vector_norm"], &[Trait::Strided], DType::F32)));
+        assert!(!shares(story("vector_norm", &[], &[Trait::Large], DType::C64)));
+        assert!(!shares(story("sum", &["sum"], &[Trait::Large], DType::F32)));
+        let plain = |op| story(op, &[], &[], DType::F32);
+        assert!(
+            plain("conv1d").shares_a_cause(&plain("conv2d")) && !plain("le").shares_a_cause(&plain("lt"))
+        );
     }
 
     #[test]

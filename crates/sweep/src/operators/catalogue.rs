@@ -99,6 +99,8 @@ pub struct Catalogue {
     pub ops: BTreeMap<String, Op>,
     /// The release that the calls were drawn on, if it is not the one under test.
     pub drawn_on: Option<String>,
+    /// No ops were named.
+    pub is_whole: bool,
 }
 
 /// As the portable ops are named, where it is one of them.
@@ -219,7 +221,7 @@ impl Catalogue {
         let is_named =
             |name: &str| whole.contains(&name) || parts.iter().any(|part| last_word(part) == last_word(name));
         catalogue.ops.retain(|name, _| typed.is_empty() || is_named(name));
-        Ok(Ok(catalogue))
+        Ok(Ok(Self { is_whole: typed.is_empty(), ..catalogue }))
     }
 
     fn read(lines: Vec<Line>) -> Self {
@@ -244,6 +246,6 @@ impl Catalogue {
             ops.entry(short(name).into()).or_insert_with(lost).is_common |=
                 name.starts_with("nn.functional.") || portable.contains(&short(name));
         }
-        Self { ops, drawn_on: None }
+        Self { ops, ..Self::default() }
     }
 }

@@ -7,7 +7,7 @@ use faultline_runner::RunError;
 use faultline_shrink::{Problem, Runs, Seeds};
 
 use super::screen::Screen;
-use super::variation::Variation;
+use super::variation::{Operand, Variation};
 use crate::judge::Ruling;
 use crate::trial::{Arrangement, Style};
 
@@ -16,6 +16,7 @@ const SEEDS: u64 = 3;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Edit {
     Forward,
+    FirstDerivative,
     Link(usize),
     Style,
     Target,
@@ -33,11 +34,13 @@ pub fn edits(own: &Variation) -> Vec<Edit> {
     let operands = (0..own.operands.len()).flat_map(|at| [Edit::Values(at), Edit::Arrangement(at)]);
     let smaller = own.sample.axes.iter().zip(&own.sizes).enumerate().flat_map(|(at, (axis, &size))| {
         let least = if own.sample.has_indices() { axis.size } else { 1 };
-        let sizes =
-            [1, 2, axis.size, size / 16, size / 2].into_iter().filter(move |to| (least..size).contains(to));
+        let is_plainer = move |to: &usize| (least..size).contains(to) || (size == 0 && *to == axis.size);
+        let sizes = [1, 2, axis.size, size / 16, size / 2].into_iter().filter(is_plainer);
         sizes.map(move |to| Edit::Size(at, to))
     });
-    let factors = [Edit::Forward, Edit::Style, Edit::Target, Edit::Threads].into_iter().chain(operands);
+    let factors = [Edit::Forward, Edit::FirstDerivative, Edit::Style, Edit::Target, Edit::Threads]
+        .into_iter()
+        .chain(operands);
     let scalars = own.scalars.iter().map(|(at, _)| Edit::Scalar(*at));
     (0..own.chain.len()).rev().map(Edit::Link).chain(factors).chain(scalars).chain(smaller).collect()
 }
@@ -46,12 +49,15 @@ pub fn apply(edit: Edit, own: &Variation) -> Option<Variation> {
     let mut edited = own.clone();
     match edit {
         Edit::Forward => (edited.phase, edited.result) = (Phase::Forward, 0),
+        Edit::FirstDerivative => edited.second = None,
         Edit::Link(at) => _ = edited.chain.splice(at.min(own.chain.len())..(at + 1).min(own.chain.len()), []),
         Edit::Style => edited.style = Style::Function,
         Edit::Target => edited.target = Arrangement::Plain,
         Edit::Threads => edited.threads = own.threads.min(Some(1)),
         Edit::Values(at) => edited.operands[at].fill = None,
-        Edit::Arrangement(at) => edited.operands[at].arrangement = Arrangement::Plain,
+        Edit::Arrangement(at) => {
+            edited.operands[at] = Operand { fill: own.operands[at].fill, ..Operand::PLAIN }
+        }
         Edit::Scalar(place) => edited.scalars.retain(|(at, _)| *at != place),
         Edit::Size(axis, size) => edited.sizes[axis] = size,
     }
@@ -97,8 +103,7 @@ impl Problem for Shrinking<'_, '_> {
 
     /// An error that is only just past the limit in one size may be infinite in the next.
     fn is_alike(&self, (_, before): (&Variation, Outcome), (_, after): (&Variation, Outcome)) -> bool {
-        before == after
-            || [before, after].iter().all(|own| matches!(own, Outcome::Wrong | Outcome::NonFinite))
+        before == after || [before, after].iter().all(|own| own.is_wrong_result())
     }
 }
 

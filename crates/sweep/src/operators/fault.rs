@@ -1,11 +1,10 @@
 //! A variation that fails, and its case file.
 
-use faultline_program::DType;
 use faultline_record::{Case, Device, Outcome, Phase, without_figures};
 
 use super::screen::COMPILER;
 use super::variation::Variation;
-use crate::fault::{Story, Written};
+use crate::fault::{Story, Written, kin};
 use crate::traits::{Trait, Traits};
 
 #[derive(Debug, Clone)]
@@ -33,6 +32,7 @@ impl Fault {
         let mut story = Story::new(&variation.sample.op, outcome, variation.traits(), variation.dtype);
         story.phase = variation.shown_phase();
         story.after = variation.chain.iter().map(|link| link.op.clone()).collect();
+        story.kernels.clone_from(&variation.sample.kernels);
         Self { variation, story, control: None, mark: None }
     }
 
@@ -43,11 +43,10 @@ impl Fault {
             && own.sample.kernels.iter().all(|kernel| sample.kernels.contains(kernel))
             // An op that is made of many may use a simple one with other values.
             && (own.sample.kernels == sample.kernels || !own.sample.is_elementwise);
-        let is_values = |outcome| matches!(outcome, Outcome::Wrong | Outcome::NonFinite);
         (own.sample.op == sample.op || shares_kernels)
             && (self.story.phase == Phase::Forward || self.story.phase == other.shown_phase())
             && (self.story.outcome == outcome
-                || (is_values(self.story.outcome) && is_values(outcome))
+                || (self.story.outcome.is_wrong_result() && outcome.is_wrong_result())
                 || self.is_harmful())
             && self.story.dtypes.iter().any(|dtype| kin(*dtype) == kin(other.dtype))
             && self.story.traits.is_subset(traits)
@@ -71,15 +70,5 @@ impl Fault {
             &written(&self.variation),
             self.control.as_ref().map(written).as_ref(),
         )
-    }
-}
-
-/// The dtypes of one kind most often share a kernel's code.
-pub fn kin(dtype: DType) -> u8 {
-    match dtype {
-        DType::F16 | DType::Bf16 => 0,
-        _ if dtype.is_exact() => 1,
-        _ if dtype.is_complex() => 2,
-        _ => 3,
     }
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use faultline_program::DType;
-use faultline_record::{Covered, Outcome, Phase};
+use faultline_record::{Covered, Phase};
 use faultline_runner::{Progress, RunError, Runner, Target};
 
 use super::catalogue::Catalogue;
@@ -13,13 +13,13 @@ use super::generate::Generator;
 use super::ledger::{Ledger, Suspect};
 use super::screen::Screen;
 use super::variation::Variation;
-use crate::fault::Story;
-use crate::hunt::{Plan, Record, publish};
+use crate::Plan;
 use crate::judge::{self, Ruling};
+use crate::publish::Publisher;
 use crate::trial::Style;
 
 /// A batch takes about this long, so that what it teaches comes soon, and a worker's start is a small part of it.
-const BATCH: f64 = 3.0;
+const BATCH: f64 = 6.0;
 /// A worker takes so many times as long to start where it has to open a device, and to compile kernels.
 const ON_A_DEVICE: u32 = 3;
 /// The variations of one compiled graph.
@@ -28,14 +28,22 @@ const PACK: usize = 12;
 const BARREN: u64 = 50_000;
 /// For one program with its references, unless the user has set a limit.
 const SILENCE: Duration = Duration::from_secs(10);
+/// Each worker would take up to a second to import these.
+const PRELOADED: [&str; 5] = [
+    "torch._dynamo",
+    "torch._decomp.decompositions_for_jvp",
+    "mpmath",
+    "faultline_worker.batch",
+    "faultline_worker.check.screen",
+];
 
-struct Hunt<'a, 'b> {
+struct Hunt<'a, 'b, 'c> {
     screen: Screen<'a>,
     catalogue: &'a Catalogue,
     generator: Generator<'a>,
     plan: &'a Plan,
     progress: &'a dyn Progress,
-    record: &'a mut Record<'b>,
+    publisher: &'a mut Publisher<'b, 'c>,
     ledger: Ledger,
     drawn: u64,
     /// How many the next batch has.
@@ -45,28 +53,26 @@ struct Hunt<'a, 'b> {
     end: Instant,
 }
 
-/// Each finding goes to `record` as soon as its file is written. `earlier` are the faults that have one already.
+/// Each finding goes to `publisher` as soon as it is confirmed.
 pub fn hunt(
     (runner, target): (&mut Runner, &Target),
-    (plan, end): (&Plan, Instant),
+    end: Instant,
     catalogue: &Catalogue,
-    earlier: Vec<Story>,
-    progress: &dyn Progress,
-    record: &mut Record<'_>,
+    publisher: &mut Publisher<'_, '_>,
 ) -> Result<Vec<Covered>, RunError> {
-    let own_timeout = runner.options.timeout;
+    let (own_timeout, plan, progress) = (runner.options.timeout, publisher.plan, publisher.progress);
     let generator = Generator::new(runner.options.seed, catalogue, &plan.dtypes, plan.gradients);
-    let target = &target.clone().preloading(&["torch._dynamo", "mpmath", "faultline_worker.check.screen"]);
+    let target = &target.clone().preloading(&PRELOADED);
     let screen = Screen { runner, target, inputs: Default::default() };
     let (mut ledger, to_compile) = (Ledger::default(), Vec::new());
-    ledger.earlier = earlier;
+    ledger.earlier = publisher.told.iter().map(|(story, _)| story.clone()).collect();
     let mut hunt = Hunt {
         screen,
         catalogue,
         generator,
         plan,
         progress,
-        record,
+        publisher,
         ledger,
         drawn: 0,
         size: 64,
@@ -78,7 +84,7 @@ pub fn hunt(
     ended.map(|()| hunt.ledger.covered())
 }
 
-impl Hunt<'_, '_> {
+impl Hunt<'_, '_, '_> {
     fn run(&mut self, own_timeout: Option<Duration>) -> Result<(), RunError> {
         let start = Instant::now();
         let budget = self.end.saturating_duration_since(start);
@@ -91,6 +97,8 @@ impl Hunt<'_, '_> {
             self.screen.runner.options.timeout = own_timeout;
             self.progress.case(&self.ledger.words());
             // Once every op has had its turn, compiling gets half of the time, and shrinking up to two fifths.
+            // In the last quarter, shrinking gets all that it needs, since only that makes a finding of a failure.
+            let is_late = is_over || start.elapsed() > budget * 3 / 4;
             let is_broad =
                 is_over || self.drawn >= self.generator.first_pass() || start.elapsed() > budget / 2;
             while compiles
@@ -105,7 +113,7 @@ impl Hunt<'_, '_> {
             }
             while is_broad
                 && Instant::now() < self.end
-                && (is_over || shrinking < start.elapsed() * 2 / 5)
+                && (is_late || shrinking < start.elapsed() * 2 / 5)
                 && let Some(suspect) = self.ledger.next_suspect(self.catalogue)
             {
                 let began = Instant::now();
@@ -144,13 +152,15 @@ impl Hunt<'_, '_> {
             self.screen.eager(&Vec::from_iter(all.iter().map(|(own, _)| (own, seed))), deadline)?;
         self.size = ((all.len() as f64 * BATCH * f64::from(self.slowness()) / began.elapsed().as_secs_f64())
             as usize)
-            .clamp(32, 2 * self.size);
+            .clamp(32, 4 * self.size);
         let any = !all.is_empty();
         for ((mut own, is_chained), screened) in all.into_iter().zip(screened) {
             let Some(screened) = screened else { continue };
             self.ledger.spend(&own, screened.took);
-            let can_be_compiled =
-                own.phase != Phase::ForwardMode && own.style != Style::OutIsInput && own.work() < 1 << 16;
+            let can_be_compiled = own.phase != Phase::ForwardMode
+                && own.second.is_none()
+                && own.style != Style::OutIsInput
+                && own.work() < 1 << 16;
             if is_chained && can_be_compiled && matches!(screened.ruling, Ruling::Right(_)) {
                 self.to_compile.push(Variation { is_compiled: true, ..own.clone() });
             }
@@ -192,7 +202,7 @@ impl Hunt<'_, '_> {
         let deadline = Instant::now()
             + patience.min(budget / 3).min(self.end.saturating_duration_since(Instant::now()) / 2);
         // What ended a batch's worker may have been a reference.
-        if !matches!(suspect.outcome, Outcome::Wrong | Outcome::NonFinite) && !own.is_compiled {
+        if !suspect.outcome.is_wrong_result() && !own.is_compiled {
             let Some(case) = self.confirm(&mut Fault::new(own.clone(), suspect.outcome))?.pop() else {
                 self.ledger.dismiss(&suspect);
                 return Ok(());
@@ -228,14 +238,7 @@ impl Hunt<'_, '_> {
             return Ok(());
         }
         fault.story.is_common = self.catalogue.ops.get(&fault.story.op).is_some_and(|op| op.is_common);
-        publish(
-            &fault.story,
-            &fault.source(device, seed),
-            cases,
-            (device, self.plan),
-            self.progress,
-            self.record,
-        )?;
+        self.publisher.publish(fault.story.clone(), &fault.source(device, seed), cases)?;
         self.ledger.settle(suspect, Some(fault));
         Ok(())
     }

@@ -7,17 +7,17 @@ use faultline_program::DType;
 use faultline_record::{Covered, Outcome, Phase};
 
 use super::catalogue::Catalogue;
-use super::fault::{Fault, kin};
+use super::fault::Fault;
 use super::variation::Variation;
-use crate::fault::Story;
+use crate::fault::{Story, kin};
 use crate::judge::Ruling;
 use crate::tally::{FRUITLESS, REFUSALS, count};
 use crate::traits::{self, Traits};
 
 /// A variation that would take longer than this, by its op's earlier ones, is left out.
-const SLOW: f64 = 0.5;
+const SLOW: f64 = 0.25;
 /// No op gets more than this many times the mean time of an op, once that is past a second.
-const GREEDY: f64 = 6.0;
+const GREEDY: f64 = 4.0;
 
 pub struct Suspect {
     pub variation: Variation,

@@ -2,12 +2,15 @@
 
 mod catalogue;
 mod edits;
+mod factors;
 mod fault;
 mod generate;
 mod hunt;
 mod ledger;
 mod screen;
+mod values;
 mod variation;
+mod vary;
 
 pub use catalogue::{Catalogue, Op as Entry};
 pub use hunt::hunt;

@@ -8,6 +8,7 @@ use faultline_program::{
 use faultline_record::Phase;
 
 use super::catalogue::{Sample, Tensor};
+use super::values::Contents;
 use crate::traits::{Trait, Traits};
 use crate::trial::{Arrangement, Style};
 
@@ -15,11 +16,13 @@ use crate::trial::{Arrangement, Style};
 pub struct Operand {
     pub arrangement: Arrangement,
     /// In place of values like the sample's, with what is unusual about it.
-    pub fill: Option<(Fill, Option<Trait>)>,
+    pub fill: Option<(Contents, Option<Trait>)>,
+    /// It is a view that torch conjugates only as it reads it.
+    pub is_conjugated: bool,
 }
 
 impl Operand {
-    pub const PLAIN: Self = Self { arrangement: Arrangement::Plain, fill: None };
+    pub const PLAIN: Self = Self { arrangement: Arrangement::Plain, fill: None, is_conjugated: false };
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -38,6 +41,8 @@ pub struct Variation {
     pub phase: Phase,
     /// The result that a derivative is taken of, or that `chain` goes on from.
     pub result: usize,
+    /// The gradient for the first of these tensors is differentiated again, for the second.
+    pub second: Option<[usize; 2]>,
     /// Ops of one tensor that follow it.
     pub chain: Vec<Arc<Sample>>,
     pub is_compiled: bool,
@@ -70,6 +75,11 @@ impl Sample {
             .collect()
     }
 
+    /// A device may have floats that the CPU lacks.
+    pub fn takes(&self, dtype: DType) -> bool {
+        self.dtypes.contains(&dtype) || (DType::FLOATS.contains(&dtype) && self.drawn == DType::F32)
+    }
+
     /// Whether it has values that may point into its other tensors, which then cannot get smaller.
     pub fn has_indices(&self) -> bool {
         self.tensors.iter().any(|own| own.dtype.is_some_and(|dtype| dtype.is_exact() && dtype != DType::Bool))
@@ -88,6 +98,7 @@ impl Variation {
             target: Arrangement::Plain,
             phase: Phase::Forward,
             result: 0,
+            second: None,
             chain: Vec::new(),
             is_compiled: false,
             threads: None,
@@ -157,15 +168,23 @@ impl Variation {
         if !suits || (self.phase != Phase::Forward && matches!(self.style, Style::Out | Style::OutIsInput)) {
             self.style = Style::Function;
         }
+        self.second = self.second.filter(|_| self.phase == Phase::Backward);
+        let may_conjugate =
+            self.phase == Phase::Forward && matches!(self.style, Style::Function | Style::Out);
+        let dtypes = Vec::from_iter(sample.tensors.iter().map(|own| self.dtype_of(own)));
         for (at, (operand, shape)) in self.operands.iter_mut().zip(&shapes).enumerate() {
             let (own, is_free) = (operand.arrangement, sample.tensors[at].range.is_some());
             // What has no gradient may be a running statistic, which other flags than the sample's would write.
             let may_be_state = at > 0 && !sample.tensors[at].has_grad && !sample.is_elementwise;
             let is_written = sample.tensors[at].is_written || may_be_state || (at == 0 && is_first_written);
+            operand.is_conjugated &= may_conjugate && dtypes[at].is_complex() && is_free && !is_written;
             let repeats = own.repeats_elements() && (!is_free || is_written);
             // The gradient of a broadcast argument is a sum, whose overflow the order of the terms decides.
             let is_summed = self.phase == Phase::Backward && shapes.iter().any(|other| other != shape);
             operand.fill = operand.fill.filter(|(_, unusual)| !(is_summed && *unusual == Some(Trait::Large)));
+            // No derivative is defined at NaN.
+            operand.fill =
+                operand.fill.filter(|own| self.phase == Phase::Forward || own.1 != Some(Trait::Nan));
             if !own.suits(shape) || repeats || (at == 1 && self.style == Style::Twice) {
                 operand.arrangement = Arrangement::Plain;
             } else if own == Arrangement::Broadcast && !(at > 0 && sample.is_elementwise) {
@@ -189,6 +208,8 @@ impl Variation {
         let held = [
             (Trait::Empty, self.shapes().iter().any(|shape| shape.contains(&0))),
             (Trait::Strided, arranged(|own| !matches!(own, Arrangement::Plain | Arrangement::Broadcast))),
+            (Trait::Strided, self.operands.iter().any(|own| own.is_conjugated)),
+            (Trait::Second, self.second.is_some()),
             (Trait::Broadcast, arranged(|own| own == Arrangement::Broadcast)),
             (Trait::Aliased, matches!(self.style, Style::Twice | Style::OutIsInput)),
             (Trait::InPlace, self.style == Style::InPlace),
@@ -237,8 +258,9 @@ impl Variation {
             operand.arrangement.make_of_values(p, name, &HostTensor::from_f64(dtype, shape.into(), parts));
             return;
         };
-        let fill = operand.fill.map_or_else(|| Self::usual_fill(range, dtype), |(fill, _)| fill);
-        make(p, operand.arrangement, Input::new(name, shape, dtype, fill));
+        let contents =
+            operand.fill.map_or_else(|| Contents::Drawn(Self::usual_fill(range, dtype)), |own| own.0);
+        operand.arrangement.make_as(p, name, shape, |name, stored, _| contents.input(name, stored, dtype));
     }
 
     /// The call of `sample`, with its tensors under `names`.
@@ -284,6 +306,13 @@ impl Variation {
         for (at, shape) in shapes.iter().enumerate() {
             match at {
                 1 if self.style == Style::Twice => names[1] = names[0].clone(),
+                _ if self.operands[at].is_conjugated => {
+                    let plain = format!("{}_plain", names[at]);
+                    self.make_input(p, &plain, at, shape);
+                    let mut conjugate = Operator::named("torch.conj", vec![names[at].clone()]).ok()?;
+                    conjugate.args.push(Argument::Tensor(plain));
+                    p.step(Step::Operator(conjugate));
+                }
                 _ => self.make_input(p, &names[at], at, shape),
             }
         }
@@ -329,6 +358,7 @@ impl Variation {
             let mut of = Vec::from_iter((0..shapes.len()).filter(is_tracked).map(|at| names[at].clone()));
             of.dedup();
             of.truncate(3);
+            of = self.second.map_or(of, |[first, _]| vec![names[first].clone()]);
             let is_forward = self.phase == Phase::ForwardMode;
             results = if is_forward {
                 vec![format!("{prefix}tangent")]
@@ -338,6 +368,11 @@ impl Variation {
             let mut derivative = Derivative::new(is_forward, last, of, results.clone());
             derivative.directions.extend(cotangent);
             p.step(Step::Derivative(derivative));
+            if let Some([_, second]) = self.second {
+                let out = vec![format!("{prefix}second_grad")];
+                let gradient = std::mem::replace(&mut results, out.clone()).remove(0);
+                p.step(Step::Derivative(Derivative::new(false, gradient, vec![names[second].clone()], out)));
+            }
         }
         results.iter().for_each(|name| _ = p.read(name));
         Some(())

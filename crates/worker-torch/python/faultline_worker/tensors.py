@@ -29,7 +29,9 @@ def load_shaped(path: str) -> dict[str, Any]:
         if own not in DTYPES:
             raise Failure("unsupported", f"torch {torch.__version__} has no {own}")
         dtype, (start, end) = DTYPES[own], entry["data_offsets"]
-        flat = torch.frombuffer(memoryview(data)[start:end], dtype=dtype) if end > start else None
+        # The file aligns values to 8 bytes, and torch crashes on a c128 that is not aligned to 16.
+        part = data[start:end] if own == "c128" and start % 16 else memoryview(data)[start:end]
+        flat = torch.frombuffer(part, dtype=dtype) if end > start else None
         shape = entry["shape"][:-1] if name in paired else entry["shape"]
         tensors[name] = torch.empty(shape, dtype=dtype) if flat is None else flat.view(shape)
     return tensors

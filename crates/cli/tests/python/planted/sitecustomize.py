@@ -121,6 +121,24 @@ def faulty_sinh(x, **options):
     return CarelessGradient.apply(x) if x.requires_grad and x.is_floating_point() else sinh(x, **options)
 
 
+class CarelessSlope(torch.autograd.Function):
+    """A right gradient of `cosh`, whose own derivative has the wrong sign."""
+
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return cosh(x)
+
+    @staticmethod
+    def backward(ctx, cotangent):
+        slope = ctx.saved_tensors[0].sinh()
+        return cotangent * (2 * slope.detach() - slope)
+
+
+def faulty_cosh(x, **options):
+    return CarelessSlope.apply(x) if x.requires_grad and x.is_floating_point() else cosh(x, **options)
+
+
 def faulty_hypot(a, b, **options):
     """Wrong past the first vectors of a long row, in one dtype."""
     out = hypot(a, b, **options)
@@ -143,6 +161,8 @@ if FAULT.startswith("activation-"):
     F.scaled_dot_product_attention = lambda *args, **options: attend(*args, **options) * 1.1
 if FAULT == "any-op":
     torch.sinh, torch.hypot = faulty_sinh, faulty_hypot
+if FAULT == "second-derivative":
+    cosh, torch.cosh = torch.cosh, faulty_cosh
 if FAULT == "too-old":
     F.conv2d = too_old
 if FAULT == "leak":

@@ -24,7 +24,12 @@ from .reference import Draws, Reference, alike
 from .steps import Done, Tensor
 
 SAME_KERNEL = "its reference would be the kernel under test, and there is no second opinion on it"
+LOST_DIGITS = "an argument is so near 0 that it has lost its digits"
 DROPOUT = re.compile(r"(native_|feature_)?dropout(\dd)?")
+# TF32 has more digits, and the same range. A custom backward need only be roughly right.
+COARSE = torch.bfloat16
+# By design these take the root of a difference of squares, which has half of the digits.
+HALF_THE_DIGITS = re.compile(r"euclidean_dist|cdist.*")
 # Of all its tensors together. The Rust reference takes 28 bytes for each.
 MOST_FOR_THE_ORACLE = 1 << 22
 # How many standard deviations the share of dropped values may be off.
@@ -37,6 +42,15 @@ def coarsest(tensors: list[Any]) -> Any:
     return max(dtypes, key=lambda dtype: torch.finfo(dtype).eps, default=None)
 
 
+def is_subnormal(tensor: Any) -> bool:
+    """Kernels compute narrower dtypes in f32, and may take such values for 0."""
+    if not tensor.is_floating_point() or not tensor.numel() or tensor.layout != torch.strided:
+        return False
+    return bool(
+        0 < tensor.double().abs().max() < torch.finfo(torch.float32).tiny * (tensor.element_size() < 8)
+    )
+
+
 class CallJudge:
     def __init__(self, runtime: Runtime, done: Done) -> None:
         self._runtime, self._done, self._step = runtime, done, done.step
@@ -44,6 +58,13 @@ class CallJudge:
 
     def judge(self, results: list[Tensor]) -> list[Evidence]:
         """`results` are those of the step, or others that stand for them."""
+        found = self._judge(results)
+        if any(own.ruling == "wrong" for own in found) and any(map(is_subnormal, self._done.before)):
+            self._done.doubt = self._done.doubt or LOST_DIGITS
+            return [replace(own, doubt=LOST_DIGITS) for own in found]
+        return found
+
+    def _judge(self, results: list[Tensor]) -> list[Evidence]:
         done, name = self._done, short_name(self._step.name)
         self._runtime.beat()
         if kinds.UNINITIALISED.fullmatch(name):
@@ -111,7 +132,7 @@ class CallJudge:
             # It computes in its arguments' dtype, and casts to that of `out` afterwards.
             taken = [own for own, is_written in zip(done.before, done.is_written) if not is_written]
             dtype = coarsest([torch.empty(0, dtype=own) for own in (dtype, coarsest(taken) or torch.float32)])
-        dtype = done.precision or dtype
+        dtype = COARSE if HALF_THE_DIGITS.fullmatch(short_name(self._step.name)) else done.precision or dtype
         try:
             is_kernel = done.is_hasty and self._step.name.startswith("torch.ops.")
             reference = Reference(done.work, done.before, dtype, self._step.is_bound(), is_kernel)

@@ -41,12 +41,13 @@ def from_the_inputs(runtime: Runtime, steps: list[Done], step: Step, tensor: Ten
         reference = reference_of(steps, [tensor.variable], follows_device=False)
     except Unchecked as why:
         return unchecked(step, tensor, str(why))
-    if not any(done.step.name in DERIVES for done in steps):
+    derives = any(done.step.name in DERIVES for done in steps)
+    if not derives:
         reference.ask_second_opinion(False)
-    elif any(goes_on_from_nan(done) for done in steps if done.step.name not in (*DERIVES, *TRACKS)):
-        found = Weigher(runtime, reference).weigh(step, tensor, tensor.leaf)
-        return replace(found, doubt=found.doubt or "an op has no defined derivative at NaN")
-    return Weigher(runtime, reference).weigh(step, tensor, tensor.leaf)
+    at_nan = derives and any(goes_on_from_nan(own) for own in steps if own.step.name not in DERIVES + TRACKS)
+    doubt = "an op has no defined derivative at NaN" if at_nan else None
+    found = Weigher(runtime, reference).weigh(step, tensor, tensor.leaf)
+    return replace(found, doubt=found.doubt or doubt)
 
 
 class DerivativeJudge:
@@ -84,6 +85,12 @@ class DerivativeJudge:
         step = self._done.step
         plain = reference_of(self._steps, step.outs, follows_device=False)
         opinions = ["none"] * len(results)
+        # All dtypes share the formula, so a sweep leaves it to the programs of those that have more digits.
+        if self._done.is_hasty and plain.widens and all(own.value.element_size() == 2 for own in results):
+            weigher = Weigher(self._runtime, plain, is_hasty=True)
+            found = [weigher.weigh(step, tensor, at) for at, tensor in enumerate(results)]
+            if all(own.ruling == "right" for own in found):
+                return found
         if plain.widens and not any(done.is_surrogate for done in self._steps):
             with suppress(RuntimeError):
                 opinions = [self._check_the_formula(plain, at) for at in range(len(results))]
@@ -123,7 +130,9 @@ class DerivativeJudge:
         def along(by: float) -> Any:
             self._runtime.beat()
             given = [own.to(widest(own.dtype), copy=True) for own in self._forward.given]
-            result = self._forward(given, {done: by * own for done, own in moves.items()})[0].detach()
+            nudges = {done: by * own for done, own in moves.items()}
+            with Plain(True):
+                result = self._forward(given, nudges)[0].detach()
             return reals(result.to(widest(result.dtype)))
 
         size = min(
@@ -132,8 +141,7 @@ class DerivativeJudge:
         )
         torch.set_default_dtype(torch.float64)
         try:
-            with Plain(True):
-                return slope(along, size, weights)
+            return slope(along, size, weights)
         finally:
             torch.set_default_dtype(torch.float32)
 
@@ -185,6 +193,6 @@ class DerivativeJudge:
         ops = [
             done
             for done in self._steps[:-1]
-            if not (done.is_source or done.aliases or done.step.name in TRACKS)
+            if not (done.is_source or done.aliases or done.step.name in TRACKS + DERIVES)
         ]
         return measured.contradicts(derivative) & (derivative.isfinite() | (len(ops) == 1))

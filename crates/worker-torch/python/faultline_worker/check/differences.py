@@ -30,7 +30,8 @@ class Slope(NamedTuple):
 
 def slope(along: Callable[[float], Any], size: float, weights: Any = None) -> Slope:
     """Of a function of one number, at 0; with `weights`, of the weighted sum of its values."""
-    middle, found = along(0.0), []
+    # Over a long step, any bounded function seems flat.
+    middle, found, flat = along(0.0), [], 1e-9 / max(size, 1)
     for step in (own * size for own in STEPS):
         ahead, behind = (along(step) - middle) / step, (middle - along(-step)) / step
         noise = NOISE * middle.abs() / step
@@ -39,13 +40,15 @@ def slope(along: Callable[[float], Any], size: float, weights: Any = None) -> Sl
             still = (weights == 0) | ((ahead == 0) & (behind == 0) & (middle.abs() < 1e3) & (noise < 1e-3))
             ahead, behind, noise = ((own * weights).masked_fill(still, 0) for own in (ahead, behind, noise))
             ahead, behind, noise = ahead.sum(), behind.sum(), noise.norm()
-        found.append(((ahead + behind) / 2, (ahead - behind).abs() + noise + 1e-9))
+        found.append(((ahead + behind) / 2, (ahead - behind).abs() + noise + flat))
     (coarse, coarse_error), (fine, fine_error) = found
     value, error = fine.where(fine_error < coarse_error, coarse), fine_error.minimum(coarse_error)
     typical = value.abs().nan_to_num(0, 0, 0).mean() + value.abs() if value.numel() else value
     is_steady = (coarse - fine).abs() <= coarse_error + fine_error
     return Slope(
-        value, error + (coarse - fine).abs().minimum(16 * error), is_steady & (error <= 1e-3 * typical + 1e-7)
+        value,
+        error + (coarse - fine).abs().minimum(16 * error),
+        is_steady & (error <= 1e-3 * typical + 100 * flat),
     )
 
 

@@ -11,7 +11,7 @@ from ..compared import Unjudged, as_tensor
 from ..runtime import Runtime
 from . import kinds
 from .modes import is_inexact, reals, widest
-from .reference import Reference, alike
+from .reference import Reference, alike, is_finite
 from .steps import Step, Tensor
 
 # From the results of a run to one tensor.
@@ -85,6 +85,17 @@ def around(truth: Any, plain: Any, run: Any) -> Any:
     return torch.view_as_complex(found) if truth.is_complex() else found
 
 
+def is_the_truth(named: dict[str, Any]) -> bool:
+    """Whether it is the finite truth, rounded once at the most. The judge need not be asked of that."""
+    actual, truth = named["actual"], named["truth"]
+    if named.keys() != {"actual", "truth", "modelled"} or not actual.numel():
+        return False
+    if not is_inexact(actual):
+        return actual.dtype == truth.dtype and torch.equal(actual, truth)
+    is_finer = truth.dtype == widest(actual.dtype) and actual.element_size() > 1
+    return is_finer and torch.equal(reals(actual), reals(truth.to(actual.dtype))) and is_finite(actual)
+
+
 def typical(values: Any) -> Any:
     return values.abs().nan_to_num(0, 0, 0).mean()
 
@@ -116,6 +127,8 @@ class Weigher:
         if isinstance(at, int):
             marks = {"conventions": self._conventions[at], "doubts": self.reference.doubts[at]}
             named.update({name: own for name, own in marks.items() if own.any()})
+        if self._is_hasty and not self.reference.has_its_formula and is_the_truth(named):
+            return replace(evidence, ruling="right")
         if not is_inexact(actual) and torch.equal(actual.to(truth.dtype), truth):
             return evidence.ask(self._runtime)
         # Most results are within a few roundings of the truth.
@@ -154,6 +167,10 @@ class Weigher:
                     unsure |= (true.isfinite() != reals(run).isfinite()) | (
                         (true == 0) & (reals(run).abs() == 1)
                     )
+            if any(kinds.NORMALISES.fullmatch(call.name) for call in self.reference.calls):
+                # Of equal values, the rounding of their mean is left, and divided by the root of epsilon.
+                left = reals(actual.to(wide)).abs()
+                unsure |= (true.abs() < 1e-9) & (left > 0) & (left < 1e-3)
             if unsure.any():
                 named["doubts"] = named.get("doubts", False) | unsure
             return

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -37,6 +38,8 @@ MAKES_FLOATS = re.compile(
 )
 # At a singular matrix these give infinity or NaN, and one rounding away from it any number.
 FACTORISES = re.compile(r"linalg_(slogdet|det|lu.*|solve.*|inv.*|cholesky.*|svd|eig.*)")
+# These give values of about 1, whatever they are given.
+NORMALISES = re.compile(r".*(layer|group|batch|instance)_norm.*")
 # Their derivative is, on purpose, not the slope of their values; or is that only along symmetric matrices,
 # or within one stair.
 SURROGATE = re.compile(
@@ -81,6 +84,7 @@ def short_name(name: str) -> str:
     return (f"{parts[1]}_" if parts[1] in ("linalg", "fft", "special") else "") + parts[-1].strip("_")
 
 
+@lru_cache(maxsize=None)
 def plain_name(op: Any) -> str:
     """`add` for `aten.add_.Tensor`."""
     name = str(op.overloadpacket.__name__).strip("_")
@@ -92,6 +96,7 @@ def is_view(op: Any) -> bool:
     return any(own.alias_info is not None and not own.alias_info.is_write for own in returns)
 
 
+@lru_cache(maxsize=None)
 def computes(op: Any) -> bool:
     return not (is_view(op) or MOVES.fullmatch(plain_name(op)))
 

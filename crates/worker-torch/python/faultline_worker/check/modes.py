@@ -88,11 +88,14 @@ class Plain(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = kinds.plain_name(op), kwargs or {}
-        if self._widens and name != "view_dtype":
+        # This runs for every op of every reference, and few of them have a dtype or a list as an argument.
+        given = [*args, *kwargs.values()]
+        given += [item for own in given if type(own) in (list, tuple) for item in own]
+        if self._widens and name != "view_dtype" and torch.dtype in map(type, given):
             args, kwargs = mapped(
                 lambda own: widest(own) if isinstance(own, torch.dtype) else own, (args, kwargs)
             )
-        if not any(own.is_complex() for own in tensors_in((args, kwargs))):
+        if not any(isinstance(own, torch.Tensor) and own.is_complex() for own in given):
             return self.run(Called(name, op, args, kwargs))
         with lazy_conjugates():
             return self.run(Called(name, op, args, kwargs))

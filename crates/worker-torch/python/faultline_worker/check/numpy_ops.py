@@ -184,9 +184,14 @@ def others() -> dict[str, Callable[..., Any]]:
     }
 
 
+@lru_cache(maxsize=None)
+def has_numpy() -> bool:
+    return find_spec("numpy") is not None
+
+
 def run(name: str, op: Any, args: Any, kwargs: Any) -> Any:
     """The kernel's own results, with NumPy's values in them; or `NotImplemented`, and nothing has changed."""
-    if not find_spec("numpy") or not (name in elementwise() or name in others()):
+    if not has_numpy() or not (name in elementwise() or name in others()):
         return NotImplemented
     import numpy as np
 

@@ -16,7 +16,7 @@ from ..runtime import Runtime
 from ..tensors import leaves, load_shaped
 from ..trace.reference import Unchecked
 from . import kinds, promises, public, replay, slices
-from .calls import CallJudge, coarsest
+from .calls import COARSE, CallJudge, coarsest
 from .evidence import Evidence, Weigher
 from .modes import is_inexact
 from .reference import Reference
@@ -24,8 +24,6 @@ from .steps import CPU, Done, Step, Tensor, same
 
 # One job checks for so long, and then another follows.
 SECONDS = 60
-# TF32 has more digits, and the same range. A custom backward need only be roughly right.
-COARSE = torch.bfloat16
 # A function made with one of these has no useful slope, so its backward is a stand-in.
 STEPS = re.compile(r"round|floor|ceil|trunc|sgn|sign|arg(max|min)|bucketize|fake_quantize.*")
 # Values may come through these from code that is not torch's.
@@ -56,9 +54,6 @@ class Recorded(Done):
         self.function = self.step.function
         self.on_cpu, self.precision = call["device"] == "cpu", COARSE if call["is_coarse"] else None
         step, floats = call["steps"][0], [own for own in (*made[:1], *given.values()) if is_inexact(own)]
-        # By design it takes the root of a difference of squares, which has half of the digits.
-        if re.search("euclidean_dist|cdist", step["op"]):
-            self.precision = COARSE
         if floats[1:] and floats[0] is made[0] and "dtype" not in json.dumps(step) and not call["written"]:
             self.seems_narrowed = all(floats[0].element_size() < own.element_size() for own in floats[1:])
         count = len(made) - len(call["written"])
@@ -85,15 +80,6 @@ class Recorded(Done):
         return [*leaves(self.function(CPU, *tensors)), *kept]
 
 
-def is_subnormal(tensor: Any) -> bool:
-    """Kernels compute narrower dtypes in f32, and may take such values for 0."""
-    if not tensor.is_floating_point() or not tensor.numel():
-        return False
-    return bool(
-        0 < tensor.double().abs().max() < torch.finfo(torch.float32).tiny * (tensor.element_size() < 8)
-    )
-
-
 def of_an_op(
     runtime: Runtime, call: dict[str, Any], given: dict[str, Any], made: list[Any]
 ) -> list[Evidence]:
@@ -102,10 +88,6 @@ def of_an_op(
     for part, inputs, results in slices.of(call, given, made):
         done = Recorded(call, inputs, results, part)
         found = CallJudge(runtime, done).judge(done.results)
-        if any(own.ruling == "wrong" for own in found) and any(map(is_subnormal, inputs.values())):
-            found = [
-                replace(own, doubt="an argument is so near 0 that it has lost its digits") for own in found
-            ]
         if any(own.ruling == "wrong" and own.doubt is None for own in found):
             return found
         kept = found if all(own.ruling == "right" for own in kept) else kept

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any, Callable, List
@@ -45,7 +46,7 @@ def is_finite(tensor: Any) -> bool:
         return True
     # Ten times as quick as `isfinite`. An old torch has it for no narrower dtype.
     values = reals(tensor) if reals(tensor).element_size() > 2 else reals(tensor).float()
-    return all(bool(end.isfinite()) for end in torch.aminmax(values))
+    return all(map(math.isfinite, torch.aminmax(values.detach())))
 
 
 class Draws(Unchecked):

@@ -41,8 +41,20 @@ def evidence(runtime: Runtime, done: Done) -> list[Evidence]:
     return (DerivativeJudge if done.step.name in DERIVES else CallJudge)(runtime, done).judge(done.results)
 
 
+def only_overflows(own: Evidence) -> bool:
+    """Whether it is NaN or infinite just where no number of its dtype would be right."""
+    actual, truth = own.tensor.value, own.named.get("truth")
+    if own.why != "nonfinite" or truth is None or truth.shape != actual.shape:
+        return False
+    # A real infinity is an answer, and one that is made of a large number or has two parts is none.
+    has_no_answer = ~truth.to(actual.dtype).isfinite() & (truth.isfinite() | truth.is_complex())
+    is_fine = actual.isfinite() | (actual == truth) | (actual.isnan() & truth.isnan())
+    return bool(has_no_answer.any() and (has_no_answer | is_fine).all())
+
+
 def ruling(found: list[Evidence]) -> int:
-    wrong = [own.why for own in found if own.ruling == "wrong" and own.doubt is None]
+    failed = [own for own in found if own.ruling == "wrong" and own.doubt is None]
+    wrong = ["doubtful" if only_overflows(own) else own.why for own in failed]
     if wrong:
         return NON_FINITE if wrong[0] == "nonfinite" else DOUBTFUL if set(wrong) == {"doubtful"} else WRONG
     has_values = any(own.tensor.value.numel() for own in found)

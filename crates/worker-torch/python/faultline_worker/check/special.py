@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any, Callable
 
@@ -32,15 +33,17 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 # Beyond it, mpmath's series may take minutes.
 LARGEST = 1e4
+LARGEST_FOR = {"igamma": 40, "igammac": 40}
 
 
 def elementwise(name: str) -> Callable[..., Any]:
     """For NumPy arrays. It has no opinion on one with a pole, or a value outside the real domain."""
 
+    @lru_cache(maxsize=MOST_VALUES)
     def one(*args: float) -> float:
         import mpmath
 
-        if not all(abs(own) <= LARGEST for own in args):
+        if not all(abs(own) <= LARGEST_FOR.get(name, LARGEST) for own in args):
             return math.nan
         try:
             with mpmath.workdps(DIGITS):
