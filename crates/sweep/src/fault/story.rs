@@ -86,8 +86,10 @@ impl Story {
             let plain = |own| if matches!(own, Trait::Scalar | Trait::Tiny) { Trait::Large } else { own };
             Traits::from_iter(own.traits.iter().copied().map(plain))
         };
-        let fails_alike =
-            self.outcome == other.outcome || [self, other].iter().all(|own| own.outcome.is_wrong_result());
+        // A write that strays may crash as well.
+        let fails_alike = self.outcome == other.outcome
+            || [self, other].iter().all(|own| own.traits.contains(&Trait::IntoView))
+            || [self, other].iter().all(|own| own.outcome.is_wrong_result());
         let is_part = |one: &Self, whole: &Self| {
             let mut names = whole
                 .kernels

@@ -18,6 +18,7 @@ BEAT = 0.05
 
 
 class Batch(Runtime):
+    maps_streams = True
     _answer: list[bytes]
     # Each different call, compiled.
     _functions: dict[str, Any]

@@ -31,13 +31,17 @@ def versions(packages: list[str]) -> dict[str, str]:
 
 
 class Runtime:
+    # Where memory is measured, the inputs have to be in it from the start.
+    maps_streams = False
+
     def __init__(self, link: Link, job: dict[str, Any], device: Device) -> None:
         self.device = device
         self.synchronize = device.synchronize
         self.clock = Clock(link, device.synchronize)
         self._link = link
         self._job = job
-        self._streams = tensors.load(job["task"]["streams"]) if "streams" in job["task"] else {}
+        streams = job["task"].get("streams")
+        self._streams = tensors.load(streams, self.maps_streams) if streams else {}
         self._variables: dict[str, Any] = {}
         self._peak: dict[str, int] = {}
         self._beat = time.monotonic()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import json
+import mmap
 import os
 from typing import Any
 
@@ -17,12 +18,16 @@ DTYPES = {name: getattr(torch, own) for name, (own, _) in TABLE.items() if hasat
 NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
-def load_shaped(path: str) -> dict[str, Any]:
-    """Tensors that all lie in one buffer."""
+def load_shaped(path: str, is_mapped: bool = False) -> dict[str, Any]:
+    """Tensors that all lie in one buffer. To map the file is quicker, but it then has to stay."""
+    data: bytearray | memoryview
     with open(path, "rb") as file:
         header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        data = bytearray(os.path.getsize(path) - file.tell())
-        file.readinto(data)
+        if is_mapped:
+            data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))[file.tell() :]
+        else:
+            data = bytearray(os.path.getsize(path) - file.tell())
+            file.readinto(data)
     tensors, paired = {}, header.pop("__metadata__", None) or {}
     for name, entry in header.items():
         own = paired.get(name, entry["dtype"].lower().replace("_", ""))
@@ -30,16 +35,17 @@ def load_shaped(path: str) -> dict[str, Any]:
             raise Failure("unsupported", f"torch {torch.__version__} has no {own}")
         dtype, (start, end) = DTYPES[own], entry["data_offsets"]
         # The file aligns values to 8 bytes, and torch crashes on a c128 that is not aligned to 16.
-        part = data[start:end] if own == "c128" and start % 16 else memoryview(data)[start:end]
+        is_unaligned = own == "c128" and (is_mapped or start % 16)
+        part = bytearray(data[start:end]) if is_unaligned else memoryview(data)[start:end]
         flat = torch.frombuffer(part, dtype=dtype) if end > start else None
         shape = entry["shape"][:-1] if name in paired else entry["shape"]
         tensors[name] = torch.empty(shape, dtype=dtype) if flat is None else flat.view(shape)
     return tensors
 
 
-def load(path: str) -> dict[str, Any]:
+def load(path: str, is_mapped: bool = False) -> dict[str, Any]:
     """The same, flat."""
-    return {name: tensor.view(-1) for name, tensor in load_shaped(path).items()}
+    return {name: tensor.view(-1) for name, tensor in load_shaped(path, is_mapped).items()}
 
 
 def leaves(value: Any, numbers: bool = True) -> list[Any]:
