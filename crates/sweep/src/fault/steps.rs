@@ -17,7 +17,10 @@ pub fn steps(program: &Program, seed: u64) -> Vec<String> {
         }
         _ => statement(step, &mut |name| name.into()).ok().flatten(),
     };
-    program.flatten().filter_map(line).collect()
+    let mut lines = Vec::from_iter(program.flatten().filter_map(line));
+    // A case file's last call is made once more, to be timed.
+    lines.dedup();
+    lines
 }
 
 fn input(own: &Input, seed: u64) -> String {

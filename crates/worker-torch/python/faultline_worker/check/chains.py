@@ -15,7 +15,7 @@ from .calls import coarsest
 from .differences import Slope, places_to_try, size_of, slope
 from .evidence import Evidence, Weigher, unchecked
 from .modes import Plain, is_inexact, reals, widest
-from .reference import Reference
+from .reference import Reference, is_finite
 from .steps import DERIVES, TRACKS, Chain, Done, Step, Tensor
 
 NO_SLOPE = "its reference would be the code under test, and finite differences cannot confirm it"
@@ -69,7 +69,21 @@ class DerivativeJudge:
             doubt = doubt or "it goes through a result that is not unique"
         if step.name == "gradients" and self._done.before[-1].dtype != self._done.before[0].dtype:
             doubt = doubt or "its cotangent is rounded to the dtype of the result first"
-        return [replace(own, doubt=own.doubt or doubt or self._is_left_over(own)) for own in found]
+        return [
+            replace(own, doubt=own.doubt or doubt or self._is_left_over(own) or self._is_undefined(own))
+            for own in found
+        ]
+
+    def _is_undefined(self, own: Evidence) -> str | None:
+        if own.ruling != "wrong":
+            return None
+        ops = [done for done in self._steps if not done.is_source and done.step.name not in TRACKS + DERIVES]
+        if any(bool((made.value != made.value).any()) for done in ops for made in done.results):
+            return "torch promises no derivative where a function is NaN"
+        # No step moves an infinite value, so any function seems flat there.
+        if own.reference == FINITE_DIFFERENCES and not all(map(is_finite, self._forward.given)):
+            return "finite differences say nothing at infinity"
+        return None
 
     def _is_left_over(self, own: Evidence) -> str | None:
         """A derivative that is 0 because its terms cancel inside one kernel has no size to be judged by."""

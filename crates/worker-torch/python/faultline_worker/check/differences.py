@@ -11,6 +11,8 @@ from .modes import reals
 # Of the size of the inputs.
 STEPS = (1e-4, 1e-6)
 NOISE = 1e-14
+# From smaller inputs, the steps would be subnormal.
+SMALLEST = 1e-290
 # The elements of a gradient that are tried one by one, and the input values that all those tries may take.
 MOST_PLACES, MOST_VALUES = 48, 1 << 21
 
@@ -43,6 +45,8 @@ def slope(along: Callable[[float], Any], size: float, weights: Any = None) -> Sl
         found.append(((ahead + behind) / 2, (ahead - behind).abs() + noise + flat))
     (coarse, coarse_error), (fine, fine_error) = found
     value, error = fine.where(fine_error < coarse_error, coarse), fine_error.minimum(coarse_error)
+    if size < SMALLEST:
+        error = error + float("inf")
     typical = value.abs().nan_to_num(0, 0, 0).mean() + value.abs() if value.numel() else value
     is_steady = (coarse - fine).abs() <= coarse_error + fine_error
     return Slope(

@@ -209,6 +209,11 @@ def leaves_its_domain(call: Called) -> bool:
         return bool((call.args[0] <= (call.args[1] - 1) / 2).any())
     if call.name == "soft_margin_loss":
         return bool((call.args[1].abs() != 1).any())
+    if call.name.startswith("multilabel_margin_loss"):
+        # Each row names a set of classes, and ends at its first -1.
+        rows = torch.atleast_2d(call.argument("target"))
+        named = rows.where((rows >= 0).cumprod(1).bool(), -1 - torch.arange(rows.shape[1]))
+        return bool((named.sort().values.diff() == 0).any())
     if call.name == "polygamma":
         values = call.argument("self").double()
         return bool(((values <= 0) & (values == values.round())).any())

@@ -48,8 +48,7 @@ def only_overflows(own: Evidence) -> bool:
         return False
     # A real infinity is an answer, and one that is made of a large number or has two parts is none.
     has_no_answer = ~truth.to(actual.dtype).isfinite() & (truth.isfinite() | truth.is_complex())
-    is_fine = actual.isfinite() | (actual == truth) | (actual.isnan() & truth.isnan())
-    return bool(has_no_answer.any() and (has_no_answer | is_fine).all())
+    return bool(has_no_answer.any() and (has_no_answer | actual.isfinite() | ~truth.isfinite()).all())
 
 
 def ruling(found: list[Evidence]) -> int:
