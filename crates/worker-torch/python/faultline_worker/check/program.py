@@ -13,6 +13,10 @@ from .evidence import Evidence, exactly, unchecked
 from .steps import CPU, DERIVES, SOURCES, TRACKS, Done, Step, Tensor, lineage, same, tensors_of
 
 
+def is_wrong(found: list[Evidence]) -> bool:
+    return any(own.ruling == "wrong" and own.doubt is None for own in found)
+
+
 class Check:
     """`reads` has, for each `read` step, the files that the work saved there. The first `results` are the
     program's own, and the rest only show that an input is unchanged."""
@@ -89,6 +93,9 @@ class Check:
         are_right = all(own.ruling != "wrong" for done in earlier for own in self._evidence(done))
         if all(own.ruling != "wrong" for own in found) and are_right:
             self._vouch([done for done in before if done is not maker])
+            return found
+        # What reads stray memory is wrong in both runs, and in each in another way.
+        if maker.is_unrepeatable and are_right and is_wrong(found) and is_wrong(self._evidence(maker)):
             return found
         # Its last step may have had other arguments, or other results beside this one.
         if earlier or (maker.is_unrepeatable and len(results) > len(read)):
