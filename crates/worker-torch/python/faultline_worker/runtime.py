@@ -17,9 +17,13 @@ from .stepper import Stepper
 
 
 class Runtime(Stepper):
+    # Where memory is measured, the inputs have to be in it from the start.
+    maps_streams = False
+
     def __init__(self, link: Link, job: dict[str, Any], device: Device) -> None:
         super().__init__(link, job, device)
-        self._streams = tensors.load(job["task"]["streams"]) if "streams" in job["task"] else {}
+        streams = job["task"].get("streams")
+        self._streams = tensors.load(streams, self.maps_streams) if streams else {}
         self._compiler: Compiler | None = None
 
     def describe(self) -> dict[str, Any]:
