@@ -136,7 +136,9 @@ fn case(
     {
         return node.need(key)?.fail(format!("`{key}` is not a case's own; move it above [trigger]"));
     }
-    node.only(&["name", "steps", "script", "code", "vars", "dtype", "env", "threads", "compile", "proof"])?;
+    node.only(&[
+        "name", "steps", "script", "code", "vars", "dtype", "env", "threads", "compile", "proof", "advice",
+    ])?;
     let works =
         |node: &Node| ["steps", "script", "code"].into_iter().filter(|key| node.get(key).is_some()).count();
     if works(node) > 1 {
@@ -215,6 +217,7 @@ fn case(
         })
         .transpose()?;
     case.proof = node.maybe("proof", proof)?;
+    case.advice = node.maybe("advice", Node::text)?.unwrap_or_default();
     Ok(case)
 }
 

@@ -15,13 +15,16 @@ fn date(page: &str) -> Option<&str> {
     Some(page.rsplit_once(FOOTER)?.1.split_once(" UTC")?.0)
 }
 
-/// The menu has grown since.
-fn past_the_menu(page: &str) -> Option<&str> {
-    Some(page.split_once("</nav>")?.1)
+/// Whether that release would have ended the page so, with or without programs to show.
+fn is_whole(page: &str, footer: &str) -> bool {
+    let end =
+        format!("\n</main>\n{footer}. What is fresh or stale is so as of then.</footer>\n</body>\n</html>");
+    page.strip_suffix(&end)
+        .is_some_and(|rest| rest.ends_with("</section>\n") || rest.ends_with("adds one.</p>"))
 }
 
-/// The files that nobody has touched since that build. Its last page has to read as the one in
-/// `pages` does, and to be as old as its footer says. The others have to be no younger.
+/// The files that nobody has touched since that build. Its last page has to be whole, and as old
+/// as its footer says. The others have to be no younger.
 pub fn untouched(folder: &Path, pages: &BTreeMap<String, String>) -> Option<Vec<String>> {
     let read = |name: &str| {
         let path = plain_file(folder, name.as_ref()).ok()?;
@@ -30,14 +33,11 @@ pub fn untouched(folder: &Path, pages: &BTreeMap<String, String>) -> Option<Vec<
             fs::read_to_string(path).ok()?,
         ))
     };
-    let ((ended, last), fresh) = (read(LAST)?, pages.get(LAST)?);
+    let (ended, last) = read(LAST)?;
     let day = date(&last)?;
     let began = TimeZone::UTC.to_timestamp(day.parse::<DateTime>().ok()?).ok()?;
     let footer = format!("{FOOTER}{day} UTC");
-    if ended.duration_since(began) > SignedDuration::from_mins(2)
-        || past_the_menu(&last)?
-            != past_the_menu(fresh)?.replace(&format!("{FOOTER}{} UTC", date(fresh)?), &footer)
-    {
+    if ended.duration_since(began) > SignedDuration::from_mins(2) || !is_whole(&last, &footer) {
         return None;
     }
     let is_untouched = |name: &String| {

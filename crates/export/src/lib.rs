@@ -11,6 +11,7 @@ mod rust;
 mod script;
 mod spots;
 mod trial;
+mod untried;
 
 use std::collections::BTreeMap;
 
@@ -21,6 +22,8 @@ use faultline_scenario::{Claim, Scenario, Work};
 
 pub use report::report;
 pub use trial::{Export, export, usual_backend};
+#[doc(hidden)]
+pub use untried::untried;
 
 /// The claims of one cell whose triggers are exported.
 #[derive(Debug, Clone)]

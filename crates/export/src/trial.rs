@@ -5,7 +5,7 @@ use std::path::Path;
 
 use faultline_record::{Backend, Cell, Outcome, Role, Verdict};
 use faultline_report::formats::markdown;
-use faultline_report::{Matrix, Row};
+use faultline_report::{Matrix, Row, quoted};
 use faultline_runner::{Missing, Request, RunError, Runner, Selection, candidates};
 use faultline_scenario::{Claim, Scenario, Script, Setting, Work};
 
@@ -67,12 +67,6 @@ fn subjects<'a>(runner: &Runner, selection: &'a Selection, row: &Row, done: &[St
     });
     let groups = [together].into_iter().chain(apart.into_iter().map(|claim| vec![claim]));
     groups.filter(|claims| !claims.is_empty()).map(subject).collect()
-}
-
-/// A word for a shell.
-fn quoted(word: &str) -> String {
-    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", faultline_report::plain(word).replace('\'', r"'\''")) }
 }
 
 /// Of the request's first selection. `named` is how the report's command is to name it.

@@ -11,3 +11,5 @@ mod words;
 
 pub use matrix::{Matrix, Row};
 pub use words::plain;
+#[doc(hidden)]
+pub use words::quoted;

@@ -20,6 +20,12 @@ pub fn plain(text: &str) -> String {
     text.chars().map(|c| if steers(c) { ' ' } else { c }).collect::<String>().replace("##[", "## [")
 }
 
+/// A word for a shell.
+pub fn quoted(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_./=".contains(c));
+    if is_plain { word.into() } else { format!("'{}'", plain(word).replace('\'', r"'\''")) }
+}
+
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -95,6 +95,8 @@ pub struct Case {
     pub proof: Option<Proof>,
     /// Where a control or a workaround makes sense. It is left out elsewhere.
     pub only: Stack,
+    /// For a workaround: what a user does to get it, in a sentence.
+    pub advice: String,
 }
 
 impl Case {
@@ -107,6 +109,7 @@ impl Case {
             compile: None,
             proof: None,
             only: Stack::default(),
+            advice: String::new(),
         }
     }
 
@@ -124,6 +127,11 @@ impl Case {
     #[must_use]
     pub fn only(self, only: Stack) -> Self {
         Self { only, ..self }
+    }
+
+    #[must_use]
+    pub fn advice(self, advice: &str) -> Self {
+        Self { advice: advice.into(), ..self }
     }
 
     /// Names the work, whatever its seed, its name and its budget.

@@ -13,6 +13,8 @@ pub struct Stack {
     packages: Vec<(String, VersionSpecifiers)>,
 }
 
+const NO_HOST: &str = "no host";
+
 /// As in `x86_64-linux-gnu` or `aarch64-macos`.
 fn this_host() -> String {
     let libc = if cfg!(all(target_os = "linux", target_env = "gnu")) { "-gnu" } else { "" };
@@ -38,7 +40,7 @@ impl Stack {
 
     /// The set that has no device.
     pub fn nothing() -> Self {
-        Self::default().host("no host")
+        Self::default().host(NO_HOST)
     }
 
     pub fn torch() -> Self {
@@ -97,14 +99,34 @@ impl Stack {
         self.packages.iter().any(|(own, _)| own == package)
     }
 
+    /// Each package that it names, with its range of versions.
+    pub fn packages(&self) -> &[(String, VersionSpecifiers)] {
+        &self.packages
+    }
+
+    /// The part of a host's name that it asks for.
+    pub fn host_part(&self) -> Option<&str> {
+        self.host.as_deref()
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        self.host_part() == Some(NO_HOST)
+    }
+
+    /// Whether a device of this name is one of the set, on some host and with some versions.
+    pub fn has_device(&self, backend: Backend, name: &str) -> bool {
+        !self.is_nothing()
+            && self.has_backend(backend)
+            && self.device.as_ref().is_none_or(|pattern| pattern.is_match(name))
+    }
+
     /// Whether this host's `device` is one of the set.
     pub fn contains(&self, device: &Device) -> bool {
         let installed = |(package, range): &(String, VersionSpecifiers)| {
             let version = device.packages.get(package).and_then(|version| version.parse::<Version>().ok());
             version.is_some_and(|version| range.contains(&version.without_local()))
         };
-        self.has_backend(device.backend)
-            && self.device.as_ref().is_none_or(|pattern| pattern.is_match(&device.name))
+        self.has_device(device.backend, &device.name)
             && self.host.as_ref().is_none_or(|part| this_host().contains(part))
             && self.packages.iter().all(installed)
     }

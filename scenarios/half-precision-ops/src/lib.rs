@@ -69,7 +69,9 @@ fn pipeline(setting: Setting) -> Vec<Claim> {
     let case = |name, patched| Case::new(name, faultline_pipelines::patched(setting, patched));
     let claim = Claim::new("pipeline", "SDXL goes wrong without the workarounds", case("plain", false))
         .symptoms(SYMPTOMS)
-        .workarounds([case("all-four", true).proof(Proof::inspected("layer_norm", "f32"))]);
+        .workarounds([case("all-four", true)
+            .proof(Proof::inspected("layer_norm", "f32"))
+            .advice("Apply the workarounds for layer_norm, lerp, permuted tensors and baddbmm together")]);
     Vec::from_iter(faultline_pipelines::are_in(setting).then_some(claim))
 }
 

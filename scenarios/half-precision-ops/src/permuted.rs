@@ -31,7 +31,8 @@ pub fn claims(setting: Setting) -> Vec<Claim> {
         .symptoms(SYMPTOMS)
         .control(Case::new("f32", program(DType::F32, false)))
         .workarounds([Case::new("contiguous", program(setting.dtype, true))
-            .proof(Proof::inspected("permuted", "contiguous"))])
+            .proof(Proof::inspected("permuted", "contiguous"))
+            .advice("Call `.contiguous()` on a permuted tensor before you use it")])
     };
     works.map(claim).into()
 }

@@ -45,7 +45,9 @@ pub fn claims(setting: Setting) -> Vec<Claim> {
         )
         .symptoms(SYMPTOMS)
         .control(case("finite-buffer", Fill::Empty, Fill::normal(1.0)))
-        .workarounds([case("zeros-for-empty", Fill::ZEROS, Fill::ZEROS).proof(Proof::Read("before".into()))])
+        .workarounds([case("zeros-for-empty", Fill::ZEROS, Fill::ZEROS)
+            .proof(Proof::Read("before".into()))
+            .advice("Give baddbmm a tensor from `torch.zeros`, not from `torch.empty`")])
     };
     works.map(claim).into()
 }

@@ -51,7 +51,8 @@ fn claim(dtype: DType, name: &str, op: &Op, args: &[&str], form: Form) -> Claim 
         p.inspect("wide");
     });
     let workaround = Case::new(&format!("{}-in-f32", op.name().replace('_', "-")), widened)
-        .proof(Proof::inspected("wide", "f32"));
+        .proof(Proof::inspected("wide", "f32"))
+        .advice(&format!("Cast the inputs of {} to f32, and its result back", op.name()));
     Claim::new(name, &format!("{} goes wrong", op.name()), Case::new("plain", plain(dtype)))
         .symptoms(SYMPTOMS)
         .control(Case::new("f32", plain(DType::F32)))

@@ -35,10 +35,13 @@ fn claims(setting: Setting) -> Vec<Claim> {
     };
     let uncached = case("no-primitive-cache", &changing, false)
         .env("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
-        .env("LRU_CACHE_CAPACITY", "1");
+        .env("LRU_CACHE_CAPACITY", "1")
+        .advice("On the CPU, set `ONEDNN_PRIMITIVE_CACHE_CAPACITY=0` and `LRU_CACHE_CAPACITY=1`");
     let mut claims = vec![
         claim("changing-shapes", case("generate", &changing, false)).workarounds([
-            case("empty-the-cache", &changing, true).proof(Proof::Released),
+            case("empty-the-cache", &changing, true)
+                .proof(Proof::Released)
+                .advice("Empty the framework's cache every few generations"),
             uncached.proof(Proof::LessGrowth).only(Stack::on(&[Backend::TorchCpu])),
         ]),
         claim("fixed-shape", case("generate", &fixed, false)),

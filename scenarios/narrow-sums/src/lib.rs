@@ -51,9 +51,9 @@ fn claims(Setting { dtype, .. }: Setting) -> Vec<Claim> {
         )
         .symptoms([Outcome::Wrong])
         .control(Case::new("f32", program(DType::F32, DType::F32)))
-        .workarounds([
-            Case::new("compute-in-f32", program(dtype, DType::F32)).proof(Proof::inspected("wide", "f32"))
-        ])
+        .workarounds([Case::new("compute-in-f32", program(dtype, DType::F32))
+            .proof(Proof::inspected("wide", "f32"))
+            .advice("Cast the inputs to f32, and the result back")])
     };
     vec![
         claim("softmax", Op::Softmax, Fill::normal(0.1), &[[8, 4096]]),

@@ -9,6 +9,8 @@ use faultline_scenario::{
 const MIB: usize = 1 << 20;
 const ROWS: usize = 1024;
 
+const EMPTYING: &str = "Empty the cache between the two models: `torch.mps.empty_cache()` on a Mac, and `malloc_trim(0)` on a CPU under Linux";
+
 pub fn scenario() -> Scenario {
     let mps = || Stack::on(&[Backend::TorchMps]);
     let glibc = Stack::on(&[Backend::TorchCpu, Backend::CandleCpu]).host("x86_64-linux-gnu");
@@ -72,7 +74,9 @@ fn pipeline(setting: Setting, meaning: &str) -> Claim {
         .measure(Measure::Capacity)
         .symptoms([Outcome::Oom])
         .control(case("decoder-alone", Before::Nothing))
-        .workarounds([case("empty-the-cache", Before::PriorAndEmptying).proof(Proof::Released)])
+        .workarounds([case("empty-the-cache", Before::PriorAndEmptying)
+            .proof(Proof::Released)
+            .advice(EMPTYING)])
 }
 
 fn claim(setting: Setting, name: &str, meaning: &str, sizes: Sizes, measure: Measure) -> Claim {
@@ -80,9 +84,9 @@ fn claim(setting: Setting, name: &str, meaning: &str, sizes: Sizes, measure: Mea
     let mut claim = Claim::new(name, meaning, case("cache-kept", &|p| second(first(p, sizes), sizes)))
         .measure(measure)
         .control(case("second-alone", &|p| second(p, sizes)))
-        .workarounds([
-            case("empty-the-cache", &|p| second(first(p, sizes).empty_cache(), sizes)).proof(Proof::Released)
-        ]);
+        .workarounds([case("empty-the-cache", &|p| second(first(p, sizes).empty_cache(), sizes))
+            .proof(Proof::Released)
+            .advice(EMPTYING)]);
     // The report is of a model that crawls.
     claim.slower = 200.0;
     match measure {

@@ -40,6 +40,7 @@ fn claims(Setting { dtype, .. }: Setting) -> Vec<Claim> {
     )
     .symptoms([Outcome::Wrong])
     .control(count("60000-passes", Op::SerialSum, 60_000))
-    .workarounds([count("split-the-loop", Op::SUM, 70_000)]);
+    .workarounds([count("split-the-loop", Op::SUM, 70_000)
+        .advice("Split the work, so that no loop of one shader invocation runs more than 65,535 times")]);
     vec![claim]
 }

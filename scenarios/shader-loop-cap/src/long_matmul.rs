@@ -42,6 +42,7 @@ fn claims(Setting { dtype, .. }: Setting) -> Vec<Claim> {
     let claim = Claim::new("long-product", "a product of ones is too low", case("70000-terms", LONG, whole))
         .symptoms([Outcome::Wrong])
         .control(case("4096-terms", 4096, whole))
-        .workarounds([case("two-halves", LONG, in_halves)]);
+        .workarounds([case("two-halves", LONG, in_halves)
+            .advice("Split the inner dimension in two, and add the two products")]);
     vec![claim]
 }

@@ -80,6 +80,17 @@ impl History {
         all
     }
 
+    /// The title of the project whose own results these are, by the newest run of any scenario.
+    #[doc(hidden)]
+    pub fn project(&self) -> Option<&str> {
+        self.runs.iter().rfind(|run| !run.cells.is_empty()).or(self.runs.last())?.project.as_deref()
+    }
+
+    #[doc(hidden)]
+    pub fn has_checkups(&self) -> bool {
+        self.runs.iter().any(|run| !run.checkups.is_empty())
+    }
+
     /// The runs of each watched command on each machine, the oldest first, without their samples.
     pub fn watched(&self) -> Vec<Vec<(&Recorded, &Watch)>> {
         let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();

@@ -102,6 +102,10 @@ pub struct Recorded {
     pub watches: Vec<faultline_record::Watch>,
     pub(crate) diagnoses: Vec<faultline_record::Diagnosis>,
     pub(crate) checkups: Vec<faultline_record::Checkup>,
+    pub(crate) bisects: Vec<faultline_record::Bisect>,
+    pub(crate) benches: Vec<faultline_record::Bench>,
+    /// The title of the user's own project, for a run of its checks.
+    pub(crate) project: Option<String>,
     pub seed: u64,
     pub shard: Option<String>,
     pub file: Arc<Path>,
@@ -126,6 +130,13 @@ impl Recorded {
             + self.watches.len()
             + self.diagnoses.len()
             + self.checkups.len()
+            + self.bisects.len()
+            + self.benches.len()
+    }
+
+    /// Whether it is nothing but somebody else's checkup, and so of no machine of the fleet.
+    pub(crate) fn is_only_shared(&self) -> bool {
+        self.checkups.len() == self.size() && self.checkups.iter().any(|own| own.self_reported)
     }
 
     /// How many of its cases were not checked, or had a broken set-up.

@@ -138,7 +138,8 @@ impl Scan<'_> {
         let file = self.file.clone();
         let damaged = |error| Problem::of_json(&file, number, &error);
         let followed = |kind: &str| {
-            ["run", "case", "verdict", "finding", "sweep", "watch", "diagnosis", "checkup"].contains(&kind)
+            ["run", "case", "verdict", "finding", "sweep", "watch", "diagnosis", "checkup", "bisect", "bench"]
+                .contains(&kind)
         };
         let brief;
         let line: Brief<'_> = match serde_json::from_slice(text) {
@@ -208,6 +209,9 @@ impl Scan<'_> {
             watches: Vec::new(),
             diagnoses: Vec::new(),
             checkups: Vec::new(),
+            bisects: Vec::new(),
+            benches: Vec::new(),
+            project: run.project,
             seed,
             shard,
             file,
@@ -255,6 +259,12 @@ impl Scan<'_> {
             checkup.self_reported |=
                 run.machine == SHARED || run.file.parent().is_some_and(|own| own.ends_with(SHARED));
             run.checkups.push(checkup);
+            return Ok(());
+        } else if line.kind == "bisect" {
+            run.bisects.push(serde_json::from_slice(text)?);
+            return Ok(());
+        } else if line.kind == "bench" {
+            run.benches.push(serde_json::from_slice(text)?);
             return Ok(());
         } else if line.kind == "sweep" {
             run.swept.push(need(line.backend, "backend")?);

@@ -1,14 +1,11 @@
-//! A line chart, in the coordinates of the macro `chart`. Its axis starts at 0.
+//! A line chart, in the coordinates of the macro `chart`. Its upright axis starts at 0.
 
-use faultline_record::{Bytes, Counter, MemorySeries};
 use serde_json::{Value, json};
 
-/// A start and an end alone make no picture.
-const FEWEST_SAMPLES: usize = 5;
 const LEFT: f64 = 62.0;
-const RIGHT: f64 = 350.0;
-const TOP: f64 = 18.0;
-const BOTTOM: f64 = 130.0;
+const RIGHT: f64 = 384.0;
+const TOP: f64 = 20.0;
+const BOTTOM: f64 = 150.0;
 
 pub struct Trace {
     pub name: String,
@@ -17,57 +14,75 @@ pub struct Trace {
 
 pub struct Chart {
     pub title: String,
+    /// What to see in it.
+    pub sentence: String,
+    /// What lies along each axis, with its unit.
+    pub across: String,
+    pub up: String,
+    /// The labelled places across. The first and the last are its ends.
+    pub ticks: Vec<(f64, String)>,
     pub traces: Vec<Trace>,
-    /// Labelled upright lines.
-    pub marks: Vec<(f64, String)>,
-    /// The labels of the first and the last x.
-    pub ends: [String; 2],
+    /// Labelled upright lines, and what they stand for.
+    pub marks: (Vec<(f64, String)>, &'static str),
+}
+
+/// Round numbers from 0 to `most` or just past it, each with its label.
+pub fn ticks(most: f64) -> Vec<(f64, String)> {
+    let most = if most.is_finite() && most > 1e-9 { most } else { 1.0 };
+    let unit = 10_f64.powf((most / 4.0).log10().floor());
+    let step = [1.0, 2.0, 5.0]
+        .into_iter()
+        .map(|own| own * unit)
+        .find(|step| step * 4.0 >= most)
+        .unwrap_or(10.0 * unit);
+    let decimals = (-step.log10().floor()).max(0.0) as usize;
+    let label = |value: f64| match step {
+        _ if value == 0.0 => "0".into(),
+        1e6.. => format!("{}M", value / 1e6),
+        1e4.. => format!("{}k", value / 1e3),
+        _ => format!("{value:.decimals$}"),
+    };
+    (0..=(most / step).ceil() as u32)
+        .map(|count| f64::from(count) * step)
+        .map(|own| (own, label(own)))
+        .collect()
 }
 
 impl Chart {
-    pub fn draw(&self, label: impl Fn(f64) -> String) -> Value {
-        let points = || self.traces.iter().flat_map(|trace| &trace.points);
-        let (first, last) = points()
-            .fold((f64::MAX, f64::MIN), |(first, last), point| (first.min(point.0), last.max(point.0)));
-        let top = points().map(|point| point.1).fold(f64::MIN_POSITIVE, f64::max);
-        let x = |x: f64| format!("{:.1}", LEFT + (RIGHT - LEFT) * (x - first) / (last - first).max(1.0));
+    pub fn draw(&self) -> Value {
+        let heights = ticks(
+            self.traces.iter().flat_map(|trace| &trace.points).map(|point| point.1).fold(0.0, f64::max),
+        );
+        let end = |ticks: &[(f64, String)]| ticks.last().map_or(1.0, |tick| tick.0);
+        let (first, last, top) =
+            (self.ticks.first().map_or(0.0, |tick| tick.0), end(&self.ticks), end(&heights));
+        let x = |x: f64| {
+            format!("{:.1}", LEFT + (RIGHT - LEFT) * (x - first) / (last - first).max(f64::MIN_POSITIVE))
+        };
         let y = |y: f64| format!("{:.1}", BOTTOM - (BOTTOM - TOP) * y / top);
-        let trace = |trace: &Trace| json!({"name": trace.name, "points": trace.points.iter().map(|point| format!("{},{}", x(point.0), y(point.1))).collect::<Vec<_>>().join(" ")});
+        let trace = |trace: &Trace| {
+            let points = trace.points.iter().map(|point| format!("{},{}", x(point.0), y(point.1)));
+            json!({"name": trace.name, "points": Vec::from_iter(points).join(" ")})
+        };
+        let placed = |all: &[(f64, String)], place: &dyn Fn(f64) -> String| {
+            Vec::from_iter(all.iter().map(|(at, label)| json!({"at": place(*at), "label": label})))
+        };
         json!({
-            "title": self.title, "ends": self.ends, "traces": self.traces.iter().map(trace).collect::<Vec<_>>(),
-            "ticks": ([0.0, 0.5, 1.0].map(|share| json!({"y": y(top * share), "label": if share == 0.0 { "0".into() } else { label(top * share) }}))),
-            "marks": self.marks.iter().map(|(at, label)| json!({"x": x(*at), "label": label})).collect::<Vec<_>>(),
+            "title": self.title, "sentence": self.sentence, "across": self.across, "up": self.up,
+            "traces": Vec::from_iter(self.traces.iter().map(trace)), "xs": placed(&self.ticks, &x), "ys": placed(&heights, &y),
+            "marks": placed(&self.marks.0, &x), "mark": self.marks.1,
         })
     }
 }
 
-/// Each counter over time.
-pub fn memory(title: String, series: &MemorySeries, budget: Option<Bytes>) -> Option<Value> {
-    let series = Some(series).filter(|series| series.millis.len() >= FEWEST_SAMPLES)?;
-    let trace = |(counter, values): (&Counter, &Vec<Option<Bytes>>)| {
-        let points: Vec<_> = series
-            .millis
-            .iter()
-            .zip(values)
-            .filter_map(|(&millis, value)| Some((millis as f64, (*value)?.as_f64())))
-            .collect();
-        points
-            .iter()
-            .any(|point| point.1 > 0.0)
-            .then(|| Trace { name: counter.to_string().replace('_', " "), points })
-    };
-    let last = *series.millis.last()?;
-    let budget = budget.map(|budget| Trace {
-        name: "budget".into(),
-        points: vec![(0.0, budget.as_f64()), (last as f64, budget.as_f64())],
-    });
-    let freed =
-        series.millis.iter().zip(&series.mark).filter(|(_, mark)| **mark == faultline_program::Mark::Freed);
-    let chart = Chart {
-        title,
-        traces: series.counters.iter().filter_map(trace).chain(budget).collect(),
-        marks: freed.map(|(&millis, _)| (millis as f64, "freed".into())).collect(),
-        ends: ["0 s".into(), format!("{:.2} s", last as f64 / 1e3)],
-    };
-    Some(chart.draw(|value| Bytes(value as u64).to_string()))
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ticks_are_round_and_reach_the_largest_value() {
+        let labels = |most| Vec::from_iter(super::ticks(most).into_iter().map(|tick| tick.1)).join(" ");
+        assert_eq!(
+            [21.2, 0.31, 631e3, 0.0].map(labels),
+            ["0 10 20 30", "0 0.1 0.2 0.3 0.4", "0 200k 400k 600k 800k", "0 0.5 1.0"]
+        );
+    }
 }

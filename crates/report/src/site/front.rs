@@ -1,56 +1,86 @@
-//! The front page: the news, and a matrix for each machine.
+//! The front page: the search, what is new, the machines, and every bug with its answer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Site, chip, day, page, scenarios};
-use crate::changes::{Change, Kind};
-use crate::{Matrix, Row, words};
+use super::bug::Bug;
+use super::devices::Device;
+use super::state::State;
+use super::survey::Survey;
+use super::wording::{self, distinct};
+use super::{addresses, search};
 
-pub fn news<'a>(matrix: &Matrix, changes: impl Iterator<Item = &'a Change>) -> Vec<Value> {
-    let item = |change: &Change| {
-        let link = match change.change {
-            Kind::Found => "sweeps.html".into(),
-            _ if matrix.rows.iter().any(|row| row.cell.scenario == change.scenario) => page(&change.scenario),
-            // Its only run was interrupted.
-            _ => "index.html".into(),
-        };
-        json!({
-            "kind": change.change.to_string(), "alerts": change.alerts(), "subject": words::plain(&change.subject()), "story": words::plain(&change.story()),
-            "link": link, "id": change.id, "day": day(change.started),
-        })
-    };
-    changes.filter(|change| !change.accepted).map(item).collect()
+const SHOWN_STORIES: usize = 5;
+const SHOWN_MACHINES: usize = 6;
+
+/// As it stands in the page's address.
+fn key(words: impl ToString) -> String {
+    words.to_string().to_lowercase().replace(' ', "-")
 }
 
-fn machine(all: &Matrix, name: &str) -> Value {
-    let own = Matrix::new(all.rows.iter().filter(|row| row.run.machine == name).cloned().collect());
-    let columns: BTreeSet<_> = own.rows.iter().map(|row| (row.cell.backend, own.place(row))).collect();
-    let heading = |place: &String| json!({"name": place.trim_end_matches(" (sw)"), "software": own.rows.iter().any(|row| own.place(row) == *place && row.is_software())});
-    let scenario = |rows: &[Row]| {
-        let line = |dtype| {
-            let cell = |(_, place): &(_, String)| {
-                rows.iter()
-                    .filter(|row| row.cell.dtype == dtype && own.place(row) == *place)
-                    .map(chip)
-                    .collect::<Vec<_>>()
-            };
-            json!({"dtype": dtype, "cells": columns.iter().map(cell).collect::<Vec<_>>()})
-        };
-        let dtypes: BTreeSet<_> = rows.iter().map(|row| row.cell.dtype).collect();
-        json!({"name": rows[0].cell.scenario, "link": page(&rows[0].cell.scenario), "lines": dtypes.into_iter().map(line).collect::<Vec<_>>()})
-    };
-    json!({
-        "name": name, "last": own.rows.iter().map(|row| row.run.started).max().map(day), "devices": words::devices(&own),
-        "columns": columns.iter().map(|(_, place)| heading(place)).collect::<Vec<_>>(), "scenarios": scenarios(&own).map(scenario).collect::<Vec<_>>(),
-    })
+fn symptoms(bug: &Bug<'_>) -> Vec<&'static str> {
+    bug.symptoms().into_iter().filter_map(wording::symptom).map(|(words, _)| words).collect()
 }
 
-pub fn context(site: &Site<'_>) -> Value {
-    let machines: BTreeSet<&str> = site.matrix.rows.iter().map(|row| &*row.run.machine).collect();
+fn entry(bug: &Bug<'_>) -> Value {
+    let mut entry = bug.mention();
+    (entry["chip"], entry["answer"], entry["words"]) =
+        (bug.chip(), bug.answer.clone().into(), search::of_bug(bug).into());
+    entry["tags"] = symptoms(bug).into_iter().map(String::from).chain(bug.dtypes()).collect();
+    entry["facets"] = json!({
+        "status": [key(bug.state)], "symptom": Vec::from_iter(symptoms(bug).into_iter().map(key)),
+        "backend": bug.backends(), "dtype": bug.dtypes(),
+    });
+    entry
+}
+
+fn filters(bugs: &[Bug<'_>]) -> Value {
+    let option = |words: String| json!([key(&words), words]);
+    let states = BTreeSet::from_iter(bugs.iter().map(|bug| bug.state));
+    let symptoms = BTreeSet::from_iter(bugs.iter().flat_map(symptoms));
+    let backends = BTreeSet::from_iter(bugs.iter().flat_map(Bug::backends));
+    json!([
+        {"name": "backend", "label": "Runs on", "options": Vec::from_iter(backends.into_iter().map(|own| json!([own, wording::backend(own)])))},
+        {"name": "symptom", "label": "Symptom", "options": Vec::from_iter(symptoms.into_iter().map(|own| option(own.into())))},
+        {"name": "dtype", "label": "Dtype", "options": Vec::from_iter(BTreeSet::from_iter(bugs.iter().flat_map(Bug::dtypes)).into_iter().map(option))},
+        {"name": "status", "label": "Status", "options": Vec::from_iter(states.into_iter().map(|own| option(own.to_string())))},
+    ])
+}
+
+/// What else a search can find.
+fn others(survey: &Survey<'_>, devices: &[Device<'_>]) -> Vec<Value> {
+    let device = |own: &Device<'_>| {
+        let backends = Vec::from_iter(own.backends.iter().map(|&backend| search::of_backend(backend)));
+        let words = search::words(backends.iter().chain(&own.versions()).map(String::as_str));
+        json!({"kind": "Device", "title": own.name, "link": addresses::device(own.name), "note": own.headline(), "words": words})
+    };
+    let machine = |name| json!({"kind": "Machine", "title": name, "link": addresses::machine(name)});
+    devices.iter().map(device).chain(survey.machines.iter().map(|own| machine(own.name))).collect()
+}
+
+/// One entry stands for the page of sweeps, which has a search of its own.
+fn swept_words(survey: &Survey<'_>) -> String {
+    let ops = survey.sweeps.iter().flat_map(|own| &own.sweep.covered).map(|own| &*own.op);
+    distinct(ops).join(" ")
+}
+
+pub fn context(survey: &Survey<'_>, devices: &[Device<'_>]) -> Value {
+    // Reports come before what a sweep found in a corner, and what was never tried is no less of a warning.
+    let mut bugs = Vec::from_iter(&survey.bugs);
+    bugs.sort_by_key(|bug| (survey.project.is_none() && bug.about.url.is_empty(), bug.state));
+    let mut counts: BTreeMap<State, usize> = BTreeMap::new();
+    bugs.iter().for_each(|bug| *counts.entry(bug.state).or_default() += 1);
+    let count =
+        |(state, count): (State, usize)| json!({"chip": state.chip(), "count": count, "key": key(state)});
+    let open = Vec::from_iter(survey.news.iter().filter(|story| !story.is_accepted()));
+    let silent = survey.machines.iter().filter(|own| own.is_silent).count();
+    let machines = survey.machines.iter().take(SHOWN_MACHINES.max(silent));
     json!({
-        "headline": words::headline(site.matrix), "summary": site.findings.summary(), "news": news(site.matrix, site.findings.changes.iter()),
-        "machines": machines.into_iter().map(|name| machine(site.matrix, name)).collect::<Vec<_>>(), "problems": site.history.problems.len(),
+        "bugs": Vec::from_iter(bugs.into_iter().map(entry)), "filters": filters(&survey.bugs),
+        "counts": Vec::from_iter(counts.into_iter().map(count)), "others": others(survey, devices), "ops": swept_words(survey),
+        "news": Vec::from_iter(open.iter().take(SHOWN_STORIES).map(|story| story.brief(survey))), "stories": open.len(),
+        "alerts": open.iter().filter(|story| story.alerts()).count(), "unread": survey.site.findings.unread,
+        "machines": Vec::from_iter(machines.map(|own| own.brief(survey))), "machine_count": survey.machines.len(), "silent": silent,
     })
 }

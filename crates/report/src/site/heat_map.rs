@@ -27,7 +27,7 @@ pub fn draw(case: &Case) -> Option<Value> {
         }
     }
     Some(json!({
-        "title": format!("{}/{}: {}", case.claim, case.case, crate::words::plain(&damage.to_string())), "blocks": blocks, "width": width, "height": map.lines.len(),
-        "rows_per_bin": map.rows_per_bin, "heads_per_line": map.heads_per_line,
+        "title": format!("Where {}/{} is wrong", case.claim, case.case), "sentence": damage.to_string(), "blocks": blocks, "width": width, "height": map.lines.len(),
+        "rows": width.saturating_mul(map.rows_per_bin), "matrices": map.lines.len().saturating_mul(map.heads_per_line),
     }))
 }

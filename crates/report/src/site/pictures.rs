@@ -26,8 +26,9 @@ fn read(folder: &Path, attachment: &Attachment) -> io::Result<Vec<u8>> {
 
 /// The cases whose pictures are shown, each with the folder of its results file.
 fn shown<'a>(site: &Site<'a>, row: &'a Row) -> impl Iterator<Item = (&'a Path, &'a Case)> + use<'a> {
-    let recorded =
-        site.history.runs.iter().rfind(|run| (&run.id, &run.machine) == (&row.run.id, &row.run.machine));
+    let runs =
+        if row.cases.iter().all(|case| case.attachments.is_empty()) { &[] } else { &site.history.runs[..] };
+    let recorded = runs.iter().rfind(|run| (&run.id, &run.machine) == (&row.run.id, &row.run.machine));
     let folder = recorded.and_then(|run| run.file.parent());
     let cases = row.cases.iter().filter(|case| case.role == Role::Trigger || case.outcome.failed());
     cases.filter_map(move |case| Some((folder?, case)))
@@ -41,7 +42,12 @@ pub fn of<'a>(site: &Site<'a>, row: &'a Row) -> Vec<Value> {
         let pictures: Vec<Value> = case.attachments.iter().filter_map(inline).collect();
         let saved =
             case.attachments.iter().find(|attachment| attachment.name == "case").map(|saved| &saved.file);
-        let title = format!("{}/{} ({})", case.claim, case.case, case.outcome);
+        let title = format!(
+            "{}/{} ({})",
+            case.claim,
+            case.case,
+            super::wording::outcome(case.outcome).to_lowercase()
+        );
         (!pictures.is_empty() || saved.is_some())
             .then(|| json!({"title": title, "pictures": pictures, "saved": saved}))
     };

@@ -1,127 +1,125 @@
-//! A scenario's page.
+//! A bug's page: the answer, where it holds, the releases, what to do, and then the evidence.
 
-use faultline_record::{Bytes, Case, Role, rate};
+use std::collections::BTreeMap;
+
+use faultline_record::{Backend, Expect, Kinship, Turn};
+use faultline_scenario::Expectation;
 use serde_json::{Value, json};
 
-use super::chart::{self, Chart, Trace};
-use super::{Site, anchor, chip, day, front, heat_map, pictures, slug};
-use crate::Row;
-use crate::changes::{Metric, Series};
-use crate::history::Place;
-use crate::words::{self, or_nothing, plain};
+use super::bug::Bug;
+use super::releases::{Finding, Stretch, is_of_the_bug};
+use super::state::{Judged, State};
+use super::survey::Survey;
+use super::wording::{self, day, distinct, list};
+use super::{addresses, advice, evidence};
 
-const SHOWN_RUNS: usize = 90;
-
-fn history(series: &Series<'_>) -> Value {
-    let (values, work) = (series.values(), &series.points[series.points.len() - 1].1.work);
-    let first = values.len().saturating_sub(SHOWN_RUNS);
-    let points = values.iter().enumerate().skip(first).map(|(run, &value)| (run as f64, value)).collect();
-    let steps = series.steps().into_iter().filter(|step| step.at > first);
-    let chart = Chart {
-        title: format!("{}/{}: {} by run", work.claim, work.case, series.metric),
-        traces: vec![Trace { name: String::new(), points }],
-        marks: steps
-            .map(|step| (step.at as f64 - 0.5, format!("{:+.0}%", (step.after / step.before - 1.0) * 100.0)))
-            .collect(),
-        ends: [first, values.len() - 1]
-            .map(|run| series.points[run].0.started.strftime("%Y-%m-%d %H:%M").to_string()),
-    };
-    chart.draw(
-        |value| if series.metric == Metric::Rate { rate(value) } else { Bytes(value as u64).to_string() },
-    )
-}
-
-fn memory(case: &Case) -> Option<Value> {
-    let title = format!("{}/{}: memory over time ({})", case.claim, case.case, case.outcome);
-    chart::memory(title, case.memory.as_ref()?, case.budget_bytes)
-}
-
-/// Whether a run is of the row's machine, and of its file.
-fn is_own(run: &crate::history::Recorded, row: &Row) -> bool {
-    run.machine == row.run.machine && run.origin(&row.cell.scenario) == row.origin
-}
-
-fn cell(site: &Site<'_>, row: &Row, all: &[&Series<'_>]) -> Value {
-    let own = |series: &&&Series<'_>| {
-        series.points.last().is_some_and(|(run, case)| is_own(run, row) && case.work.place.is(&row.cell))
-    };
-    // The row's own figures, and any that have moved.
-    let is_lead = |series: &Series<'_>| {
-        row.lead().is_some_and(|lead| series.points[0].1.work.program_hash == lead.program_hash)
-    };
-    let followed = all
-        .iter()
-        .filter(own)
-        .filter(|series| series.points.len() > 1 && (is_lead(series) || !series.steps().is_empty()));
-    let case = |case: &Case| {
+/// The places that have one state, each with its versions and dtypes.
+fn places(bug: &Bug<'_>, state: State) -> Vec<Value> {
+    let mut all: BTreeMap<_, Vec<&Judged<'_>>> = BTreeMap::new();
+    for own in bug.having(state) {
+        let is_elsewhere = own.row.cell.kinship != Kinship::Original && bug.about.original.is_some();
+        all.entry((is_elsewhere, own.device(), own.row.cell.backend, own.versions())).or_default().push(own);
+    }
+    let place = |((is_elsewhere, device, backend, versions), own): (
+        (bool, Option<&str>, _, _),
+        Vec<&Judged<'_>>,
+    )| {
         json!({
-            "name": format!("{}/{}", case.claim, case.case), "role": case.role, "outcome": words::outcome(case), "rate": or_nothing(words::its_per_sec(row, case)),
-            "peak": or_nothing(case.peak_bytes), "detail": plain(&words::detail(case)),
+            "device": device, "link": device.map(addresses::device), "backend": backend, "versions": versions, "is_elsewhere": is_elsewhere,
+            "dtypes": distinct(own.iter().filter_map(|own| own.row.cell.dtype.dtype())),
+            "stale": own.iter().all(|own| own.row.stale).then(|| own.iter().map(|own| own.row.run.started).max().map(day)),
+            "is_partial": own.iter().all(|own| own.row.cell.claims.iter().any(|own| own.verdict == faultline_record::Verdict::NotRun)),
         })
     };
-    let answer = |answer: Option<bool>| or_nothing(answer.map(|answer| if answer { "yes" } else { "no" }));
-    let cure = |case: &Case| {
-        let did = case.workaround.filter(|_| case.outcome.ran())?;
-        let cost = [words::time_ratio(row, case, &did), did.extra_bytes.map(words::signed)].map(or_nothing);
-        Some(json!([
-            case.case,
-            case.claim,
-            answer(did.needed),
-            answer(did.took_effect),
-            answer(did.cured),
-            cost[0],
-            cost[1]
-        ]))
-    };
-    json!({
-        "anchor": anchor(row), "title": format!("{}, {}{}", site.matrix.place(row), row.cell.dtype, words::labels(row.file_label.as_deref(), row.size_label)), "chip": chip(row), "kinship": words::kinship(row),
-        "device": row.cell.device, "run": row.run.id, "day": day(row.run.started), "profile": row.run.profile,
-        "versions": row.lead().map(|lead| lead.packages.iter().map(|(package, version)| format!("{package} {version}")).collect::<Vec<_>>()),
-        "findings": words::findings(row).iter().map(|finding| plain(finding)).collect::<Vec<_>>(),
-        "workarounds": row.cases.iter().filter_map(cure).collect::<Vec<_>>(),
-        "pictures": pictures::of(site, row), "covered": row.coverage().map(|coverage| plain(&coverage.to_string())),
-        "heat_maps": row.cases.iter().filter_map(heat_map::draw).collect::<Vec<_>>(),
-        "history": followed.map(|series| history(series)).collect::<Vec<_>>(),
-        "verdicts": verdicts(site, row),
-        "memory": row.cases.iter().filter(|case| case.role != Role::Control).filter_map(memory).collect::<Vec<_>>(),
-        "cases": row.cases.iter().map(case).collect::<Vec<_>>(),
-    })
+    all.into_iter().map(place).collect()
 }
 
-/// The cell's verdict in each recent run, the oldest first.
-fn verdicts(site: &Site<'_>, row: &Row) -> Vec<Value> {
-    let same = |place: &Place| {
-        place.is(&row.cell)
-            || (place.device.is_none()
-                && (&place.scenario, place.backend, place.dtype)
-                    == (&row.cell.scenario, row.cell.backend, row.cell.dtype))
+/// The backends on which it could run, and never has.
+fn untried(bug: &Bug<'_>) -> String {
+    let was_tried = |backend: Backend| {
+        bug.trail.tried.keys().any(|(place, _)| place.backend == backend)
+            || (bug.about.proven && bug.about.reported_backends().contains(&backend))
     };
-    let runs = site.history.runs.iter().rev().filter(|run| is_own(run, row));
-    let verdict = |run: &crate::history::Recorded| {
-        let verdict = run
-            .cells
-            .iter()
-            .find(|cell| same(&cell.place))?
-            .claims
-            .iter()
-            .map(|(_, verdict)| verdict)
-            .min()?;
-        Some(json!({"verdict": verdict, "day": day(run.started)}))
-    };
-    let mut verdicts: Vec<Value> = runs.filter_map(verdict).take(SHOWN_RUNS).collect();
-    verdicts.reverse();
-    verdicts
+    let could = Backend::ALL
+        .iter()
+        .copied()
+        .filter(|&own| bug.about.runs_on.as_ref().is_some_and(|stack| stack.has_backend(own)));
+    let mut all: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for own in could.filter(|&own| !was_tried(own)) {
+        all.entry(wording::hardware(own).0).or_default().push(own.to_string());
+    }
+    list(all.into_iter().map(|(hardware, own)| format!("{hardware} ({})", own.join(", "))), 12)
 }
 
-pub fn context(site: &Site<'_>, rows: &[Row], series: &[Series<'_>]) -> Value {
-    let name = &rows[0].cell.scenario;
-    let about = site.about.get(name).cloned().unwrap_or_default();
-    let own: Vec<&Series<'_>> =
-        series.iter().filter(|series| series.points[0].1.work.place.scenario == *name).collect();
+fn stretch(own: &Stretch) -> Value {
+    let is_measured = !own.measured.is_empty();
+    let (tone, words) = match own.finding {
+        Finding::Has if is_measured => ("bad", "Has the bug"),
+        Finding::Has => ("bad", "Said to have it"),
+        Finding::MayHave => ("doubt", "May have it"),
+        Finding::NotSeen => ("quiet", "Not seen"),
+        Finding::Clean => ("good", "Said to be fixed"),
+        Finding::Fixed => ("good", "Fixed"),
+    };
+    json!({"releases": own.releases(), "tone": tone, "words": words, "measured": Vec::from_iter(own.measured.iter().map(ToString::to_string))})
+}
+
+fn strips(bug: &Bug<'_>) -> Vec<Value> {
+    let strip = |((place, package), stretches): (&(Option<Backend>, String), &Vec<Stretch>)| json!({"package": package, "place": place.map(wording::backend), "stretches": Vec::from_iter(stretches.iter().map(stretch))});
+    bug.releases.0.iter().map(strip).collect()
+}
+
+/// What the scenario knows, and what the bisects found, in words.
+fn notes(bug: &Bug<'_>) -> Vec<String> {
+    let known = |own: &Expectation| {
+        let what = match own.expect {
+            Expect::Fail => "Known to fail",
+            Expect::Intermittent => "May fail",
+            Expect::Pass => "Expected to pass",
+        };
+        let parts = [
+            (" on ", list(own.stack.backends(), 3)),
+            (
+                " with ",
+                list(own.stack.packages().iter().map(|(package, range)| format!("{package} {range}")), 3),
+            ),
+            (" under ", own.stack.host_part().unwrap_or_default().into()),
+            (" in ", list(&own.dtypes, 3)),
+            (", in the tests ", list(own.claims.iter().map(|claim| format!("`{claim}`")), 3)),
+        ];
+        let limits = String::from_iter(
+            parts.iter().filter(|own| !own.1.is_empty()).map(|(word, own)| format!("{word}{own}")),
+        );
+        let note =
+            if own.note.is_empty() { String::new() } else { format!(": {}", own.note.trim_end_matches('.')) };
+        format!("{what}{limits}{note}.")
+    };
+    let found = bug.trail.bisects.iter().flat_map(|(run, bisect)| {
+        bisect.transitions.iter().map(move |turn| {
+            let what = if turn.change == Turn::Fixed { "was fixed" } else { "broke" };
+            let (package, backend, when) = (&bisect.package, bisect.backend, day(run.started));
+            format!(
+                "A search on {backend} found on {when} that it {what} between {package} {} and {}.",
+                turn.before, turn.after
+            )
+        })
+    });
+    distinct(bug.about.expectations.iter().filter(|own| is_of_the_bug(own)).map(known).chain(found))
+}
+
+pub fn context(survey: &Survey<'_>, bug: &Bug<'_>) -> Value {
+    let about = bug.about;
+    let states = std::collections::BTreeSet::from_iter(bug.results.iter().map(|own| own.state));
+    let group = |state: State| json!({"chip": state.chip(), "places": places(bug, state)});
+    let news =
+        survey.news.iter().filter_map(|story| story.part(|own| own.scenario == bug.name && !own.accepted));
     json!({
-        "name": name, "slug": slug(name), "summary": about.summary, "reported_on": about.reported_on, "claims": about.claims,
-        "url": Some(about.url).filter(|url| url.starts_with("https://") || url.starts_with("http://")),
-        "news": front::news(site.matrix, site.findings.changes.iter().filter(|change| change.scenario == *name)),
-        "cells": rows.iter().map(|row| cell(site, row, &own)).collect::<Vec<_>>(),
+        "bug": bug.mention(), "is_check": bug.is_check, "chip": bug.chip(), "answer": bug.answer, "badge": addresses::badge(bug.name),
+        "url": about.link(), "reported_on": about.reported_on, "signatures": about.signatures, "claims": about.claims,
+        "symptoms": Vec::from_iter(bug.symptoms().into_iter().map(wording::outcome)), "dtypes": bug.dtypes(),
+        "groups": Vec::from_iter(states.into_iter().filter(|&own| own != State::NotRun).map(group)),
+        "is_untried": bug.is_untried(), "untried": untried(bug), "strips": strips(bug), "notes": notes(bug),
+        "advice": advice::context(bug), "news": Vec::from_iter(news.take(10).map(|story| story.brief(survey))),
+        "evidence": evidence::context(survey, bug),
     })
 }

@@ -1,69 +1,80 @@
-//! What the newest sweeps covered and found: each op by backend and dtype.
+//! What the newest sweeps covered and found: each op on each backend.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use faultline_program::DType;
-use faultline_record::Covered;
+use faultline_record::{Covered, Finding};
 use serde_json::{Value, json};
 
-use super::day;
-use crate::history::{History, Swept};
-use crate::words::plain;
+use super::addresses;
+use super::survey::Survey;
+use super::wording::{self, day, distinct};
+use crate::history::Swept;
 
-fn anchor(swept: &Swept<'_>, file: &str) -> String {
-    format!("finding-{}", &faultline_program::digest(format!("{} {file}", swept.run.machine).as_bytes())[..8])
-}
-
-fn cell(swept: &Swept<'_>, op: &str, dtype: DType) -> Value {
-    let mut own = Covered::default();
-    swept
-        .sweep
-        .covered
-        .iter()
-        .filter(|cell| cell.op == op && cell.dtype == dtype)
-        .for_each(|cell| own.add(cell));
-    if own.checked == 0 {
-        return json!({"class": "not-run", "words": "not run"});
-    }
-    let finding = swept.findings.iter().find(|finding| finding.op == op && finding.dtype == dtype);
-    let (class, words) = match own.failed + own.unconfirmed {
-        0 if finding.is_some() => ("reproduced", format!("fails; {} pass", own.checked)),
-        0 => ("not-reproduced", own.checked.to_string()),
-        failed if finding.is_some() => ("reproduced", format!("{failed} of {}", own.checked)),
-        failed => ("inconclusive", format!("{failed}? of {}", own.checked)),
-    };
-    let title = format!(
-        "{} checked, {} failed, {} unconfirmed, {} doubtful; {} refused",
-        own.checked, own.failed, own.unconfirmed, own.doubtful, own.refused
-    );
-    json!({"class": class, "words": words, "title": title, "link": finding.map(|finding| anchor(swept, &finding.file))})
-}
-
-fn machine(sweeps: &[Swept<'_>]) -> Value {
-    let ops: BTreeSet<&str> =
-        sweeps.iter().flat_map(|swept| &swept.sweep.covered).map(|own| &*own.op).collect();
-    let line = |op: &&str| {
-        let cells = sweeps.iter().flat_map(|swept| DType::FLOATS.map(|dtype| cell(swept, op, dtype)));
-        json!({"op": op, "cells": cells.collect::<Vec<_>>()})
-    };
-    let column = |swept: &Swept<'_>| {
-        let Swept { run, sweep, .. } = swept;
-        let versions = sweep.packages.iter().map(|(package, version)| format!("{package} {version}"));
-        let stack: Vec<String> = sweep.device.iter().cloned().chain(versions).collect();
-        json!({"backend": sweep.backend, "stack": plain(&stack.join(", ")), "day": day(run.started), "seed": run.seed.to_string(),
-            "checked": sweep.total(|own| own.checked), "seconds": sweep.seconds.round(), "pairs": sweep.pairs_covered})
-    };
-    let findings = sweeps.iter().flat_map(|swept| {
-        crate::formats::sweep::files(&swept.findings).map(|file| {
-            json!({"anchor": anchor(swept, &file[0].file), "summary": plain(&file[0].summary), "severity": file[0].severity, "backend": file[0].backend, "detail": plain(&file[0].detail),
-                "dtypes": file.iter().map(|own| own.dtype).collect::<Vec<_>>(), "news": file.iter().any(|own| own.news), "source": file[0].source})
+/// One for each case file.
+pub fn faults(swept: &Swept<'_>) -> Vec<Value> {
+    let fault = |file: &[Finding]| {
+        let own = &file[0];
+        json!({
+            "anchor": addresses::finding(&swept.run.machine, &own.file), "summary": own.summary, "op": own.op, "severity": own.severity,
+            "backend": own.backend, "device": own.device, "machine": swept.run.machine, "detail": own.detail, "source": own.source,
+            "dtypes": Vec::from_iter(file.iter().map(|own| own.dtype)), "news": file.iter().any(|own| own.news),
         })
-    });
-    json!({"name": sweeps[0].run.machine, "columns": sweeps.iter().map(column).collect::<Vec<_>>(),
-        "lines": ops.iter().map(line).collect::<Vec<_>>(), "findings": findings.collect::<Vec<_>>()})
+    };
+    crate::formats::sweep::files(&swept.findings).map(fault).collect()
 }
 
-pub fn context(history: &History) -> Value {
-    let sweeps = history.sweeps();
-    json!({"dtypes": DType::FLOATS, "machines": sweeps.chunk_by(|a, b| a.run.machine == b.run.machine).map(machine).collect::<Vec<_>>()})
+fn cell(swept: &Swept<'_>, op: &str, covered: &[&Covered]) -> Value {
+    let dtypes = |test: fn(&Covered) -> bool| {
+        distinct(covered.iter().filter(|own| test(own)).map(|own| own.dtype.to_string())).join(" ")
+    };
+    let mut all = Covered::default();
+    covered.iter().for_each(|own| all.add(own));
+    let found = Vec::from_iter(swept.findings.iter().filter(|own| own.op == op));
+    let (tone, words, note) = match (found.first(), all.failed.saturating_add(all.unconfirmed)) {
+        (Some(_), _) => {
+            ("bad", "Fails".into(), distinct(found.iter().map(|own| own.dtype.to_string())).join(" "))
+        }
+        _ if all.checked == 0 && all.not_checked > 0 => ("absent", "Not checked".into(), String::new()),
+        _ if all.checked == 0 && all.refused > 0 => ("absent", "Not supported".into(), String::new()),
+        _ if all.checked == 0 => {
+            ("absent", "Not run".into(), swept.sweep.untried.get(op).cloned().unwrap_or_default())
+        }
+        (None, 0) => ("good", format!("{} right", all.checked), dtypes(|own| own.checked > 0)),
+        (None, failed) => (
+            "doubt",
+            format!("{failed} of {} unclear", all.checked),
+            dtypes(|own| own.failed > 0 || own.unconfirmed > 0),
+        ),
+    };
+    let link = found.first().map(|own| format!("#{}", addresses::finding(&swept.run.machine, &own.file)));
+    json!({"chip": {"tone": tone, "words": words, "link": link}, "note": note})
+}
+
+pub fn context(survey: &Survey<'_>) -> Value {
+    let sweeps = &survey.sweeps;
+    let mut ops: BTreeMap<&str, Vec<Vec<&Covered>>> = BTreeMap::new();
+    let named =
+        sweeps.iter().flat_map(|own| own.sweep.untried.keys().chain(own.findings.iter().map(|own| &own.op)));
+    ops.extend(named.map(|op| (&**op, vec![Vec::new(); sweeps.len()])));
+    for (column, swept) in sweeps.iter().enumerate() {
+        for own in &swept.sweep.covered {
+            ops.entry(&own.op).or_insert_with(|| vec![Vec::new(); sweeps.len()])[column].push(own);
+        }
+    }
+    let failing = BTreeSet::from_iter(sweeps.iter().flat_map(|own| &own.findings).map(|own| &*own.op));
+    let line = |(op, cells): (&&str, &Vec<Vec<&Covered>>)| {
+        let cells = sweeps.iter().zip(cells).map(|(swept, own)| cell(swept, op, own));
+        json!({"op": op, "fails": failing.contains(op), "cells": Vec::from_iter(cells)})
+    };
+    let column = |Swept { run, sweep, .. }: &Swept<'_>| {
+        json!({
+            "backend": sweep.backend, "device": sweep.device, "link": sweep.device.as_deref().map(addresses::device), "machine": run.machine,
+            "versions": wording::versions(&sweep.packages), "day": day(run.started), "seed": run.seed.to_string(),
+            "checked": sweep.total(|own| own.checked), "seconds": format!("{:.0}", sweep.seconds), "pairs": sweep.pairs_covered,
+        })
+    };
+    json!({
+        "columns": Vec::from_iter(sweeps.iter().map(column)), "lines": Vec::from_iter(ops.iter().map(line)), "failing": failing.len(),
+        "faults": Vec::from_iter(sweeps.iter().flat_map(faults)),
+    })
 }

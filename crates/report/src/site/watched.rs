@@ -3,7 +3,7 @@
 use faultline_record::{Line, Watch};
 use serde_json::{Value, json};
 
-use super::chart;
+use super::plots;
 use crate::formats::watch;
 use crate::history::{History, Recorded};
 use crate::words::plain;
@@ -14,7 +14,7 @@ fn program(runs: &[(&Recorded, &Watch)]) -> Option<Value> {
     let (run, newest) = runs.last()?;
     let title = "Memory in the newest run";
     let drawn = |line: Line| {
-        if let Line::Watch(own) = line { chart::memory(title.into(), &own.memory, None) } else { None }
+        if let Line::Watch(own) = line { plots::memory(title.into(), &own.memory, None) } else { None }
     };
     Some(json!({
         "name": plain(&newest.name), "machine": run.machine, "shape": watch::shape(newest), "chart": run.lines().into_iter().find_map(drawn),

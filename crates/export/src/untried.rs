@@ -1,0 +1,50 @@
+//! A reproduction that is written from recorded results, and not run.
+
+use faultline_record::{Kinship, Profile, Role, Verdict};
+use faultline_report::Row;
+use faultline_scenario::{Claim, Measure, Scenario, Setting, Work};
+
+use crate::{Standalone, Subject};
+
+/// The reference of larger tensors takes too long to be made for every scenario.
+const LARGEST: u64 = 128 << 20;
+
+fn is_quick(claim: &Claim) -> bool {
+    match &claim.trigger.work {
+        Work::Program(program) if claim.measure == Measure::Values => {
+            program.check().is_ok_and(|estimate| estimate.tensors <= LARGEST)
+        }
+        _ => true,
+    }
+}
+
+/// One claim, for the report's own backend: as it failed there in one of `rows`, or else the first
+/// that has a standalone form. With it come its name, backend and dtype, in words.
+pub fn untried(scenario: &Scenario, rows: &[Row]) -> Option<(Standalone, String)> {
+    let shown = rows
+        .iter()
+        .find(|row| row.cell.verdict == Verdict::Reproduced && row.cell.kinship == Kinship::Original);
+    let named = scenario.original.backends().iter().chain(scenario.runs_on.backends()).next();
+    let backend = shown.map(|row| row.cell.backend).or(named.copied()).unwrap_or(faultline_adapters::USUAL);
+    let failing = scenario.expectations.iter().flat_map(|known| &known.dtypes);
+    let likeliest = failing.chain(&scenario.dtypes).find(|dtype| scenario.dtypes.contains(dtype));
+    let dtype = shown.map_or(likeliest.copied(), |row| row.cell.dtype.dtype());
+    let profile = shown.map_or(Profile::Quick, |row| row.run.profile);
+    let has_failed = |claim: &Claim| {
+        shown.is_none_or(|row| {
+            row.cell.claims.iter().any(|own| own.claim == claim.name && own.verdict == Verdict::Reproduced)
+        })
+    };
+    let claims = scenario.claims(Setting::new(dtype, profile, Kinship::Original));
+    claims.into_iter().filter(has_failed).filter(is_quick).find_map(|claim| {
+        let in_dtype = dtype.map(|dtype| format!(" in {dtype}")).unwrap_or_default();
+        let words = format!("`{}` on {backend}{in_dtype}", claim.name);
+        let mut subject = Subject::new(scenario, vec![claim], backend, dtype, 0);
+        for case in shown.iter().flat_map(|row| &row.cases).filter(|case| case.role == Role::Trigger) {
+            subject.damage.extend(case.damage.clone().map(|damage| (case.claim.clone(), damage)));
+            subject.triggers.insert(case.claim.clone(), case.clone());
+        }
+        subject.device = shown.and_then(Row::device).cloned();
+        Some((subject.standalone().ok()?, words))
+    })
+}
