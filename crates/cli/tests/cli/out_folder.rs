@@ -91,14 +91,28 @@ fn nothing_is_written_through_a_link() {
     }
 }
 
+fn write_as_the_first_release_did(desk: &Desk) {
+    let built = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M UTC");
+    let page = format!(
+        "<nav></nav>\n<main>\n<p>No program has been recorded. <code>faultline watch</code> adds one.</p>\n</main>\n\
+        <footer>Built {built}. What is fresh or stale is so as of then.</footer>\n</body>\n</html>"
+    );
+    fs::create_dir_all(desk.path("site/badges")).unwrap();
+    desk.write("site/badges/faultline.svg", r##"<rect height="20" fill="#374151"/>"##);
+    for name in ["index.html", "scenario-gone.html", "style.css", "watched.html"] {
+        desk.write(&format!("site/{name}"), &page);
+    }
+}
+
 #[test]
 fn a_site_without_a_list_is_rebuilt_only_where_it_is_untouched() {
     for edited in ["", "index.html", "watched.html", "badges/faultline.svg"] {
-        let desk = outdated_site();
-        fs::remove_file(desk.path("site/.faultline-site")).unwrap();
+        let desk = Desk::new();
+        Forged::at(1).triggers("pass", "").save(&desk);
+        write_as_the_first_release_did(&desk);
         if edited.is_empty() {
             desk.run("site --out site").exits(0);
-            assert!(!desk.path("site/scenario-s.html").exists());
+            assert!(!desk.path("site/scenario-gone.html").exists());
         } else {
             std::thread::sleep(std::time::Duration::from_millis(30));
             let page = desk.path("site").join(edited);

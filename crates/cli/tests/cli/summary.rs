@@ -94,11 +94,11 @@ fn what_was_not_checked_marginal_or_covered_is_seen_in_every_format() {
     }
     let run = |args: &str| desk.run(&format!("{args} --stale-after 1000000")).exits(0).out;
     run("site --out site");
-    let site = ["s0", "s1"]
-        .map(|name| fs::read_to_string(desk.path(&format!("site/scenario-{name}.html"))).unwrap());
-    for text in [run("report"), run("report --details"), run("report --format md"), site.concat()] {
+    let site = ["s0", "s1"].map(|name| crate::site::text(&desk, &format!("scenario-{name}.html"))).concat();
+    let covered = "right in 90 values; not checked: 10 values (the reference overflows)";
+    assert_in_order(&site, &["Not checked a: no finite baseline", "Not seen, near the limit", covered]);
+    for text in [run("report"), run("report --details"), run("report --format md")] {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let covered = "right in 90 values; not checked: 10 values (the reference overflows)";
         assert_in_order(
             &text,
             &["a is not checked: no finite baseline", "a is not-reproduced (marginal)", covered],

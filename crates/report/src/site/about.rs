@@ -108,6 +108,11 @@ impl About {
         if named.first().is_some_and(whole) { &[] } else { named }
     }
 
+    /// Whether it comes with faultline, which found it, and no report.
+    pub(super) fn is_own_finding(&self) -> bool {
+        self.is_built_in && self.url.is_empty() && self.original.is_some()
+    }
+
     /// Its address, if a browser only fetches that.
     pub(super) fn link(&self) -> Option<&str> {
         Some(&*self.url).filter(|url| url.starts_with("https://") || url.starts_with("http://"))

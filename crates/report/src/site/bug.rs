@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use faultline_record::{Backend, Kinship, Outcome, Role};
+use faultline_record::{Backend, Expect, Kinship, Outcome, Role};
 use serde_json::{Value, json};
 
-use super::releases::{Finding, Releases};
+use super::releases::{Finding, Releases, is_of_the_bug};
 use super::state::{Judged, State, gravest};
 use super::trail::Trail;
 use super::wording::{distinct, list};
@@ -78,7 +78,7 @@ impl<'a> Bug<'a> {
         self.results.iter().filter(move |own| own.state == state)
     }
 
-    fn on_the_reported_device(&self) -> impl Iterator<Item = &Judged<'a>> {
+    pub fn on_the_reported_device(&self) -> impl Iterator<Item = &Judged<'a>> {
         self.results
             .iter()
             .filter(|own| own.row.cell.kinship == Kinship::Original && own.state != State::NotRun)
@@ -86,8 +86,9 @@ impl<'a> Bug<'a> {
 
     /// Whether the report names devices, and nothing has ever run it on one.
     pub fn is_untried(&self) -> bool {
-        self.about.original.is_some()
-            && !self.about.proven
+        self.about.original.is_some() && !self.about.is_own_finding()
+            // It may have been seen to fail on another device than the report's.
+            && (!self.about.proven || self.having(State::Confirmed).next().is_some())
             && self.on_the_reported_device().next().is_none()
             && self.releases.newest().next().is_none()
     }
@@ -124,11 +125,15 @@ impl<'a> Bug<'a> {
             words => format!(": {words}"),
         };
         let untried = format!("Never tried where it was reported{reported}.");
+        let said =
+            self.said_fix().map(|fix| format!(" It is said to be fixed in {fix}.")).unwrap_or_default();
         let mut standing =
             self.having(State::Confirmed).filter(|own| !self.releases.is_fixed_later(own.row)).peekable();
         if standing.peek().is_some() {
             let gap = if self.is_untried() { format!(" {untried}") } else { String::new() };
-            return (State::Confirmed, format!("Confirmed on {}.{gap}", places(standing)));
+            let dtypes = list(standing.clone().filter_map(|own| own.row.cell.dtype.dtype()), 3);
+            let dtypes = if dtypes.is_empty() { dtypes } else { format!(" in {dtypes}") };
+            return (State::Confirmed, format!("Confirmed{dtypes} on {}.{gap}{said}", places(standing)));
         }
         if let Some(fix) = self.fix() {
             let older = match places(self.having(State::Confirmed)) {
@@ -138,7 +143,7 @@ impl<'a> Bug<'a> {
             return (State::Fixed, format!("Fixed by {fix}.{older}"));
         }
         let here = gravest(self.on_the_reported_device());
-        let lately = here.map_or("No machine here has a later result on such a device.".into(), |own| {
+        let lately = here.map_or("It has not run here since.".into(), |own| {
             format!(
                 "The latest result is \u{201c}{}\u{201d}, on {}, which shows no fix.",
                 own.state,
@@ -149,18 +154,22 @@ impl<'a> Bug<'a> {
         if let Some((package, release)) =
             failed.and_then(|(package, own)| Some((package, own.measured.last()?)))
         {
-            return (State::Confirmed, format!("Confirmed earlier, with {package} {release}. {lately}"));
+            let place =
+                self.about.reported_backends().first().map(|own| format!(" on {own}")).unwrap_or_default();
+            return (
+                State::Confirmed,
+                format!("Confirmed earlier{place} with {package} {release}. {lately}{said}"),
+            );
         }
         match here {
             Some(own) if own.state == State::NotSeen => {
                 (own.state, format!("Not seen on {}, which does not show that it is fixed.", own.place()))
             }
             Some(own) => (own.state, format!("{} on {}.", own.state, own.place())),
-            None if self.about.proven => (State::Confirmed, format!("Confirmed earlier{reported}. {lately}")),
-            None if self.is_untried() => {
-                let said = self.said_fix().map(|fix| format!(" It is said to be fixed in {fix}."));
-                (State::NeverTried, untried + &said.unwrap_or_default())
+            None if self.about.proven || self.about.is_own_finding() => {
+                (State::Confirmed, format!("Confirmed earlier. {lately}{said}"))
             }
+            None if self.is_untried() => (State::NeverTried, untried + &said),
             None => self.by_results(),
         }
     }
@@ -188,9 +197,20 @@ impl<'a> Bug<'a> {
         telling.map(|own| own.row.cell.backend).chain(whole.copied()).collect()
     }
 
+    /// Those in which it fails or is said to. Where nothing narrows them, all that it has.
     pub fn dtypes(&self) -> Vec<String> {
-        let recorded = self.results.iter().filter_map(|own| own.row.cell.dtype.dtype());
-        distinct(self.about.dtypes.iter().copied().chain(recorded).map(|dtype| dtype.to_string()))
+        let failing =
+            self.about.expectations.iter().filter(|own| is_of_the_bug(own) && own.expect != Expect::Pass);
+        let said =
+            failing.flat_map(|own| if own.dtypes.is_empty() { &self.about.dtypes } else { &own.dtypes });
+        let of = |own: &Judged<'_>| own.row.cell.dtype.dtype();
+        let mut all = Vec::from_iter(
+            said.copied().chain(self.results.iter().filter(|own| own.state.is_bad()).filter_map(of)),
+        );
+        if all.is_empty() {
+            all.extend(self.about.dtypes.iter().copied().chain(self.results.iter().filter_map(of)));
+        }
+        distinct(all.iter().map(ToString::to_string))
     }
 
     pub fn chip(&self) -> Value {

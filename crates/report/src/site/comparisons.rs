@@ -51,8 +51,6 @@ fn bar(cell: &BenchCell, axis: &Axis) -> Value {
         cell.peak_bytes.map(|peak| format!("peak {peak}")),
         cell.first_result_seconds.map(|seconds| format!("first result in {seconds:.1} s")),
         cell.error.map(|error| format!("error {error:.1e}")),
-        cell.device.clone(),
-        Some(wording::versions(&cell.packages)),
     ];
     json!({
         "name": name(cell), "words": words, "fastest": cell.fastest && speed(cell).is_some(), "share": speed(cell).map(|its| axis.share(its)),
@@ -78,7 +76,12 @@ fn workload((run, bench): (&Recorded, &Bench)) -> Value {
             "has_intervals": cells.iter().any(|cell| cell.interval.is_some()), "bars": Vec::from_iter(cells.iter().map(|cell| bar(cell, &axis))),
         })
     };
+    let stack = |cell: &BenchCell| {
+        let device = cell.device.as_ref()?;
+        Some(format!("{}: {device}, {}", name(cell), wording::versions(&cell.packages)))
+    };
     json!({
+        "stacks": wording::distinct(bench.cells.iter().filter_map(stack)),
         "name": bench.workload, "about": bench.about, "threads": bench.threads, "day": day(run.started), "machine": run.machine,
         "machine_link": addresses::machine(&run.machine), "groups": Vec::from_iter(dtypes.into_iter().map(group)),
     })

@@ -23,10 +23,10 @@ fn symptoms(bug: &Bug<'_>) -> Vec<&'static str> {
     bug.symptoms().into_iter().filter_map(wording::symptom).map(|(words, _)| words).collect()
 }
 
-fn entry(bug: &Bug<'_>) -> Value {
+fn entry(bug: &Bug<'_>, known: &search::Known<'_>) -> Value {
     let mut entry = bug.mention();
     (entry["chip"], entry["answer"], entry["words"]) =
-        (bug.chip(), bug.answer.clone().into(), search::of_bug(bug).into());
+        (bug.chip(), bug.answer.clone().into(), search::of_bug(bug, known).into());
     entry["tags"] = symptoms(bug).into_iter().map(String::from).chain(bug.dtypes()).collect();
     entry["facets"] = json!({
         "status": [key(bug.state)], "symptom": Vec::from_iter(symptoms(bug).into_iter().map(key)),
@@ -73,11 +73,12 @@ pub fn context(survey: &Survey<'_>, devices: &[Device<'_>]) -> Value {
     bugs.iter().for_each(|bug| *counts.entry(bug.state).or_default() += 1);
     let count =
         |(state, count): (State, usize)| json!({"chip": state.chip(), "count": count, "key": key(state)});
+    let known = search::known(&survey.bugs);
     let open = Vec::from_iter(survey.news.iter().filter(|story| !story.is_accepted()));
     let silent = survey.machines.iter().filter(|own| own.is_silent).count();
     let machines = survey.machines.iter().take(SHOWN_MACHINES.max(silent));
     json!({
-        "bugs": Vec::from_iter(bugs.into_iter().map(entry)), "filters": filters(&survey.bugs),
+        "bugs": Vec::from_iter(bugs.into_iter().map(|bug| entry(bug, &known))), "filters": filters(&survey.bugs),
         "counts": Vec::from_iter(counts.into_iter().map(count)), "others": others(survey, devices), "ops": swept_words(survey),
         "news": Vec::from_iter(open.iter().take(SHOWN_STORIES).map(|story| story.brief(survey))), "stories": open.len(),
         "alerts": open.iter().filter(|story| story.alerts()).count(), "unread": survey.site.findings.unread,

@@ -141,6 +141,7 @@ impl<'a> Story<'a> {
             "title": title, "link": link, "others": distinct(self.0.iter().map(|own| &own.scenario)).len() - 1,
             "what": what_happened(first, is_check), "cause": self.cause(), "day": day(first.started),
             "machine": first.machine, "machine_link": addresses::machine(&first.machine),
+            "tests": list(self.0.iter().filter(|own| own.scenario == first.scenario && own.claim != "bug" && !own.claim.is_empty()).map(|own| &own.claim), 2),
             "stack": format!("{}, {}", list(self.0.iter().map(|own| own.backend), 3), list(self.0.iter().map(|own| own.dtype), 3)),
         })
     }

@@ -77,11 +77,9 @@ pub fn history(series: &Series<'_>) -> Value {
     };
     let (level, date) = (|value| series.metric.level(value), |run: usize| day(series.points[run].0.started));
     let shown = || values[first..].iter().copied();
-    let range = format!(
-        "between {} and {}",
-        level(shown().fold(f64::MAX, f64::min)),
-        level(shown().fold(0.0, f64::max))
-    );
+    let [least, most] =
+        [shown().fold(f64::MAX, f64::min), shown().fold(0.0, f64::max)].map(|own| level(own).to_string());
+    let range = if least == most { format!("at {most}") } else { format!("between {least} and {most}") };
     let sentence = match steps.last() {
         Some(step) => format!(
             "{what} went from {} to {} on {}, and has not come back.",

@@ -1,8 +1,8 @@
 //! A bug's page: the answer, where it holds, the releases, what to do, and then the evidence.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use faultline_record::{Backend, Expect, Kinship, Turn};
+use faultline_record::{Backend, Expect, Kinship, Turn, Verdict};
 use faultline_scenario::Expectation;
 use serde_json::{Value, json};
 
@@ -28,7 +28,7 @@ fn places(bug: &Bug<'_>, state: State) -> Vec<Value> {
             "device": device, "link": device.map(addresses::device), "backend": backend, "versions": versions, "is_elsewhere": is_elsewhere,
             "dtypes": distinct(own.iter().filter_map(|own| own.row.cell.dtype.dtype())),
             "stale": own.iter().all(|own| own.row.stale).then(|| own.iter().map(|own| own.row.run.started).max().map(day)),
-            "is_partial": own.iter().all(|own| own.row.cell.claims.iter().any(|own| own.verdict == faultline_record::Verdict::NotRun)),
+            "is_partial": own.iter().all(|own| own.row.cell.claims.iter().any(|own| own.verdict == Verdict::NotRun)),
         })
     };
     all.into_iter().map(place).collect()
@@ -36,9 +36,10 @@ fn places(bug: &Bug<'_>, state: State) -> Vec<Value> {
 
 /// The backends on which it could run, and never has.
 fn untried(bug: &Bug<'_>) -> String {
+    let earlier = bug.about.original.as_ref().and_then(|stack| stack.backends().first());
+    let earlier = earlier.filter(|_| !bug.is_untried() && bug.on_the_reported_device().next().is_none());
     let was_tried = |backend: Backend| {
-        bug.trail.tried.keys().any(|(place, _)| place.backend == backend)
-            || (bug.about.proven && bug.about.reported_backends().contains(&backend))
+        earlier == Some(&backend) || bug.trail.tried.keys().any(|(place, _)| place.backend == backend)
     };
     let could = Backend::ALL
         .iter()
@@ -109,7 +110,9 @@ fn notes(bug: &Bug<'_>) -> Vec<String> {
 
 pub fn context(survey: &Survey<'_>, bug: &Bug<'_>) -> Value {
     let about = bug.about;
-    let states = std::collections::BTreeSet::from_iter(bug.results.iter().map(|own| own.state));
+    let mut states = Vec::from_iter(BTreeSet::from_iter(bug.results.iter().map(|own| own.state)));
+    states.retain(|&own| own != State::NotRun);
+    states.sort_by_key(|&own| (!own.is_bad(), own != State::Fixed));
     let group = |state: State| json!({"chip": state.chip(), "places": places(bug, state)});
     let news =
         survey.news.iter().filter_map(|story| story.part(|own| own.scenario == bug.name && !own.accepted));
@@ -117,7 +120,7 @@ pub fn context(survey: &Survey<'_>, bug: &Bug<'_>) -> Value {
         "bug": bug.mention(), "is_check": bug.is_check, "chip": bug.chip(), "answer": bug.answer, "badge": addresses::badge(bug.name),
         "url": about.link(), "reported_on": about.reported_on, "signatures": about.signatures, "claims": about.claims,
         "symptoms": Vec::from_iter(bug.symptoms().into_iter().map(wording::outcome)), "dtypes": bug.dtypes(),
-        "groups": Vec::from_iter(states.into_iter().filter(|&own| own != State::NotRun).map(group)),
+        "groups": Vec::from_iter(states.into_iter().map(group)),
         "is_untried": bug.is_untried(), "untried": untried(bug), "strips": strips(bug), "notes": notes(bug),
         "advice": advice::context(bug), "news": Vec::from_iter(news.take(10).map(|story| story.brief(survey))),
         "evidence": evidence::context(survey, bug),

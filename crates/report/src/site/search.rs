@@ -1,6 +1,9 @@
 //! The words under which the front page's search finds a thing, besides those that it shows.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use faultline_record::{Backend, Role};
+use pep440_rs::Version;
 
 use super::bug::Bug;
 use super::releases::Finding;
@@ -27,8 +30,19 @@ pub fn of_backend(backend: Backend) -> String {
     format!("{backend} {framework} {hardware} {others}")
 }
 
+/// By package, the releases that any bug was measured on.
+pub type Known<'a> = BTreeMap<&'a str, BTreeSet<&'a Version>>;
+
+pub fn known<'a>(bugs: &'a [Bug<'_>]) -> Known<'a> {
+    let mut known = Known::new();
+    for ((_, package), stretches) in bugs.iter().flat_map(|bug| &bug.releases.0) {
+        known.entry(package).or_default().extend(stretches.iter().flat_map(|own| &own.measured));
+    }
+    known
+}
+
 /// The most telling first. A device or a release counts only where it has the bug.
-pub fn of_bug(bug: &Bug<'_>) -> String {
+pub fn of_bug(bug: &Bug<'_>, known: &Known<'_>) -> String {
     let about = bug.about;
     let mut all: Vec<String> = about.signatures.iter().chain([&about.reported_on]).cloned().collect();
     all.extend(
@@ -43,13 +57,6 @@ pub fn of_bug(bug: &Bug<'_>) -> String {
         about.reported_backends().iter().copied().chain(shown.clone().map(|own| own.row.cell.backend));
     all.extend(distinct(backends).into_iter().map(of_backend));
     all.extend(bug.dtypes().iter().map(|dtype| format!("{dtype} {}", wording::other_names(dtype))));
-    for ((_, package), stretches) in &bug.releases.0 {
-        for own in stretches.iter().filter(|own| own.finding <= Finding::MayHave) {
-            all.extend(
-                own.first().into_iter().chain(&own.measured).map(|release| format!("{package} {release}")),
-            );
-        }
-    }
     all.extend(about.ops.iter().chain(&about.packages).cloned());
     all.extend(
         shown.clone().map(|own| format!("{} {}", own.device().unwrap_or_default(), own.row.run.machine)),
@@ -61,5 +68,14 @@ pub fn of_bug(bug: &Bug<'_>) -> String {
     all.extend(failures.map(|case| Vec::from_iter(case.detail.split(' ').filter(is_word)).join(" ")));
     all.extend(about.claims.iter().map(|(name, meaning)| format!("{name} {meaning}")));
     all.extend(about.link().and_then(|url| url.rsplit('/').next()).map(String::from));
+    for ((_, package), stretches) in &bug.releases.0 {
+        for own in stretches.iter().filter(|own| own.finding <= Finding::MayHave) {
+            let within =
+                known.get(&**package).into_iter().flatten().copied().filter(|release| own.contains(release));
+            all.extend(
+                own.first().into_iter().chain(within.rev()).map(|release| format!("{package} {release}")),
+            );
+        }
+    }
     words(all.iter().map(String::as_str))
 }

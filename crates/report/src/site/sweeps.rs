@@ -66,6 +66,8 @@ pub fn context(survey: &Survey<'_>) -> Value {
         let cells = sweeps.iter().zip(cells).map(|(swept, own)| cell(swept, op, own));
         json!({"op": op, "fails": failing.contains(op), "cells": Vec::from_iter(cells)})
     };
+    let mut lines = Vec::from_iter(&ops);
+    lines.sort_by_key(|(op, _)| !failing.contains(*op));
     let column = |Swept { run, sweep, .. }: &Swept<'_>| {
         json!({
             "backend": sweep.backend, "device": sweep.device, "link": sweep.device.as_deref().map(addresses::device), "machine": run.machine,
@@ -74,7 +76,7 @@ pub fn context(survey: &Survey<'_>) -> Value {
         })
     };
     json!({
-        "columns": Vec::from_iter(sweeps.iter().map(column)), "lines": Vec::from_iter(ops.iter().map(line)), "failing": failing.len(),
+        "columns": Vec::from_iter(sweeps.iter().map(column)), "lines": Vec::from_iter(lines.into_iter().map(line)), "failing": failing.len(),
         "faults": Vec::from_iter(sweeps.iter().flat_map(faults)),
     })
 }

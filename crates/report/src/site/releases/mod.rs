@@ -60,7 +60,7 @@ fn stated<'a>(about: &'a About, trail: &Trail<'_>) -> Gathered<'a> {
             all.entry((place, package.into())).or_default().note(release, measured);
         }
     };
-    for seen in &about.seen {
+    if let Some(seen) = &about.seen {
         for (pins, measured) in [(&seen.bad, Measured::Fails), (&seen.good, Measured::Passes)] {
             // A pin on both sides is only there so that the rest can run.
             let telling = pins.iter().filter(|pin| !(seen.bad.contains(pin) && seen.good.contains(pin)));

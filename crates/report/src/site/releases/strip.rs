@@ -1,5 +1,6 @@
 //! From single releases and ranges of them to one row of stretches.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
 use faultline_record::Expect;
@@ -61,6 +62,15 @@ impl Stretch {
             [End::Open, End::Without(b)] => format!("before {b}"),
             [End::Open, End::Open] => "every release".into(),
         }
+    }
+
+    pub fn contains(&self, release: &Version) -> bool {
+        let is_inside = |end: &End, side| match end {
+            End::Open => true,
+            End::With(own) => release == own || release.cmp(own) == side,
+            End::Without(own) => release.cmp(own) == side,
+        };
+        is_inside(&self.ends[0], Ordering::Greater) && is_inside(&self.ends[1], Ordering::Less)
     }
 
     /// The oldest release that is certainly in it.

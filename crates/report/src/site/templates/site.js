@@ -26,7 +26,11 @@ function has(words, asked) {
 
 function setUpFinder(form) {
   const scope = form.closest("[data-scope]") ?? document;
-  const entries = all("[data-entry]", scope).map((node) => ({ node, words: wordsOf(node) }));
+  const entries = all("[data-entry]", scope).map((node) => ({
+    node,
+    words: wordsOf(node),
+    names: split(node.dataset.names ?? ""),
+  }));
   const [fields, selects] = [all("input, select", form), all("select", form)];
 
   function show() {
@@ -46,6 +50,11 @@ function setUpFinder(form) {
     const best = Math.max(0, ...allowed.map(score));
     const found = new Set(whole.length ? whole : allowed.filter((entry) => best && score(entry) >= 0.75 * best));
 
+    const isPartial = !whole.length && found.size;
+    // A device or an op is worth showing as soon as it is named, whatever else is asked.
+    for (const entry of allowed) if (asked.some((word) => word.length > 1 && entry.names.includes(word))) found.add(entry);
+
+    for (const button of all("[type=reset]", form)) button.hidden = isIdle;
     for (const entry of entries) entry.node.hidden = !found.has(entry);
     for (const part of all("[data-idle]", scope)) part.hidden = !isIdle;
     for (const group of all("[data-group]", scope)) {
@@ -55,7 +64,6 @@ function setUpFinder(form) {
     for (const note of all("[data-none]", scope)) note.hidden = isIdle || found.size > 0;
     for (const link of all("[data-carry]", scope)) link.search = new URLSearchParams({ q: query });
     const count = found.size === 1 ? "1 match" : `${found.size} matches`;
-    const isPartial = !whole.length && found.size;
     form.querySelector("[role=status]").textContent = isIdle ? "" : isPartial ? `Nothing has all of these words. The nearest: ${count}.` : `${count}.`;
   }
 
@@ -70,7 +78,7 @@ function setUpFinder(form) {
   for (const select of selects) select.selectedIndex = Math.max(select.selectedIndex, 0);
   const update = () => (show(), remember());
   form.addEventListener("input", update);
-  form.addEventListener("reset", () => setTimeout(update));
+  form.addEventListener("reset", () => (form.elements.q.focus(), setTimeout(update)));
   form.addEventListener("submit", (event) => event.preventDefault());
   show();
 }
