@@ -72,9 +72,10 @@ await test("the checks notice faint text, a nameless link and a page that is too
   }));
 
 await test("every kind of page is accessible and fits, at both widths, light and dark", async () => {
-  const some = /^scenario-(attention-1024|second-model-oom|get-backend|cmd.*attention)/;
-  const pages = readdirSync(SITE).filter((name) => name.endsWith(".html") && (!name.startsWith("scenario-") || some.test(name)));
-  assert.ok(pages.length >= 20, `only ${pages}`);
+  const names = readdirSync(SITE).filter((name) => name.endsWith(".html"));
+  const some = [BUG, "scenario-second-model", "scenario-get-", "scenario-cmd", "device-amd", "device-arc", "machine-busy", "machine-cmd"];
+  const pages = [...names.filter((name) => !name.includes("-")), ...some.map((start) => names.find((name) => name.startsWith(start)))];
+  assert.ok(pages.length >= 18 && pages.every(Boolean), `only ${pages}`);
   const found = [];
   for (const name of [...pages, "index.html?q=epyc"]) {
     // Colours do not depend on the width, so two pages are enough to show the other two pairs.

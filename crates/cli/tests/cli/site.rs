@@ -139,7 +139,10 @@ fn the_pages_answer_each_reader_and_link_only_to_each_other() {
         "index.html",
         &["What is new", "Slower", "Needs a look", "gone silent", "quiet Last ran 15 days ago Silent"],
     );
-    says("news.html", &["Slower", "(-30%)", "faultline check --accept "]);
+    says(
+        "news.html",
+        &["gone silent", "quiet last ran 15 days ago", "Slower", "(-30%)", "faultline check --accept "],
+    );
     says("machine-quiet.html", &["Silent", "Not seen (stale)"]);
     // A pass on a CPU is no fix of a bug of Apple's GPUs.
     says(

@@ -51,7 +51,7 @@ fn workarounds(bug: &Bug<'_>) -> Vec<Value> {
             |cured| list(uses.iter().filter(|own| own.2.cured == Some(cured)).map(|own| own.0.place()), 4);
         let on = |backend: Backend| {
             let own = Vec::from_iter(uses.iter().filter(|own| own.1.backend == backend));
-            Some(format!("{} on {backend}", cost(&own)?))
+            Some(format!("on {backend}: {}", cost(&own)?))
         };
         let backends = BTreeSet::from_iter(uses.iter().map(|own| own.1.backend));
         json!({

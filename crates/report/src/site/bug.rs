@@ -140,7 +140,9 @@ impl<'a> Bug<'a> {
                 none if none.is_empty() => none,
                 some => format!(" An older release still has it on {some}."),
             };
-            return (State::Fixed, format!("Fixed by {fix}.{older}"));
+            let unclear = self.on_the_reported_device().find(|own| own.state == State::Unclear);
+            let unclear = unclear.map(|own| format!(" The latest result on {} is unclear.", own.place()));
+            return (State::Fixed, format!("Fixed by {fix}.{older}{}", unclear.unwrap_or_default()));
         }
         let here = gravest(self.on_the_reported_device());
         let lately = here.map_or("It has not run here since.".into(), |own| {

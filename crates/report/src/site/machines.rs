@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::news::Story;
 use super::survey::Survey;
 use super::wording::{self, day, distinct, minute};
 use super::{Site, addresses, grid};
@@ -49,14 +50,18 @@ impl<'a> Machine<'a> {
         all
     }
 
+    fn alerts<'b>(&self, survey: &'b Survey<'_>) -> impl Iterator<Item = &'b Story<'b>> {
+        survey.news.iter().filter(|story| story.alerts() && story.first().machine == self.name)
+    }
+
     /// For each of the last days, whether it ran, and whether that brought an alert which still stands.
     fn days(&self, survey: &Survey<'_>) -> Vec<&'static str> {
         let number = |time: Timestamp| time.as_second().div_euclid(DAY);
         let today = number(survey.site.built);
         let mut days = vec!["none"; SHOWN_DAYS as usize];
-        let alerts = survey.news.iter().filter(|story| story.alerts() && story.first().machine == self.name);
+
         let marks = self.runs.iter().map(|run| (run.started, "ran"));
-        for (time, mark) in marks.chain(alerts.map(|story| (story.first().started, "alert"))) {
+        for (time, mark) in marks.chain(self.alerts(survey).map(|story| (story.first().started, "alert"))) {
             if let Some(own) =
                 usize::try_from(number(time) - today + SHOWN_DAYS - 1).ok().and_then(|at| days.get_mut(at))
             {
@@ -67,15 +72,13 @@ impl<'a> Machine<'a> {
     }
 
     pub fn brief(&self, survey: &Survey<'_>) -> Value {
-        let alerts =
-            survey.news.iter().filter(|story| story.alerts() && story.first().machine == self.name).count();
-        let (tone, words) = match alerts {
-            _ if self.is_silent => ("doubt", "Silent".into()),
-            _ if self.last.future => ("doubt", "Wrong clock".into()),
-            1.. => ("bad", plural(alerts, "alert")),
-            _ if self.last.cells.is_empty() => ("absent", "No tests".into()),
-            _ if self.last.unjudged() > 0 => ("doubt", "Partly checked".into()),
-            _ => ("good", "No alerts".into()),
+        let (tone, words) = match self.alerts(survey).next() {
+            _ if self.is_silent => ("doubt", "Silent"),
+            Some(_) => ("bad", "Needs a look"),
+            _ if self.last.future => ("doubt", "Wrong clock"),
+            _ if self.last.cells.is_empty() => ("absent", "No tests"),
+            _ if self.last.unjudged() > 0 => ("doubt", "Partly checked"),
+            _ => ("good", "No alerts"),
         };
         let (days, devices) = (self.days(survey), &self.last.fingerprint.devices);
         json!({

@@ -7,9 +7,11 @@ use faultline_record::Verdict;
 use serde_json::{Value, json};
 
 use super::addresses;
+use super::bug::Bug;
 use super::state::State;
 use super::survey::Survey;
 use super::wording::{day, distinct, list, minute};
+use crate::Row;
 use crate::changes::{Change, Findings, Kind, Level};
 use crate::words::plural;
 
@@ -74,11 +76,25 @@ fn subject(survey: &Survey<'_>, change: &Change) -> (String, String) {
     let Some(bug) = survey.bug(&change.scenario) else {
         return (change.scenario.clone(), "news.html".into());
     };
-    let own = bug.results.iter().map(|own| own.row).find(|row| {
+    (bug.title().into(), latest(bug, change).map_or_else(|| addresses::scenario(bug.name), addresses::result))
+}
+
+/// The latest result where the change was.
+fn latest<'a>(bug: &Bug<'a>, change: &Change) -> Option<&'a Row> {
+    bug.results.iter().map(|own| own.row).find(|row| {
         (&row.run.machine, row.cell.backend, row.cell.dtype)
             == (&change.machine, change.backend, change.dtype)
-    });
-    (bug.title().into(), own.map_or_else(|| addresses::scenario(bug.name), addresses::result))
+            && (row.cell.device.is_none() || row.cell.device == change.device)
+    })
+}
+
+/// What the latest result says of a claim whose verdict changed, unless it passes.
+fn reason(survey: &Survey<'_>, change: &Change) -> Option<String> {
+    let claims = &latest(survey.bug(&change.scenario)?, change)?.cell.claims;
+    let own =
+        claims.iter().find(|own| own.claim == change.claim && Level::Verdict(own.verdict) == change.after)?;
+    (own.verdict != Verdict::NotReproduced && !own.reason.is_empty())
+        .then(|| format!("{:.300}", own.reason.trim_end_matches('.')))
 }
 
 impl<'a> Story<'a> {
@@ -139,7 +155,7 @@ impl<'a> Story<'a> {
         json!({
             "id": self.id(), "chip": {"words": words, "tone": tone}, "alerts": self.alerts(), "accepted": self.is_accepted(),
             "title": title, "link": link, "others": distinct(self.0.iter().map(|own| &own.scenario)).len() - 1,
-            "what": what_happened(first, is_check), "cause": self.cause(), "day": day(first.started),
+            "what": what_happened(first, is_check), "reason": reason(survey, first), "cause": self.cause(), "day": day(first.started),
             "machine": first.machine, "machine_link": addresses::machine(&first.machine),
             "tests": list(self.0.iter().filter(|own| own.scenario == first.scenario && own.claim != "bug" && !own.claim.is_empty()).map(|own| &own.claim), 2),
             "stack": format!("{}, {}", list(self.0.iter().map(|own| own.backend), 3), list(self.0.iter().map(|own| own.dtype), 3)),
@@ -161,6 +177,7 @@ pub fn context(survey: &Survey<'_>) -> Value {
     let findings = survey.site.findings;
     json!({
         "news": Vec::from_iter(survey.news.iter().take(SHOWN_STORIES).map(|story| story.whole(survey))),
+        "silent": Vec::from_iter(survey.machines.iter().filter(|own| own.is_silent).map(|own| own.brief(survey))),
         "left_out": survey.news.len().saturating_sub(SHOWN_STORIES), "runs": plural(findings.runs, "run"),
         "unread": findings.unread, "followed": findings.watched, "too_short": findings.too_short,
         "fewest": crate::changes::step::FEWEST_RUNS,
