@@ -1,19 +1,24 @@
 //! A reproduction that is written from recorded results, and not run.
 
-use faultline_record::{Kinship, Profile, Role, Verdict};
+use faultline_record::{Kinship, Outcome, Profile, Role, Verdict};
 use faultline_report::Row;
-use faultline_scenario::{Claim, Measure, Scenario, Setting, Work};
+use faultline_scenario::{Claim, Measure, Scenario, Setting, Symptom, Work};
 
 use crate::{Standalone, Subject};
 
 /// The reference of larger tensors takes too long to be made for every scenario.
 const LARGEST: u64 = 128 << 20;
 
-fn is_quick(claim: &Claim) -> bool {
+/// Only a run gives the true values of steps that are not portable. Without them, a script would
+/// pass whatever they return.
+fn needs_no_run(claim: &Claim) -> bool {
+    let is_of_values = |own: &Symptom| matches!(own.outcome, Outcome::Wrong | Outcome::NonFinite);
     match &claim.trigger.work {
-        Work::Program(program) if claim.measure == Measure::Values => {
+        Work::Program(_) if claim.measure != Measure::Values => true,
+        Work::Program(program) if program.is_portable() => {
             program.check().is_ok_and(|estimate| estimate.tensors <= LARGEST)
         }
+        Work::Program(_) => !claim.symptoms.is_empty() && !claim.symptoms.iter().any(is_of_values),
         _ => true,
     }
 }
@@ -36,7 +41,7 @@ pub fn untried(scenario: &Scenario, rows: &[Row]) -> Option<(Standalone, String)
         })
     };
     let claims = scenario.claims(Setting::new(dtype, profile, Kinship::Original));
-    claims.into_iter().filter(has_failed).filter(is_quick).find_map(|claim| {
+    claims.into_iter().filter(has_failed).filter(needs_no_run).find_map(|claim| {
         let in_dtype = dtype.map(|dtype| format!(" in {dtype}")).unwrap_or_default();
         let words = format!("`{}` on {backend}{in_dtype}", claim.name);
         let mut subject = Subject::new(scenario, vec![claim], backend, dtype, 0);

@@ -222,6 +222,11 @@ fn the_pages_answer_each_reader_and_link_only_to_each_other() {
             && desk.path("site/badges/scenario-attention-1024.svg").is_file()
     );
 
+    // Without a run there are no values to hold this one to, so a script could only pass.
+    says(
+        "scenario-mm-into-its-factor.html",
+        &["no standalone script", "faultline export mm-into-its-factor"],
+    );
     // A script from the site fails on the release that has the bug, and passes on the newest.
     let old = Envs::new(faultline_envs::cache_folder(), |_| {})
         .torch(Wheels::Cpu, &["torch==2.0.1".parse().unwrap()]);

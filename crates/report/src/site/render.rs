@@ -48,7 +48,7 @@ impl Renderer {
         templates.set_auto_escape_callback(|_| AutoEscape::Html);
         TEMPLATES
             .iter()
-            .for_each(|(name, text)| templates.add_template(*name, *text).expect("a valid template"));
+            .for_each(|(name, text)| templates.add_template(name, text).expect("a valid template"));
         let (history, is_project) = (survey.site.history, survey.project.is_some());
         let site = json!({
             "title": survey.project.unwrap_or("faultline"), "is_project": is_project,
