@@ -114,7 +114,9 @@ fn a_write_that_fails_is_an_error_and_a_reader_that_left_is_none() {
         let with = |out: Stdio| Ran::from(desk.command(args).stdout(out).output().unwrap());
         let said = with(File::create("/dev/full").unwrap().into()).exits(2).err;
         assert_eq!(said.matches("No space left on device").count(), 1, "{args}: {said}");
-        assert!(!with(std::io::pipe().unwrap().1.into()).exits(0).err.contains("error"), "{args}");
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        assert!(!with(writer.into()).exits(0).err.contains("error"), "{args}");
     }
     let read_only = desk.command("report").stdout(File::open("/dev/null").unwrap()).output().unwrap();
     assert!(Ran::from(read_only).exits(2).err.contains("standard output"));
