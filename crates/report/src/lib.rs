@@ -7,6 +7,8 @@ pub mod history;
 mod matrix;
 pub mod site;
 mod words;
+#[doc(hidden)]
+pub mod workarounds;
 
 pub use matrix::{Matrix, Row};
 pub use words::plain;

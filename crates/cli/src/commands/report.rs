@@ -3,6 +3,7 @@ use std::collections::BTreeSet;
 use anyhow::bail;
 use faultline_record::{Backend, Precision, UnknownName};
 use faultline_report::formats::asides;
+use faultline_report::workarounds;
 
 use crate::args::DTypes;
 use crate::status::Status;
@@ -10,7 +11,8 @@ use crate::stored::{Format, Stored, warn};
 
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Examples:\n  faultline report\n  faultline report attention-1024 --backend torch:xpu --format markdown"
+    after_help = "Examples:\n  faultline report\n  faultline report attention-1024 --backend torch:xpu --format markdown\n  \
+    faultline report --workarounds"
 )]
 pub struct Args {
     /// A scenario, or a word of its name [default: all]
@@ -31,6 +33,9 @@ pub struct Args {
     /// List every case under the table
     #[arg(long)]
     details: bool,
+    /// Print only which workarounds are still needed, and which can go
+    #[arg(long, conflicts_with = "details")]
+    workarounds: bool,
 }
 
 pub fn main(args: &Args) -> anyhow::Result<Status> {
@@ -98,6 +103,26 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
             "none of the {recorded} recorded cells is of that scenario, machine, backend and dtype; ask for less"
         );
     }
-    crate::print(&(args.format.render(&matrix, args.details) + &asides));
+    let mut cures = workarounds::all(&history);
+    cures.retain(|own| {
+        matrix.rows.iter().any(|row| row.cell.scenario == own.scenario)
+            && matrix
+                .rows
+                .iter()
+                .any(|row| (&row.run.machine, row.cell.backend) == (&own.machine, own.backend))
+    });
+    let listed = workarounds::render(&cures, args.format == Format::Markdown);
+    crate::print(&match (args.workarounds, args.format) {
+        (false, Format::Table | Format::Markdown) => {
+            args.format.render(&matrix, args.details) + &listed + &asides
+        }
+        (false, _) => args.format.render(&matrix, args.details) + &asides,
+        (_, Format::Json) => cures.iter().map(|own| format!("{}\n", serde_json::json!(own))).collect(),
+        (_, Format::Table | Format::Markdown) if cures.is_empty() => {
+            "These results have no workaround.\n".into()
+        }
+        (_, Format::Table | Format::Markdown) => listed.trim_start().into(),
+        _ => bail!("--workarounds goes with --format table, markdown or json"),
+    });
     Ok(Status::AsExpected)
 }

@@ -44,3 +44,4 @@ mod usage;
 mod values;
 #[cfg(unix)]
 mod watch;
+mod workarounds;

@@ -33,6 +33,12 @@ pub fn facts(run: &Recorded, place: &Place, packages: Option<&Packages>) -> BTre
     let named = [
         (VERSION, Some(run.version.clone())),
         (JUDGE, Some(run.judge.to_string())),
+        (
+            "the project",
+            run.revision
+                .as_ref()
+                .map(|(commit, dirty)| format!("{commit:.10}{}", if *dirty { " with changes" } else { "" })),
+        ),
         ("the count of cores", print.cores.map(|cores| cores.to_string())),
         ("the OS", Some(print.os.clone())),
         ("the CPU", Some(print.cpu.clone())),

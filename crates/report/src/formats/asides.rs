@@ -1,16 +1,31 @@
-//! The newest sweeps, watched runs, diagnoses and checkups, which follow the matrix in a report.
+//! The newest sweeps, watched runs, diagnoses, checkups and benches, which follow the matrix in a report.
 
 use std::collections::BTreeMap;
 
-use faultline_record::{Diagnosis, Line};
+use faultline_record::{Bench, Diagnosis, Line};
 
-use super::{checkup, diagnosis, markdown, sweep, table, watch};
+use super::{bench, checkup, diagnosis, markdown, sweep, table, watch};
 use crate::history::{History, Recorded};
 
 /// Of each program on each machine.
 fn newest_diagnoses(history: &History) -> impl Iterator<Item = (&Recorded, &Diagnosis)> {
     let all = history.runs.iter().flat_map(|run| run.diagnoses.iter().map(move |own| (run, own)));
     BTreeMap::from_iter(all.map(|(run, own)| ((&own.name, &run.machine), (run, own)))).into_values()
+}
+
+/// Of each workload on each machine.
+fn newest_benches(history: &History) -> impl Iterator<Item = (&Recorded, &Bench)> {
+    let all = history.runs.iter().flat_map(|run| run.benches.iter().map(move |own| (run, own)));
+    BTreeMap::from_iter(all.map(|(run, own)| ((&own.workload, &run.machine), (run, own)))).into_values()
+}
+
+fn benches(history: &History, as_markdown: bool) -> String {
+    let shown = |(run, own): (&Recorded, &Bench)| {
+        let mut own = own.clone();
+        own.workload += &format!(" on {}, {}", run.machine, run.started.strftime("%Y-%m-%d"));
+        format!("\n{}\n", if as_markdown { bench::markdown(&own) } else { bench::table(&own) }.trim_end())
+    };
+    newest_benches(history).map(shown).collect()
 }
 
 fn newest_watches(history: &History) -> Vec<[String; 7]> {
@@ -64,6 +79,7 @@ pub fn render(history: &History, as_markdown: bool) -> String {
             7,
             as_markdown,
         )
+        + &benches(history, as_markdown)
 }
 
 /// The lines of those runs.
@@ -71,6 +87,7 @@ pub fn json(history: &History) -> String {
     let watched = history.watched().into_iter().filter_map(|mut runs| runs.pop()).map(|(run, _)| run);
     let mut runs: Vec<_> = history.sweeps().into_iter().map(|swept| swept.run).chain(watched).collect();
     runs.extend(newest_diagnoses(history).map(|(run, _)| run));
+    runs.extend(newest_benches(history).map(|(run, _)| run));
     runs.extend(history.runs.iter().filter(|run| !run.checkups.is_empty()));
     runs.sort_by_key(|run| (run.started, &run.id));
     runs.dedup_by_key(|run| &run.id);

@@ -172,8 +172,23 @@ pub(crate) fn stack(sweep: &Sweep) -> String {
     release.map_or(sweep.backend.to_string(), |release| format!("{} {release}", sweep.backend))
 }
 
-const NEXT: &str = "`faultline run FILE` shows a fault again, `faultline bisect FILE --package torch` finds its releases, and \
-    `faultline export FILE` writes a script and a report to send upstream.";
+fn next(findings: &[Finding], sweeps: &[Sweep]) -> String {
+    let Some(first) = findings.first() else { return String::new() };
+    let own =
+        sweeps.iter().filter(|sweep| sweep.backend == first.backend).flat_map(|sweep| sweep.packages.keys());
+    let framework = first.backend.framework().to_string();
+    // A framework that is linked in has no releases to search.
+    let package = own
+        .clone()
+        .find(|name| name.starts_with(&framework))
+        .filter(|_| own.clone().any(|name| name == "python"));
+    let bisect = package.map(|name| format!("`faultline bisect FILE --package {name}` finds its releases, "));
+    let words = format!(
+        "`faultline run FILE` shows a fault again, {}and `faultline export FILE` writes a script and a report to send upstream.",
+        bisect.unwrap_or_default()
+    );
+    table::paragraph(0, &words)
+}
 
 const COLUMNS: [&str; 10] = [
     "backend",
@@ -230,7 +245,7 @@ pub fn table(findings: &[Finding], sweeps: &[Sweep]) -> String {
         } else {
             format!("The others, whose files are in the same folder:\n{rest}")
         },
-        if findings.is_empty() { String::new() } else { table::paragraph(0, NEXT) },
+        next(findings, sweeps),
         sweeps.iter().flat_map(breadth).map(|line| table::paragraph(0, &line)).collect(),
         table::grid(COLUMNS, sweeps.iter().map(columns), 1..),
         table::paragraph(0, LEGEND),

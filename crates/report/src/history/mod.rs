@@ -109,6 +109,8 @@ pub struct Recorded {
     pub(crate) benches: Vec<faultline_record::Bench>,
     /// The title of the user's own project, for a run of its checks.
     pub(crate) project: Option<String>,
+    /// That project's commit, and whether its working tree had changes.
+    pub(crate) revision: Option<(String, bool)>,
     pub seed: u64,
     pub shard: Option<String>,
     pub file: Arc<Path>,

@@ -220,6 +220,7 @@ impl Scan<'_> {
             bisects: Vec::new(),
             benches: Vec::new(),
             project: run.project,
+            revision: run.revision.map(|commit| (commit, run.dirty)),
             seed,
             shard,
             file,

@@ -1,20 +1,17 @@
-"""A job of many programs. `answers.rs` in the protocol crate describes the file that it writes."""
+"""A job of many programs on torch."""
 
 from __future__ import annotations
 
 import gc
 import json
-import os
-import time
 from typing import Any
 
 import torch
 
 from . import fallback, tensors
+from .answers import answer_each
 from .failure import Failure, classify
 from .runtime import Runtime
-
-BEAT = 0.05
 
 
 class Batch(Runtime):
@@ -54,7 +51,7 @@ class Batch(Runtime):
             else:
                 held[name] = getattr(held[first], kind)(second)
 
-    def _try(self, source: str, names: dict[str, Any]) -> bytes:
+    def _try(self, source: str, names: dict[str, Any]) -> list[bytes] | Failure:
         self._answer = []
         try:
             if source.startswith("["):
@@ -62,18 +59,15 @@ class Batch(Runtime):
             else:
                 exec(source, names, {})
         except Exception as error:
-            failure = classify(error, self.device.out_of_memory, in_op=True)
-            if failure.kind == "lost":
-                raise failure from error
-            return f"{json.dumps(failure.to_json())}\n".encode()
-        return b"".join([*self._answer, b"null\n"])
+            return classify(error, self.device.out_of_memory, in_op=True)
+        return self._answer
 
-    def _try_on_device(self, source: str, names: dict[str, Any]) -> bytes:
+    def _try_on_device(self, source: str, names: dict[str, Any]) -> list[bytes] | Failure:
         if self.device.host_memory:
             return self._try(source, names)
         with fallback.heard() as first:
             answer = self._try(source, names)
-        if not first:
+        if not first or (isinstance(answer, Failure) and answer.kind == "lost"):
             return answer
         failure = Failure("unsupported", f"the work fell back to the CPU: {first[0]}")
         with fallback.heard() as again:
@@ -81,20 +75,12 @@ class Batch(Runtime):
         if not again:
             # It warns once in a process, so the next program needs a new one.
             raise failure
-        return f"{json.dumps(failure.to_json())}\n".encode()
+        return failure
 
     def answer(self, sources: list[str]) -> None:
-        names, due, self._functions = self.names(), time.monotonic(), {}
+        names, self._functions = self.names(), {}
         # The process is short-lived, and tensors go without the collector.
         gc.disable()
         torch.set_warn_always(not self.device.host_memory)
-        try:
-            with open(os.path.join(self._job["folder"], "answers"), "wb") as file, torch.no_grad():
-                for index, source in enumerate(sources):
-                    if time.monotonic() >= due:
-                        self._link.send("step", at=[index])
-                        due = time.monotonic() + BEAT
-                    file.write(self._try_on_device(source, names))
-                    file.flush()
-        except OSError as error:
-            raise Failure("unavailable", f"cannot save a tensor: {error}") from error
+        with torch.no_grad():
+            answer_each(self._link, self._job["folder"], sources, lambda own: self._try_on_device(own, names))

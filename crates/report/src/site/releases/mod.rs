@@ -69,7 +69,7 @@ fn stated<'a>(about: &'a About, trail: &Trail<'_>) -> Gathered<'a> {
             }
         }
     }
-    for (_, bisect) in &trail.bisects {
+    for (_, bisect) in trail.bisects.iter().filter(|(_, own)| own.commits.is_empty()) {
         let place = (!about.is_reported_on(bisect.backend, "")).then_some(bisect.backend);
         for (span, fails) in bisect.spans.iter().filter_map(|span| Some((span, span.fails?))) {
             let measured = if fails { Measured::Fails } else { Measured::Passes };
