@@ -145,6 +145,8 @@ pub struct Promises {
     pub subnormals: bool,
     /// It has in-place and `out=` forms.
     pub writes: bool,
+    /// The mean of no values is NaN.
+    pub empty_means: bool,
 }
 
 impl Promises {
@@ -154,6 +156,7 @@ impl Promises {
         linear_cumsum: true,
         subnormals: true,
         writes: true,
+        empty_means: true,
     };
 }
 

@@ -81,7 +81,8 @@ impl Adapter for Graphs {
     }
 
     fn promises(&self) -> Promises {
-        Promises { writes: false, ..self.promises }
+        // ONNX leaves the mean of no values undefined.
+        Promises { writes: false, empty_means: !self.reads_onnx(), ..self.promises }
     }
 
     fn composes(&self, op: &Op) -> bool {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use faultline_program::DType;
 use faultline_record::{Backend, Outcome};
-use regex_lite::Regex;
 
-const PACKAGES: &str =
-    "torch[-_]directml|intel[-_]extension[-_]for[-_]pytorch|accelerate|diffusers|transformers|torch";
+use crate::pattern;
+
+const PACKAGES: &str = "torch[-_]directml|intel[-_]extension[-_]for[-_]pytorch|accelerate|diffusers|transformers|onnxruntime|openvino|mlx|torchvision|torch";
 const VERSION: &str = r"(\d+\.\d+(?:\.\d+)?(?:\.?(?:dev|a|b|rc|post)\d+)?)";
 
 #[derive(Debug, Default, PartialEq)]
@@ -22,10 +22,6 @@ pub struct Facts {
     pub signature: Option<String>,
     /// The last rate of each tqdm bar, in it/s.
     pub rates: Vec<f64>,
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
 }
 
 impl Facts {

@@ -1,4 +1,3 @@
-use regex_lite::Regex;
 use serde_json::Value;
 
 /// A report with its comments.
@@ -58,9 +57,7 @@ impl Issue {
 }
 
 fn without_markup(page: &str) -> String {
-    let swap = |text: &str, pattern: &str, by: &str| {
-        Regex::new(pattern).expect("a valid pattern").replace_all(text, by).into_owned()
-    };
+    let swap = |text: &str, old: &str, by: &str| crate::pattern(old).replace_all(text, by).into_owned();
     let page = swap(
         &swap(page, r"(?is)<script.*?</script>|<style.*?</style>", ""),
         r"(?i)</?pre\b[^>]*>",

@@ -1,11 +1,14 @@
 //! The draft itself. All that could not be worked out is a TODO.
 
+use std::collections::BTreeMap;
+
 use faultline_adapters::USUAL;
 use faultline_record::{Backend, Outcome, rate};
 use toml_writer::{ToTomlValue, TomlStringBuilder};
 
+use crate::Issue;
+use crate::code::{self, Code, adapt};
 use crate::facts::Facts;
-use crate::{Issue, code};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -14,6 +17,8 @@ pub struct Draft {
     pub extension: &'static str,
     pub text: String,
     pub todo: Vec<String>,
+    /// The report's version of each package that the code imports.
+    pub(crate) versions: BTreeMap<String, String>,
 }
 
 /// A TOML string on one line, whatever `text` holds.
@@ -21,11 +26,12 @@ fn quoted(text: &str) -> String {
     TomlStringBuilder::new(&text.replace(char::is_control, " ")).as_basic().to_toml_value()
 }
 
-fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+pub(crate) fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
     format!("[{}]", items.into_iter().map(|item| quoted(&item.to_string())).collect::<Vec<_>>().join(", "))
 }
 
 const DRAFT: &str = "draft = true  # Remove this line when it is ready, and it joins every run.";
+pub(crate) const HEADER_END: &str = "# ///\n";
 const EXAMPLE: &str = include_str!("example.toml");
 
 /// A case file that runs as it is, to be changed into the bug's own work.
@@ -37,12 +43,86 @@ pub fn blank() -> Draft {
             "summary = \"\"  # TODO\nurl = \"\"  # TODO\nsymptom = [\"wrong\", \"nonfinite\"]\n{DRAFT}\n\n{EXAMPLE}"
         ),
         todo,
+        versions: BTreeMap::new(),
     }
 }
 
+/// How a script says that the bug is there.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Check {
+    /// It raises, crashes or asserts.
+    Its,
+    Tracer,
+    /// It has none, so it ends as `not-run`.
+    None,
+}
+
+fn check(source: &str, facts: &Facts) -> Check {
+    let is_loud = facts.signature.is_some() || matches!(facts.symptoms[..], [Outcome::Crash | Outcome::Oom]);
+    let is_of_values = facts.signature.is_none() && !facts.symptoms.contains(&Outcome::Creep);
+    let uses_torch = crate::pattern(r"\btorch\b").is_match(&(adapt::missing_imports(source) + source));
+    match () {
+        () if (is_loud || adapt::asserts(source)) && !adapt::catches(source) => Check::Its,
+        () if facts.signature.is_none() && facts.symptoms == [Outcome::Crash] => Check::Its,
+        () if is_of_values && uses_torch => Check::Tracer,
+        () => Check::None,
+    }
+}
+
+/// The script, and what is left to do in it.
+fn script(code: &Code, source: &str, check: Check) -> (String, Vec<String>) {
+    let unknown = adapt::unknown_names(source);
+    let todo = [
+        (true, "read the code before you run it: it is a stranger's".to_owned()),
+        (
+            code.is_a_choice,
+            "the report has other code too; check that this is the part that shows the bug".into(),
+        ),
+        (
+            !code.fenced,
+            "the code was in no code block, so it may have lost its indentation or its end, and not parse"
+                .into(),
+        ),
+        (!unknown.is_empty(), format!("the report does not define {}", unknown.join(", "))),
+        (
+            source.contains("from_pretrained"),
+            "the code downloads a model; cut it down to the op that fails".into(),
+        ),
+        (
+            check == Check::None,
+            "the code checks nothing, so it ends as `not-run`; make it fail on the bug".into(),
+        ),
+    ];
+    let body = match check {
+        Check::Its => source.to_owned(),
+        Check::Tracer => adapt::traced(source),
+        Check::None => format!(
+            "{source}\nraise SystemExit(77)  # TODO assert the right result in place of this line, which says `not-run`\n"
+        ),
+    };
+    let (future, body) =
+        body.split_at(crate::pattern(r"^(from __future__ .*\n)*").find(&body).map_or(0, |own| own.end()));
+    (
+        format!("{future}{}{body}", adapt::missing_imports(body)),
+        todo.into_iter().filter(|(applies, _)| *applies).map(|(_, item)| item).collect(),
+    )
+}
+
 pub fn draft(issue: &Issue) -> Draft {
-    let facts = Facts::of(&format!("{}\n{}", issue.title.as_deref().unwrap_or_default(), issue.text));
+    let mut facts = Facts::of(&format!("{}\n{}", issue.title.as_deref().unwrap_or_default(), issue.text));
     let (code, mut lines, mut todo) = (code::find(&issue.text), Vec::new(), Vec::<String>::new());
+    let source = code.as_ref().map(|code| adapt::on_any_device(&code.source)).unwrap_or_default();
+    let check = check(&source, &facts);
+    if code.is_some()
+        && facts.signature.is_none()
+        && facts.symptoms != [Outcome::Crash]
+        && check != Check::None
+    {
+        // The report's words do not tell which of the two the judge will call it.
+        let others =
+            facts.symptoms.iter().copied().filter(|own| ![Outcome::Wrong, Outcome::NonFinite].contains(own));
+        facts.symptoms = [Outcome::Wrong, Outcome::NonFinite].into_iter().chain(others).collect();
+    }
     let mut state = |key: &str, value: Option<String>, missing: &str| match value {
         Some(value) => lines.push(format!("{key} = {value}")),
         None => todo.push(format!("{key}: {missing}")),
@@ -52,8 +132,13 @@ pub fn draft(issue: &Issue) -> Draft {
         .iter()
         .map(Backend::to_string)
         .chain(facts.versions.iter().map(|(package, version)| format!("{package} {version}")));
-    let symptoms = facts.symptoms.iter();
     let also_cpu = (facts.names_the_cpu && facts.backend != Some(USUAL)).then_some(USUAL);
+    let backends = match source.contains("faultline.device()") {
+        true => Some(list([USUAL.framework()])),
+        // Code that names no device runs on the CPU, whatever else the report speaks of.
+        false if check == Check::Tracer => Some(list([USUAL])),
+        false => facts.backend.map(|backend| list(also_cpu.into_iter().chain([backend]))),
+    };
     // It may be the script's second line, where Python takes `coding: NAME` for the file's encoding.
     let summary = issue
         .title
@@ -66,21 +151,18 @@ pub fn draft(issue: &Issue) -> Draft {
         (!facts.versions.is_empty()).then(|| quoted(&stack.collect::<Vec<_>>().join(", "))),
         "no versions were found",
     );
-    state(
-        "backends",
-        facts.backend.map(|backend| list(also_cpu.into_iter().chain([backend]))),
-        "no device was found",
-    );
+    state("backends", backends, "no device was found");
     state(
         "symptom",
-        (!facts.symptoms.is_empty()).then(|| list(symptoms)),
+        (!facts.symptoms.is_empty()).then(|| list(&facts.symptoms)),
         "none was found, so any failure counts",
     );
     lines.extend(facts.signature.iter().map(|signature| format!("signature = {}", quoted(signature))));
     lines.extend(facts.backend.map(|backend| format!("original = {{ backend = \"{backend}\" }}")));
     match (&facts.dtypes[..], &code) {
-        ([], _) => todo.push("dtypes: none was found".into()),
+        ([], None) => todo.push("dtypes: none was found".into()),
         (dtypes, None) => lines.push(format!("dtypes = {}", list(dtypes))),
+        ([], Some(_)) => {}
         (dtypes, Some(_)) => lines.push(format!(
             "# The report names these. To run in each, use faultline.dtype() and set: dtypes = {}",
             list(dtypes)
@@ -93,60 +175,29 @@ pub fn draft(issue: &Issue) -> Draft {
         ));
     }
     lines.push(DRAFT.into());
-    let code_todo = [
-        (
-            true,
-            "the settings above are guessed from the report's words; check each, and narrow `original` to its devices",
+    todo.push("the settings above are guessed from the report's words; check each, and narrow `original` to its devices".into());
+    let (body, left) = match &code {
+        Some(code) => script(code, &source, check),
+        None => (
+            "\n[trigger]\ncode = \"raise SystemExit(77)\"  # TODO; this says `not-run`\n".into(),
+            vec![
+                "trigger: the report has no code; write steps or a script, as docs/case-files.md shows"
+                    .into(),
+            ],
         ),
-        (
-            code.is_some(),
-            "this is the report's first code, which may be its healthy version or its workaround, or need its other code",
-        ),
-        (
-            code.is_none(),
-            "trigger: the report has no code; write steps or a script, as docs/case-files.md shows",
-        ),
-        (code.is_some(), "read the code before you run it: it is a stranger's, and nothing has run it"),
-        (
-            code.as_ref().is_some_and(|code| !code.fenced),
-            "the code was in no code block, so it may have lost its indentation or its end, and not parse",
-        ),
-        (
-            code.as_ref().is_some_and(|code| code.source.contains("from_pretrained")),
-            "the code downloads a model; cut it down to the op that fails",
-        ),
-        (
-            code.as_ref().is_some_and(|code| facts.signature.is_none() && !code.source.contains("assert")),
-            "the code asserts nothing, so it passes whatever it computes; make it fail on the bug",
-        ),
-    ];
-    todo.extend(code_todo.into_iter().filter(|(applies, _)| *applies).map(|(_, item)| item.into()));
+    };
+    todo.extend(left);
     lines.extend(todo.iter().map(|item| format!("# TODO {item}")));
-    match code {
-        Some(code) => {
+    let is_imported = |package: &str| {
+        crate::pattern(&format!(r"(?m)^\s*(import|from) {}\b", package.replace('-', "_"))).is_match(&body)
+    };
+    facts.versions.retain(|package, _| is_imported(package));
+    let (extension, text) = match code {
+        Some(_) => {
             let header: String = lines.iter().map(|line| format!("# {line}\n")).collect();
-            // Until it checks something, a pass would mean nothing.
-            let is_loud =
-                facts.signature.is_some() || matches!(facts.symptoms[..], [Outcome::Crash | Outcome::Oom]);
-            let unchecked = !is_loud && !code.source.contains("assert");
-            let guard = if unchecked {
-                "\nraise SystemExit(77)  # TODO assert the right result in place of this line, which says `not-run`\n"
-            } else {
-                ""
-            };
-            Draft {
-                extension: "py",
-                text: format!("# /// faultline\n{header}# ///\n{}{guard}", code.source),
-                todo,
-            }
+            ("py", format!("# /// faultline\n{header}{HEADER_END}{body}"))
         }
-        None => Draft {
-            extension: "toml",
-            text: format!(
-                "{}\n\n[trigger]\ncode = \"raise SystemExit(77)\"  # TODO; this says `not-run`\n",
-                lines.join("\n")
-            ),
-            todo,
-        },
-    }
+        None => ("toml", format!("{}\n{body}", lines.join("\n"))),
+    };
+    Draft { extension, text, todo, versions: facts.versions }
 }

@@ -32,7 +32,9 @@ fn a_report_with_code_becomes_a_script_that_loads() {
     assert!(
         made.extension == "py"
             && scenario.draft
-            && made.text.ends_with("import torch\npipe = load().to(\"cuda\", torch.float16)\npipe()\n"),
+            && made.text.ends_with(
+                "import torch\npipe = load().to(faultline.device().type, torch.float16)\npipe()\n"
+            ),
         "{}",
         made.text
     );
@@ -40,7 +42,10 @@ fn a_report_with_code_becomes_a_script_that_loads() {
         (&*scenario.summary, &*scenario.reported_on),
         ("Upscaling twice runs out of room", "torch:rocm, diffusers 0.29.2, torch 2.3.1")
     );
-    assert_eq!(scenario.runs_on.backends(), [Backend::TorchRocm]);
+    assert!(
+        scenario.runs_on.has_backend(Backend::TorchRocm)
+            && made.text.contains("original = { backend = \"torch:rocm\" }")
+    );
     assert_eq!(
         scenario.all_claims()[0].symptoms,
         [faultline_scenario::Symptom::new(Outcome::Oom, "OutOfMemoryError: HIP out of memory")]
@@ -57,10 +62,9 @@ fn what_cannot_be_worked_out_is_marked_and_never_passes() {
     let title = "x\"\n# ///\ndraft = false\nimport os";
     let saved =
         |body: &str| Issue::from_saved(&serde_json::json!({"title": title, "body": body}).to_string());
-    for (body, file) in [
-        ("It is broken.", "a.toml"),
-        ("The values are incorrect:\nimport torch\nprint(torch.ones(1))\nThat is all.", "a.py"),
-    ] {
+    for (body, file) in
+        [("It is broken.", "a.toml"), ("It leaks:\nimport torch\nprint(torch.ones(1))\nThat is all.", "a.py")]
+    {
         let made = draft(&saved(body));
         assert!(
             faultline_casefile::parse(file, &made.text).unwrap().draft
@@ -70,9 +74,7 @@ fn what_cannot_be_worked_out_is_marked_and_never_passes() {
             made.text
         );
         assert!(
-            ["backends", "reported_on", "dtypes"]
-                .iter()
-                .all(|key| made.todo.iter().any(|item| item.starts_with(key)))
+            ["backends", "reported_on"].iter().all(|key| made.todo.iter().any(|item| item.starts_with(key)))
         );
     }
     assert!(faultline_casefile::parse("a.toml", &faultline_draft::blank().text).is_ok());

@@ -43,7 +43,7 @@ impl Desk {
     /// The release that is chosen, and its Pythons.
     fn chosen(&self, wheels: Wheels, wanted: &str) -> String {
         let (source, pin) = self.envs.resolve(wheels, &[wanted.into()]).unwrap();
-        format!("{pin} for {}", self.envs.pythons_for(wheels, &source, &pin.to_string()).unwrap())
+        format!("{pin} for {}", self.envs.pythons_for(wheels.lead(), &source, &pin.to_string()).unwrap())
     }
 }
 
@@ -73,7 +73,7 @@ fn the_newest_torch_is_not_the_last_that_an_old_python_can_have() {
     let desk = Desk::new();
     let (source, pin) = desk.envs.resolve(Wheels::Cpu, &["torch<2.5".into()]).unwrap();
     assert_eq!(pin.to_string(), "torch==2.4.1");
-    assert_eq!(desk.envs.pythons_for(Wheels::Cpu, &source, "torch==2.16.0").unwrap(), ">=3.13,<3.15");
+    assert_eq!(desk.envs.pythons_for("torch", &source, "torch==2.16.0").unwrap(), ">=3.13,<3.15");
     assert_eq!(desk.chosen(Wheels::Cpu, "torch!=2.5.1"), "torch==2.16.0 for >=3.13,<3.15");
 }
 

@@ -43,6 +43,27 @@ fn drafting_runs_nothing_of_the_report() {
 }
 
 #[test]
+fn a_report_that_only_prints_gets_its_verdict_with_no_edit() {
+    let desk = Desk::new();
+    // The squares of these overflow inside the norm, whose result f32 can hold.
+    let report = |size| {
+        format!(
+            "The norm is wrong on the CPU\n```\n>>> x = torch.full((4,), {size})\n>>> x.norm()\ntensor(inf)\n```\n"
+        )
+    };
+    for (name, size, is_bad) in [("bad", "1e30", true), ("healthy", "1e3", false)] {
+        fs::write(desk.path("report.md"), report(size)).unwrap();
+        let ran = desk.run(&format!("new {name} --from-issue report.md --run")).exits(0);
+        assert!(ran.err.split_once("This is a stranger's code").unwrap().1.contains("x.norm()"), "{ran:?}");
+        assert!(ran.out.contains(if is_bad { ": fails: " } else { ": passes" }), "{ran:?}");
+        let text = fs::read_to_string(desk.path(&format!("scenarios/{name}.py"))).unwrap();
+        assert_eq!(text.contains("# seen = { bad = [\"torch=="), is_bad, "{text}");
+        let lines = desk.run(&format!("run scenarios/{name}.py --format json")).exits(0).lines();
+        assert_eq!(lines.cells[0].verdict == Verdict::Reproduced, is_bad);
+    }
+}
+
+#[test]
 fn a_script_is_judged_by_how_it_ends() {
     let helper = "import faultline, torch\nx = torch.linspace(1, 2, 99, dtype=torch.float64)\n";
     let timed = format!(

@@ -18,7 +18,8 @@ fn git(desk: &Desk, words: &str) -> String {
 }
 
 fn commit(desk: &Desk) -> String {
-    ["add .", "commit --quiet --allow-empty --message=change"].map(|words| git(desk, words));
+    git(desk, "add .");
+    git(desk, "commit --quiet --allow-empty --message=change");
     git(desk, "rev-parse HEAD")
 }
 
@@ -27,7 +28,8 @@ fn project() -> (Desk, String) {
     let desk = Desk::new();
     std::fs::create_dir(desk.path("checks")).unwrap();
     [("app.py", APP), ("checks/double.py", CHECK), ("pyproject.toml", PACKAGE)]
-        .map(|(name, text)| desk.write(name, text));
+        .into_iter()
+        .for_each(|(name, text)| desk.write(name, text));
     git(&desk, "init --quiet");
     let first = commit(&desk);
     (desk, first)

@@ -49,8 +49,8 @@ fn a_limit_fails_a_program_that_ends_well_and_what_cannot_be_told_is_no_pass() {
     let desk = Desk::new();
     let status = |flags, script| Ran::from(shell(&desk, flags, script).output().unwrap()).status;
     assert_eq!(status("--max-peak 1GiB", "sleep 0.3"), 0);
-    assert_eq!(status("--max-peak 100KiB", "sleep 0.3"), 1);
-    assert_eq!(status("--max-peak 100KiB", "sleep 0.3; exit 7"), 7);
+    assert_eq!(status("--max-peak 1MiB", "sleep 0.3"), 1);
+    assert_eq!(status("--max-peak 1MiB", "sleep 0.3; exit 7"), 7);
     assert_eq!(status("--fail-on-leak", "true"), 3);
 }
 

@@ -22,7 +22,7 @@ fn night(desk: &Desk, day: u32, torch: &str, verdict: &str) {
 fn on_torch(desk: &Desk) -> Value {
     let ran = desk.run("report --workarounds --format json").exits(0);
     let mut all = ran.out.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    assert!(all.clone().any(|own| own["need"] == "never-tried"), "{ran:?}");
+
     let own = all.find(|own| own["backend"] == "torch:cpu" && own["need"] != "never-tried").unwrap();
     json!([own["need"], own["versions"]])
 }
@@ -39,4 +39,22 @@ fn the_newest_version_decides_and_not_the_newest_run() {
     night(&desk, 4, "2.11.0", "reproduced");
     night(&desk, 5, "2.12.0", "inconclusive");
     assert_eq!(on_torch(&desk), json!(["still-needed", "torch 2.11.0"]));
+}
+
+#[test]
+fn what_ran_on_another_machine_alone_was_never_tried_on_this_one() {
+    let desk = Desk::new();
+    night(&desk, 1, "2.10.0", "reproduced");
+    record(&desk, "laptop", 2, |line| {
+        if line["scenario"] == "second-model-oom" {
+            line["scenario"] = "third-model-oom".into();
+        }
+    });
+    let ran = desk.run("report --workarounds --format json").exits(0);
+    let all = ran.out.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let untried = all.filter(|own| own["need"] == "never-tried" && own["backend"] == "torch:cpu");
+    assert_eq!(
+        Vec::from_iter(untried.map(|own| json!([own["scenario"], own["machine"]]))),
+        [json!(["second-model-oom", "laptop"]), json!(["third-model-oom", "box"])]
+    );
 }

@@ -24,7 +24,8 @@ impl Trial {
         };
         let promises = faultline_adapters::promises(device.backend);
         let promised = (promises.non_finite || (!holds(&[Trait::Nan, Trait::Infinite]) && self.magnitude() < 1e9))
-            && (promises.comparisons_keep_nan || !(self.op.compares() && holds(&[Trait::Nan])))
+            && (promises.comparisons_keep_nan || !((self.op.compares() || matches!(self.op, Softshrink { .. })) && holds(&[Trait::Nan])))
+            && (promises.empty_means || !(matches!(self.op, Mean { .. }) && self.sizes.contains(&0)))
             && (promises.writes || !self.style.form().overwrites())
             && faultline_adapters::of(device.backend.framework()).is_none_or(|own| !own.composes(&self.op))
             // A longer one would take all the time.

@@ -52,6 +52,11 @@ def sample(mark: str = "iteration") -> None:
     script.current().runtime().sample(mark)
 
 
+def synchronize() -> None:
+    """Waits until the device has done all that it was given."""
+    script.current().runtime().device.synchronize()
+
+
 def empty_cache() -> None:
     """Empties the device's cache, and records what that gave back."""
     runtime = script.current().runtime()

@@ -1,3 +1,5 @@
+mod trials;
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
@@ -9,8 +11,10 @@ use crate::catalogue;
 use crate::status::Status;
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Nothing from the report is run.\n\nExamples:\n  faultline new my-bug\n  \
-    faultline new masked-nan --from-issue https://github.com/pytorch/pytorch/issues/127055")]
+#[command(
+    after_help = "Nothing from the report is run, unless you pass --run.\n\nExamples:\n  faultline new my-bug\n  \
+    faultline new masked-nan --from-issue https://github.com/pytorch/pytorch/issues/127055 --run"
+)]
 pub struct Args {
     /// Lower-case letters, digits and hyphens
     #[arg(value_parser = name)]
@@ -18,6 +22,10 @@ pub struct Args {
     /// A GitHub issue or pull request, or a file that holds a report
     #[arg(long, value_name = "URL|FILE")]
     from_issue: Option<String>,
+    /// Show the report's code, run it on the report's release and on the newest, and write the outcome into the draft.
+    /// It is a stranger's code, and runs with your rights
+    #[arg(long, requires = "from_issue")]
+    run: bool,
     /// The folder to write to
     #[arg(long, value_name = "DIR", default_value_os_t = crate::project::scenarios())]
     out: PathBuf,
@@ -62,6 +70,9 @@ pub fn main(args: &Args) -> anyhow::Result<Status> {
     written.with_context(|| format!("cannot write {}; choose another folder with --out", path.display()))?;
     crate::print(&format!("{}\n", path.display()));
     draft.todo.iter().for_each(|item| say!("TODO {item}"));
+    if args.run {
+        return trials::run(&draft, &path);
+    }
     say!("Then: faultline run {}", path.display());
     Ok(Status::AsExpected)
 }

@@ -1,0 +1,99 @@
+//! What a report's code needs to run here, and to say whether the bug is there.
+
+use regex_lite::Captures;
+
+use super::python::{self, Names};
+use crate::pattern;
+
+/// The names that mean the same in every report.
+const IMPORTS: &[(&str, &str)] = &[
+    ("copy", "import copy"),
+    ("functools", "import functools"),
+    ("gc", "import gc"),
+    ("itertools", "import itertools"),
+    ("math", "import math"),
+    ("os", "import os"),
+    ("random", "import random"),
+    ("sys", "import sys"),
+    ("time", "import time"),
+    ("deepcopy", "from copy import deepcopy"),
+    ("partial", "from functools import partial"),
+    ("faultline", "import faultline"),
+    ("mx", "import mlx.core as mx"),
+    ("np", "import numpy as np"),
+    ("numpy", "import numpy"),
+    ("onnx", "import onnx"),
+    ("ort", "import onnxruntime as ort"),
+    ("ov", "import openvino as ov"),
+    ("torch", "import torch"),
+    ("F", "import torch.nn.functional as F"),
+    ("nn", "from torch import nn"),
+    ("optim", "from torch import optim"),
+    ("tensor", "from torch import tensor"),
+    ("Tensor", "from torch import Tensor"),
+    ("Variable", "from torch.autograd import Variable"),
+    ("gradcheck", "from torch.autograd import gradcheck"),
+];
+
+/// What nothing defines, and no import is known for.
+pub fn unknown_names(source: &str) -> Vec<String> {
+    let has_all = pattern(r"import \*").is_match(source);
+    let is_unknown = |name: &String| !has_all && IMPORTS.iter().all(|(known, _)| known != name);
+    Names::of(source).needed.into_iter().filter(is_unknown).collect()
+}
+
+pub fn missing_imports(source: &str) -> String {
+    let needed = Names::of(source).needed;
+    IMPORTS.iter().filter(|(name, _)| needed.contains(*name)).map(|(_, line)| format!("{line}\n")).collect()
+}
+
+/// With the device of the run wherever it names a GPU. The CPU stays, as the side to compare with.
+pub fn on_any_device(source: &str) -> String {
+    let changes = [
+        (r#"["'](?:cuda|mps|xpu)(?::0)?["']"#, "faultline.device().type"),
+        (r"\.(?:cuda|xpu)\(0?\)", ".to(faultline.device())"),
+        (r"\btorch_directml\.device\(0?\)", "faultline.device()"),
+        (r"\btorch\.(?:backends\.)?(?:cuda|mps|xpu)\.is_(?:available|built)\(\)", "True"),
+        (r"\btorch\.(?:cuda|mps|xpu)\.synchronize\(\)", "faultline.synchronize()"),
+        (r"\btorch\.(?:cuda|mps|xpu)\.empty_cache\(\)", "faultline.empty_cache()"),
+        (r"\bimport torch_directml\b", "pass"),
+    ];
+    changes.into_iter().fold(source.to_owned(), |source, (old, new)| {
+        let masked = python::masked(&source);
+        let in_code = |found: &Captures| {
+            let is_code = found.get(0).is_some_and(|own| !masked[own.start()..].starts_with(' '));
+            if is_code { new } else { &found[0] }.to_owned()
+        };
+        pattern(old).replace_all(&source, in_code).into_owned()
+    })
+}
+
+/// Whether it fails by itself on a wrong value. To ask for a device, a dtype or a shape is no such check.
+pub fn asserts(source: &str) -> bool {
+    let (check, set_up) = (
+        pattern(r"(^|[\s.;:])(assert(\b|_|[A-Z])|gradcheck\(|gradgradcheck\()"),
+        pattern(r"^\s*assert (True\b|.*(is_available|is_contiguous|is_cuda|__version__))|raise_exception"),
+    );
+    let masked = python::masked(source);
+    python::statements(&masked)
+        .into_iter()
+        .any(|own| check.is_match(&masked[own.clone()]) && !set_up.is_match(&masked[own]))
+}
+
+/// Whether it may swallow the very exception that the report is about.
+pub fn catches(source: &str) -> bool {
+    let masked = python::masked(source);
+    pattern(r"(?m)^\s*except\b").is_match(&masked) && !pattern(r"(?m)^\s*raise\b").is_match(&masked)
+}
+
+/// With all that follows its imports under the tracer.
+pub fn traced(source: &str) -> String {
+    let (masked, import) = (python::masked(source), pattern(r"^((import|from) |\s*$)"));
+    let work = python::statements(&masked).into_iter().find(|own| !import.is_match(&masked[own.clone()]));
+    let (imports, work) = source.split_at(work.map_or(source.len(), |own| own.start));
+    format!(
+        "{}\n\nwith faultline.trace({{}}):\n{}",
+        imports.trim_end(),
+        python::indented(if work.is_empty() { "pass\n" } else { work })
+    )
+}

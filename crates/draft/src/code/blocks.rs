@@ -1,0 +1,123 @@
+//! A report's blocks of Python, without the prompts and the output that were pasted with them.
+
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
+
+use super::python;
+use crate::pattern;
+
+pub const IMPORT: &str =
+    r"(?m)^\s*(import [\w.]+( as \w+)?(, ?[\w.]+( as \w+)?)*\s*(#.*)?$|from [\w.]+ import )";
+const PROMPT: &str = r"(?m)^\s*(>>>|In \[\d+\]:) ";
+const RAISED: &str = r"(?m)^\s*(Traceback \(most recent|[\w.]*(Error|Exception): |Segmentation fault|Floating point exception)";
+
+#[derive(Debug)]
+pub struct Block {
+    pub source: String,
+    /// The paragraph before it, and the comment that it starts with.
+    pub introduction: String,
+    /// A traceback or a crash is pasted into it, or right after it.
+    pub fails: bool,
+}
+
+/// Whether a masked statement at the margin is something that a program or a shell printed.
+fn is_output(text: &str) -> bool {
+    let printed = r"^([$%!<>]|---|===|[\w.]*\b(tensor|array|Size)\(\[?[-\[\dnTFi].*\)\s*$|[-\[(]*\d|(True|False|nan|inf)\s*$)";
+    let is_own_call = text.starts_with(char::is_alphabetic)
+        && text.split('(').next().is_some_and(|name| name.contains('.') && name != "torch.Size");
+    let labelled =
+        pattern(r"^([\w.\[\]]+):( |\s*$)").captures(text).is_some_and(|found| !python::is_keyword(&found[1]))
+            && !pattern(r"^\w+: [\w.\[\], |]+ = ").is_match(text);
+    let prose = pattern(r"^\[?(\w+)\]? +([\w(-]\w*)").captures(text).is_some_and(|found| {
+        !python::is_keyword(&found[1])
+            && !python::is_keyword(&found[2])
+            && (found[2].starts_with(char::is_alphanumeric) || found[1].starts_with(char::is_uppercase))
+    });
+    (pattern(&format!("(?s){printed}")).is_match(text) && !is_own_call) || labelled || prose
+}
+
+fn tidy(block: &str) -> String {
+    let text = if pattern(PROMPT).is_match(block) {
+        let typed = pattern(r"^\s*(?:>>>|\.\.\.+:?|In \[\d+\]:)(?: (.*))?$");
+        block
+            .lines()
+            .filter_map(|line| {
+                Some(format!("{}\n", typed.captures(line)?.get(1).map_or("", |own| own.as_str())))
+            })
+            .collect()
+    } else {
+        block.replace('\u{a0}', " ")
+    };
+    let text = textwrap::dedent(&text);
+    let text = &text[..pattern(r"(?m)^Traceback \(most recent")
+        .find(&python::masked(&text))
+        .map_or(text.len(), |own| own.start())];
+    let (masked, mut is_dropped) = (python::masked(text), false);
+    let kept = python::statements(&masked).into_iter().filter(|range| {
+        if !masked[range.clone()].starts_with(char::is_whitespace) {
+            is_dropped = is_output(&masked[range.clone()]);
+        }
+        !is_dropped
+    });
+    kept.map(|range| &text[range]).collect::<String>().trim_start_matches('\n').trim_end().to_owned() + "\n"
+}
+
+fn is_python(language: &str, block: &str, source: &str) -> bool {
+    let others = "c cc cpp c++ cuda cu diff patch json yaml toml rust metal llvm mlir ir";
+    let is_output = pattern(r#"(?m)^\s*File ".*", line \d|^PyTorch version:|^#include|;$"#).is_match(source)
+        || block.contains("Collecting environment");
+    let masked = python::masked(source);
+    !others.split(' ').any(|own| own == language)
+        && !is_output
+        && (pattern(IMPORT).is_match(&masked)
+            || pattern(r"(?m)^(def |class |assert |[\w., ]+ = \S|[\w.]+\()").is_match(&masked))
+}
+
+/// The Python among the fenced blocks.
+pub fn of(text: &str) -> Vec<Block> {
+    // Reports put fences straight after `<details>` or under a deep indent, where Markdown sees none.
+    let text = pattern(r"(?m)^[ \t]*(```|~~~)").replace_all(text, "\n$1");
+    let (mut all, mut said, mut open) = (Vec::<(String, String, String)>::new(), String::new(), false);
+    for event in Parser::new(&text) {
+        match event {
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
+                all.push((language.trim().to_lowercase(), std::mem::take(&mut said), String::new()));
+                open = true;
+            }
+            Event::End(TagEnd::CodeBlock) => open = false,
+            Event::Start(Tag::Paragraph | Tag::Heading { .. } | Tag::Item) => said.clear(),
+            Event::Text(part) if open && let Some((_, _, block)) = all.last_mut() => block.push_str(&part),
+            Event::Text(part) | Event::Code(part) => said.push_str(&part),
+            Event::SoftBreak => said.push(' '),
+            _ => {}
+        }
+    }
+    let block = |(at, (language, said, block)): (usize, &(String, String, String))| {
+        let source = Some(tidy(block)).filter(|source| is_python(language, block, source))?;
+        let next = all.get(at + 1).map(|(_, _, next)| next).filter(|next| !pattern(IMPORT).is_match(next));
+        let comment = source.lines().next().filter(|line| line.starts_with('#')).unwrap_or_default();
+        let fails = [block].into_iter().chain(next).any(|own| pattern(RAISED).is_match(own));
+        Some(Block { introduction: format!("{said} {comment}"), fails, source })
+    };
+    all.iter().enumerate().filter_map(block).collect()
+}
+
+/// The code in text that was copied from a page. That has no fences, and may have a table's bars between its lines.
+pub fn unfenced(text: &str) -> Option<String> {
+    // An assignment, a call, a keyword, a comment, or the end of a bracket.
+    let statement = pattern(
+        r#"^\s*(#|[)\]}]|@\w|[\w.,\[\]"' ()]+ ?[-+*/]?= ?\S|[\w.\[\]]+\(|(if|elif|for|while|with|def|class|except) .*:$|(else|try|finally):|(return|del|assert|raise|pass|import|from)\b)"#,
+    );
+    let import = pattern(IMPORT);
+    let lines = text
+        .lines()
+        .map(|line| line.trim_end().trim_end_matches('|').trim_end())
+        .skip_while(|line| !import.is_match(line));
+    let lines: Vec<&str> =
+        lines.filter(|line| !line.is_empty()).take_while(|line| statement.is_match(line)).collect();
+    // The next heading may be stuck to its last bracket.
+    let source = lines.join("\n");
+    let source = Some(source.trim_end_matches(char::is_alphabetic))
+        .filter(|cut| cut.ends_with(')'))
+        .unwrap_or(&source);
+    (lines.len() > 1).then(|| format!("{source}\n"))
+}
