@@ -41,9 +41,11 @@ pub fn untried(scenario: &Scenario, rows: &[Row]) -> Option<(Standalone, String)
         })
     };
     let claims = scenario.claims(Setting::new(dtype, profile, Kinship::Original));
+    let is_one_of_several = claims.len() > 1;
     claims.into_iter().filter(has_failed).filter(needs_no_run).find_map(|claim| {
         let in_dtype = dtype.map(|dtype| format!(" in {dtype}")).unwrap_or_default();
-        let words = format!("`{}` on {backend}{in_dtype}", claim.name);
+        let name = if is_one_of_several { format!("`{}` ", claim.name) } else { String::new() };
+        let words = format!("{name}on {backend}{in_dtype}");
         let mut subject = Subject::new(scenario, vec![claim], backend, dtype, 0);
         for case in shown.iter().flat_map(|row| &row.cases).filter(|case| case.role == Role::Trigger) {
             subject.damage.extend(case.damage.clone().map(|damage| (case.claim.clone(), damage)));

@@ -166,7 +166,7 @@ fn a_crash_ends_no_hunt_and_each_fault_is_reported_once() {
     assert_eq!(desk.run("check").exits(1).out.matches("its case file is").count(), 2);
     desk.run("site --out site").exits(0);
     let page = std::fs::read_to_string(desk.path("site/sweeps.html")).unwrap();
-    assert!(page.contains(">floor</th>") && page.contains("neg crashes") && page.contains("Not run"));
+    assert!(page.contains(">floor</th>") && page.contains("neg crashes") && page.contains(">Fails</a>"));
     assert!(desk.run("report").exits(0).out.contains("faults"));
 }
 
