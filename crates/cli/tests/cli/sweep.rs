@@ -26,7 +26,10 @@ fn lines(ran: &Ran) -> (Vec<Finding>, Sweep) {
 fn the_oracle_agrees_with_every_backend_on_every_op() {
     let generator = Generator::new(7, &[], &[DType::F32]);
     let all = faultline_sweep::ops().len();
-    for (backend, least) in [(Backend::TorchCpu, all), (Backend::CandleCpu, 64)] {
+    let runtimes =
+        [("onnxruntime:cpu", 76), ("mlx:cpu", 70)].map(|(name, least)| (name.parse().unwrap(), least));
+    let runtimes = runtimes.into_iter().filter(|_| cfg!(target_os = "linux"));
+    for (backend, least) in [(Backend::TorchCpu, all), (Backend::CandleCpu, 64)].into_iter().chain(runtimes) {
         let options = faultline_runner::Options::new(crate::support::FAULTLINE.into());
         let mut runner =
             faultline_runner::Runner::open(options, std::rc::Rc::new(faultline_runner::Silent)).unwrap();
@@ -116,6 +119,13 @@ fn faults_of_ops_that_are_not_portable_are_found_in_their_phase_and_healthy_ones
     assert!(findings.iter().any(|own| own.name == "torch-cpu-sinh-backward-wrong-cotangent"), "{findings:?}");
     let hypot = findings.iter().find(|own| own.name == "torch-cpu-hypot-wrong").unwrap();
     assert!(hypot.dtype == DType::Bf16 && hypot.source.contains("[[control]]"), "{hypot:?}");
+    assert!(
+        hypot.steps[0].starts_with("a: bf16 [") && hypot.steps[2] == "result = torch.hypot(a, b)",
+        "{hypot:?}"
+    );
+    let (got, wanted) =
+        hypot.example.as_ref().unwrap().split_once(" is ").unwrap().1.split_once(", and should be ").unwrap();
+    assert!((got.parse::<f64>().unwrap() / wanted.parse::<f64>().unwrap() - 2.0).abs() < 0.05, "{hypot:?}");
     desk.run(&format!("run {}", hypot.file)).exits(0);
 
     let checked =
@@ -130,6 +140,17 @@ fn faults_of_ops_that_are_not_portable_are_found_in_their_phase_and_healthy_ones
         (checked("empty_like", Phase::Forward), &*sweep.untried["randn"]),
         (0, "it draws random numbers")
     );
+}
+
+#[test]
+fn a_wrong_second_derivative_is_found_and_named_ops_get_like_shares() {
+    let flags = "--op cosh,exp,sinc,gcd --gradients --programs 700";
+    let (findings, sweep) = lines(&planted(&Desk::new(), "second-derivative", flags).exits(1));
+    let titles = Vec::from_iter(findings.iter().filter(|own| own.op == "cosh").map(|own| &*own.summary));
+    assert_eq!(titles, ["the second derivative of cosh is wrong"]);
+    let checked = |op: &str| sweep.total(|own| if own.op == op { own.checked } else { 0 });
+    assert!(2 * checked("exp") < sweep.total(|own| own.checked), "{sweep:?}");
+    assert_eq!(sweep.untried["gcd"], "it has none of this sweep's dtypes");
 }
 
 #[test]
