@@ -91,7 +91,7 @@ def is_the_truth(named: dict[str, Any]) -> bool:
     if named.keys() != {"actual", "truth", "modelled"} or not actual.numel():
         return False
     if not is_inexact(actual):
-        return actual.dtype == truth.dtype and torch.equal(actual, truth)
+        return bool(actual.dtype == truth.dtype and torch.equal(actual, truth))
     is_finer = truth.dtype == widest(actual.dtype) and actual.element_size() > 1
     return is_finer and torch.equal(reals(actual), reals(truth.to(actual.dtype))) and is_finite(actual)
 

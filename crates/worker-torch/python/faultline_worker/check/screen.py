@@ -63,9 +63,13 @@ def ruling(found: list[Evidence]) -> int:
 def rule(runtime: Runtime, all_done: list[Done]) -> tuple[int, bool]:
     """With whether the ruling is on a derivative."""
     calls = [done for done in all_done if done.step.name not in (*SOURCES, *TRACKS, *DERIVES, "view")]
-    found = [own for done in calls for own in evidence(runtime, done)]
-    if all_done[-1].step.name not in DERIVES or ruling(found) >= WRONG:
+    each = [evidence(runtime, done) for done in calls]
+    found = [own for one in each for own in one]
+    if ruling(found) >= WRONG:
         return ruling(found), False
+    if all_done[-1].step.name not in DERIVES:
+        # A call that only prepares an argument says nothing of the last one.
+        return ruling(each[-1] if ruling(found) == RIGHT else found), False
     if any(own.ruling != "right" and own.doubt != SAME_KERNEL for own in found):
         return NOT_CHECKED, True
     return ruling(evidence(runtime, all_done[-1])), True
