@@ -14,6 +14,7 @@ pub fn scenario() -> Scenario {
         "candle's softmax adds up half-precision values in half precision, at any size; see narrow-sums";
     let torchvulkan =
         Stack::on(&["torch:vulkan".parse().expect("a well-formed name")]).with("torchvulkan", "==0.2.1");
+    let mlx = Stack::on(&["mlx:cpu".parse().expect("a well-formed name")]).with("mlx", "==0.32.5");
     let rounded_logarithm =
         "torchvulkan's softmax is the exp of a log_softmax that is rounded to f16, at any size";
     Scenario::new(
@@ -30,6 +31,13 @@ pub fn scenario() -> Scenario {
     .expect(Expectation::passes(arc().with(ipex, ">=2.1.20"), "its reporter saw it fixed in IPEX 2.1.20"))
     .expect(
         Expectation::fails(Stack::on(&[Backend::CandleCpu]).with("candle", "==0.11.1"), narrow_sums)
+            .claims(&["bmm", "sliced"])
+            .cases(&["1024x1024", "1080x1080"])
+            .dtypes(HALF)
+            .symptom(Outcome::Wrong),
+    )
+    .expect(
+        Expectation::fails(mlx, "MLX's softmax on the CPU sums in half precision; see mlx-half-softmax")
             .claims(&["bmm", "sliced"])
             .cases(&["1024x1024", "1080x1080"])
             .dtypes(HALF)
