@@ -139,11 +139,17 @@ fn slow_need(scenario: &Scenario) -> Option<&'static str> {
     })
 }
 
-/// A plain run downloads no model, and spares the corpus's slow imports and slow cases.
+/// A plain run downloads no model, and spares the corpus's slow imports and slow cases, and a CPU its GPU bugs.
 pub fn spare_installs(selections: &mut [Selection], pinned: &[String]) {
     let (corpus, trained) = (faultline_corpus::scenarios(), faultline_trained_weights::scenario().name);
     let usual: Vec<String> = crates().into_iter().flat_map(|scenario| scenario.packages).collect();
-    for Selection { scenario, held_back, .. } in selections {
+    for Selection { scenario, held_back, held_back_off_gpus, .. } in selections {
+        let reported = scenario.original.backends();
+        let is_a_gpus = !reported.is_empty() && reported.iter().all(|own| own.device() != "cpu");
+        if is_a_gpus && scenario.seen.is_none() && corpus.iter().any(|known| known.name == scenario.name) {
+            *held_back_off_gpus =
+                Some(format!("it is known on GPUs alone, so {}", faultline_record::HELD_BACK));
+        }
         let extra =
             scenario.packages.iter().find(|package| !usual.contains(package) && !pinned.contains(package));
         let needs = match extra.map(String::as_str).or_else(|| slow_need(scenario)) {

@@ -44,23 +44,23 @@ struct Cli {
 enum Command {
     /// Say within a minute which dtypes can be trusted on this machine's GPU, and how fast they are
     Checkup(checkup::Args),
-    /// Run scenarios on each backend and dtype, record the results, and print the verdicts
+    /// Try known bugs, or your own checks, on each backend and dtype, and record the results
     Run(run::Args),
-    /// List the scenarios and their claims
+    /// List the scenarios: the known bugs, and your own checks
     List(list::Args),
     /// Say which backends are ready, and how to mend the others
     Doctor(doctor::Args),
-    /// Print the latest verdict of every cell in the recorded results
+    /// Print the latest recorded result of each scenario, by backend and dtype
     Report(report::Args),
     /// Put two runs, machines, backends or package versions side by side
     Compare(compare::Args),
-    /// Find changed verdicts, and steps in it/s and peak memory; exit with 1 if any alerts
+    /// Say what broke, got slower or grew in the recorded results; exit with 1 if anything did
     Check(check::Args),
     /// Run your project's checks on two of its revisions; exit with 1 if the newer fails, is slower or is larger
     Gate(gate::Args),
     /// Write the results as a static site
     Site(site::Args),
-    /// Draft a scenario, from a GitHub issue or from nothing
+    /// Write a new check, from a bug report or from a template
     New(new::Args),
     /// Find the release of a Python package, or the commit of your project, in which a bug came or went
     Bisect(bisect::Args),
@@ -72,7 +72,7 @@ enum Command {
     Bench(bench::Args),
     /// Name the op at which a PyTorch program or an ONNX model goes wrong
     Diagnose(diagnose::Args),
-    /// Run any program, and say whether its memory is flat, a bounded cache, a leak or a spill
+    /// Run any program, and say whether its memory leaks
     Watch(watch::Args),
     /// Check a file that `checkup --share` wrote, before it joins the results
     Validate(validate::Args),

@@ -1,6 +1,6 @@
 use faultline_runner::RunError;
 
-pub const HELP: &str = "Examples:\n  faultline checkup\n  faultline diagnose -- python app.py\n  faultline run\n  faultline help run\n\nExit status: 0 as expected; 1 news (a new failure, an unexpected pass, a regression); 2 bad usage or input; \
+pub const HELP: &str = "Examples:\n  faultline checkup\n  faultline diagnose -- python app.py\n  faultline run\n  faultline help run\n\nExit status: 0 nothing unexpected; 1 a new failure, an unexpected pass or a regression; 2 bad usage or input; \
     3 nothing could run, or a backend named with --backend is missing.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -62,8 +62,9 @@ pub fn verdict(row: &Row) -> String {
 pub fn kinship(row: &Row) -> String {
     match (row.cell.verdict, row.cell.kinship) {
         (Verdict::NotRun, _) => NOTHING.into(),
-        (_, Kinship::Original) if row.cell.unproven => "original, unproven".into(),
-        (_, kinship) => kinship.to_string(),
+        (_, Kinship::Original) if row.cell.unproven => "same, unproven".into(),
+        (_, Kinship::Original) => "same".into(),
+        (_, Kinship::Analogue) => "other".into(),
     }
 }
 
@@ -82,7 +83,7 @@ pub fn its_per_sec(row: &Row, case: &Case) -> Option<String> {
 }
 
 pub const COLUMNS: [&str; 8] =
-    ["scenario", "backend", "dtype", "verdict", "kinship", "it/s", "peak", "failed"];
+    ["scenario", "backend", "dtype", "verdict", "device", "it/s", "peak", "failed"];
 
 /// A row under [`COLUMNS`].
 pub fn columns(matrix: &Matrix, row: &Row) -> [String; 8] {
@@ -257,9 +258,10 @@ pub fn headline(matrix: &Matrix) -> String {
     )
 }
 
-pub const LEGEND: &str = "it/s and peak are those of the trigger that decided the verdict; ~ marks a rate from an overloaded machine. Where \
-    a trigger is repeated, `failed` counts its wrong results. (sw) is a software adapter. A clean analogue does not mean that the original is \
-    fixed, and nor does a clean original that is unproven.";
+pub const LEGEND: &str = "`device` says whether this is the same kind of device as in the bug's report. A pass on an `other` one does \
+    not show that the bug is fixed. Nor does an `unproven` pass: that check has never been seen to find the bug. it/s and peak memory are those \
+    of the case that decided the verdict, and `failed` counts its wrong results if it was repeated. ~ marks a rate from a busy machine, and (sw) a \
+    GPU that is emulated in software.";
 
 pub fn title(matrix: &Matrix, row: &Row) -> String {
     format!("{} on {}, {}", scenario(row), matrix.place(row), row.cell.dtype)

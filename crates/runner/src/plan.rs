@@ -36,11 +36,13 @@ pub struct Selection {
     pub claims: Vec<String>,
     /// Why its cells are recorded as not run, if they are.
     pub held_back: Option<String>,
+    /// The same, for its cells on a CPU or a software adapter.
+    pub held_back_off_gpus: Option<String>,
 }
 
 impl From<Scenario> for Selection {
     fn from(scenario: Scenario) -> Self {
-        Self { scenario, claims: Vec::new(), held_back: None }
+        Self { scenario, claims: Vec::new(), held_back: None, held_back_off_gpus: None }
     }
 }
 
@@ -55,11 +57,7 @@ impl Selection {
         let named = matching_names(name, scenarios.iter().map(|scenario| &*scenario.name))?;
         let claims: Vec<String> =
             [usual_spelling(claim)].into_iter().filter(|claim| !claim.is_empty()).collect();
-        let select = |scenario: &Scenario| Self {
-            scenario: scenario.clone(),
-            claims: claims.clone(),
-            held_back: None,
-        };
+        let select = |scenario: &Scenario| Self { claims: claims.clone(), ..Self::from(scenario.clone()) };
         let mut found: Vec<Self> =
             scenarios.iter().filter(|scenario| named.contains(&&*scenario.name)).map(select).collect();
         let names = |found: &Self| found.scenario.all_claims().into_iter().map(|claim| claim.name);

@@ -108,9 +108,11 @@ pub fn run(runner: &mut Runner, request: &Request) -> Result<Summary, RunError> 
             }
         };
         for target in targets {
+            let is_no_gpu = backend.device() == "cpu" || target.device.software;
+            let off_gpus = selection.held_back_off_gpus.as_ref().filter(|_| is_no_gpu);
             let equipped = match dtype.filter(|&dtype| !target.device.has_dtype(dtype)) {
                 Some(dtype) => Err(format!("it has no {dtype} on this device")),
-                None => match &selection.held_back {
+                None => match selection.held_back.as_ref().or(off_gpus) {
                     Some(why) => Err(why.clone()),
                     None => runner.with_packages(target, &scenario.packages)?,
                 },

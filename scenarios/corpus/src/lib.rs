@@ -8,13 +8,16 @@ static SWEPT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/swept");
 
 fn load(folder: &Dir<'_>) -> Vec<Scenario> {
     let parse = |file: &File<'_>| {
-        let name = file.path().to_string_lossy();
+        let name = file.path().file_name()?.to_string_lossy();
         (!name.starts_with('.') && (name.ends_with(".toml") || name.ends_with(".py"))).then(|| {
             let text = file.contents_utf8().unwrap_or_else(|| panic!("{name} is not UTF-8"));
             faultline_casefile::parse(&name, text).unwrap_or_else(|error| panic!("{error}"))
         })
     };
-    folder.files().filter_map(parse).collect()
+    let files = folder.dirs().flat_map(Dir::files).chain(folder.files());
+    let mut all = Vec::from_iter(files.filter_map(parse));
+    all.sort_by(|one, other| one.name.cmp(&other.name));
+    all
 }
 
 /// The bugs that have a public report.

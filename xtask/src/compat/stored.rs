@@ -20,7 +20,12 @@ pub fn json_lines(text: &str) -> Outcome<Vec<Value>> {
 fn files(folder: &Path, extensions: &[&str]) -> Vec<PathBuf> {
     let wanted =
         |path: &PathBuf| extensions.iter().any(|end| path.extension().is_some_and(|own| own == *end));
-    entries(folder).into_iter().filter(wanted).collect()
+    let within = |path: PathBuf| if path.is_dir() { entries(&path) } else { vec![path] };
+    // The corpus has a folder for each framework.
+    let all = entries(folder)
+        .into_iter()
+        .flat_map(|path| if folder.ends_with("cases") { within(path) } else { vec![path] });
+    all.filter(wanted).collect()
 }
 
 /// Each results folder with its name: the committed one, and one for each frozen sample.

@@ -32,7 +32,7 @@ pub struct Args {
     /// Real weights for the pipelines: a diffusers model's ID or folder. Kandinsky takes two [default: random weights]
     #[arg(long = "model", value_name = "ID|DIR", value_parser = args::model)]
     models: Vec<String>,
-    /// Run the Kth of N shares of the cells
+    /// Split the work into N parts, and run part K
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
     /// The seed of the inputs [default: a new one]
@@ -45,7 +45,7 @@ pub struct Args {
     recording: Recording,
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
-    /// Print every cell, finding and case, as is done when one scenario runs
+    /// Print every result in full, as is done when one scenario runs
     #[arg(long)]
     details: bool,
 }

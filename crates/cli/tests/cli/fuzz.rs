@@ -60,8 +60,11 @@ fn damaged(samples: Vec<String>) -> impl Strategy<Value = String> {
 
 fn files(folder: &str) -> Vec<String> {
     let entries = std::fs::read_dir(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
-    let mut texts: Vec<String> =
-        entries.filter_map(|entry| std::fs::read_to_string(entry.unwrap().path()).ok()).collect();
+    let read = |path: std::path::PathBuf| match path.is_dir() {
+        true => files(path.to_str().unwrap()),
+        false => Vec::from_iter(std::fs::read_to_string(path)),
+    };
+    let mut texts: Vec<String> = entries.flat_map(|entry| read(entry.unwrap().path())).collect();
     texts.sort();
     texts
 }

@@ -9,7 +9,7 @@ use tabled::settings::object::Columns;
 use tabled::settings::{Alignment, Padding, Style};
 
 use crate::changes::Findings;
-use crate::words::{self, or_nothing, plain, title};
+use crate::words::{self, plain, title};
 use crate::{Matrix, Row};
 
 pub(super) const WIDTH: usize = 100;
@@ -78,13 +78,12 @@ pub fn render(matrix: &Matrix, details: bool) -> String {
 
 fn cases(row: &Row) -> String {
     let line = |case: &faultline_record::Case| {
-        let figures = format!(
-            "{} it/s, peak {}",
-            or_nothing(words::its_per_sec(row, case)),
-            or_nothing(case.peak_bytes)
-        );
+        let rate = words::its_per_sec(row, case).map(|its| format!("; {its} it/s"));
+        let figures =
+            String::from_iter(rate.into_iter().chain(case.peak_bytes.map(|peak| format!("; peak {peak}"))));
         let what = match &case.workaround {
             Some(did) => words::workaround(row, case, did),
+            None if case.case == case.role.to_string() => format!("{}: {}", case.role, words::outcome(case)),
             None => format!("{} `{}`: {}", case.role, case.case, words::outcome(case)),
         };
         let detail = words::detail(case);
@@ -99,7 +98,8 @@ fn cases(row: &Row) -> String {
         } else {
             format!("; {detail}")
         };
-        paragraph(4, &format!("{}: {what}; {figures}{detail}", case.claim))
+        let claim = if row.cell.claims.len() == 1 { String::new() } else { format!("{}: ", case.claim) };
+        paragraph(4, &format!("{claim}{what}{figures}{detail}"))
     };
     row.cases.iter().filter(|case| case.outcome.ran() || case.not_checked).map(line).collect()
 }
