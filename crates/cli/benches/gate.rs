@@ -1,5 +1,5 @@
 //! How often `gate` fails the example app for each of four faults and for none, and whether `bisect --commits` finds them.
-//! `cargo xtask bench gate [TRIALS] [faults] [unchanged] [bisect]`
+//! `cargo xtask bench gate [TRIALS] [faults] [unchanged] [bisect] [only=FAULT]`
 
 mod support;
 
@@ -75,6 +75,8 @@ fn tell(name: &str, gates: &[Gate], is_right: impl Fn(&Gate) -> bool) {
 fn main() {
     let parts = ["faults", "unchanged", "bisect"].map(|part| std::env::args().any(|word| word == part));
     let [with_faults, unchanged, bisect] = parts.map(|named| named || parts == [false; 3]);
+    let only = std::env::args().find_map(|word| Some(word.strip_prefix("only=")?.to_owned()));
+    let is_chosen = |name| only.as_ref().is_none_or(|only| only == name);
     let (folder, trials) = (tempfile::tempdir().unwrap(), support::argument().unwrap_or(10));
     let (example, app) = (concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/studio/."), folder.path());
     duct::cmd!("cp", "-R", example, app).run().unwrap();
@@ -86,7 +88,7 @@ fn main() {
         .into_iter()
         .find_map(|line| if let Line::Case(case) = line { case.peak_bytes } else { None });
     for (at, (name, (what, words), old, new)) in faults(peak.unwrap().0).into_iter().enumerate() {
-        if with_faults {
+        if with_faults && is_chosen(name) {
             git(app, &format!("checkout --quiet --detach {base}"));
             let head = commit(app, |text| text.replace(old, &new));
             let has_reason = |gate: &Gate| {
@@ -96,7 +98,7 @@ fn main() {
             };
             tell(name, &Vec::from_iter((0..trials).map(|_| gate(app, &base, &head))), has_reason);
         }
-        if bisect {
+        if bisect && is_chosen(name) {
             git(app, &format!("checkout --quiet --detach {base}"));
             let (culprit, start) = (3 + 3 * at, Instant::now());
             let change = |number| {

@@ -61,13 +61,12 @@ fn main() {
             runner.options.threads = Some(threads);
             for (work, sizes) in work().iter().zip(series) {
                 for (times, points) in [17, 20].into_iter().zip(sizes) {
-                    points.push(loop {
-                        let case = support::trigger(runner, target, &claim(work, times));
-                        match case.its_per_sec.zip(case.timings.first().and_then(|own| own.yardsticks)) {
-                            Some((its, yardsticks)) => break (its, 1.0 / yardsticks, case.load),
-                            None => eprintln!("no figure, so it runs again: {case:?}"),
-                        }
-                    });
+                    let case = support::trigger(runner, target, &claim(work, times));
+                    points.push((
+                        case.its_per_sec.unwrap(),
+                        1.0 / case.timings[0].yardsticks.unwrap(),
+                        case.load,
+                    ));
                 }
             }
         }

@@ -35,6 +35,12 @@ pub fn all(strict: bool) -> anyhow::Result<Vec<Scenario>> {
 
 fn with_those_in(folder: &Path, mut scenarios: Vec<Scenario>, strict: bool) -> anyhow::Result<Vec<Scenario>> {
     let is_alone = crate::project::current()?.is_some_and(|project| !project.builtin);
+    if is_alone && !folder.is_dir() {
+        say!(
+            "warning: there is no folder {}; `scenarios` in the project file names the folder of your checks",
+            folder.display()
+        );
+    }
     for (path, loaded) in faultline_casefile::discover(folder) {
         // A project's check may have the name of a scenario that it does not run.
         if let Some(own) = loaded.as_ref().ok().filter(|_| is_alone) {

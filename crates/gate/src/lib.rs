@@ -125,6 +125,17 @@ impl Plan<'_> {
         sides: [&Revision; 2],
         checks: &Revision,
     ) -> Result<Comparison, RunError> {
+        self.compare_until(runner, sides, checks, |_| false)
+    }
+
+    /// A settled finding that `suffices` spares the others their rounds after the fewest.
+    fn compare_until(
+        &self,
+        runner: &mut Runner,
+        sides: [&Revision; 2],
+        checks: &Revision,
+        suffices: impl Fn(&Compared) -> bool,
+    ) -> Result<Comparison, RunError> {
         let (mut contests, mut comparison) = (Vec::new(), Comparison::default());
         for target in &self.targets {
             match self.contests(runner, sides, checks, target)? {
@@ -146,6 +157,10 @@ impl Plan<'_> {
                 );
                 play_round(runner, &mut contest.0)?;
             }
+            let mut weighed = open.iter().flat_map(|own| own.weigh(self.limits));
+            if weighed.any(|(own, is_open)| !is_open && suffices(&own)) {
+                break;
+            }
             open.retain_mut(|contest| contest.narrow(self.limits));
             end = end.or((round == FEWEST_ROUNDS).then(|| Instant::now() + self.budget));
         }
@@ -161,7 +176,8 @@ impl Plan<'_> {
 
     pub fn gate(&self, runner: &mut Runner, base: &Revision, head: &Revision) -> Result<Gate, RunError> {
         self.layout.give_checks(head, base).map_err(runner.scratch_error())?;
-        let Comparison { mut compared, problems, .. } = self.compare(runner, [base, head], head)?;
+        let Comparison { mut compared, problems, .. } =
+            self.compare_until(runner, [base, head], head, |own| own.standing == Standing::Regressed)?;
         compared.sort_by_key(|own| (own.standing, own.what));
         let mut gate = Gate::default();
         let has = |standing| compared.iter().any(|own| own.standing == standing);

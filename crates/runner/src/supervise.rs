@@ -145,13 +145,17 @@ impl Supervisor<'_> {
                 seen.laps.push(lap)
             }
             Event::Paced { lap, waited_ns, yardstick_ns } => {
+                // A wait just before or after the lap is counted too, so the work's own CPU time is the least that it took.
+                let threads = seen.device.as_ref().and_then(|own| own.threads).unwrap_or(1).max(1);
+                let least = lap.wall_ns.min(lap.cpu_ns.unwrap_or(0) / u64::from(threads));
+                let on_a_core = lap.wall_ns.saturating_sub(waited_ns).max(least);
                 if !lap.warm_up
                     && lap.calls > 0
                     && yardstick_ns > 0
-                    && waited_ns < lap.wall_ns
+                    && on_a_core > 0
                     && seen.laps.len() < MOST_EVENTS
                 {
-                    let pace = (lap.wall_ns - waited_ns) as f64 / lap.calls as f64 / yardstick_ns as f64;
+                    let pace = on_a_core as f64 / lap.calls as f64 / yardstick_ns as f64;
                     seen.paces.entry(lap.label.clone()).or_default().push(pace);
                 }
                 return self.take(Event::Lap(lap));
