@@ -119,6 +119,10 @@ fn graded(sheet: &Sheet, dtype: DType) -> Graded {
         graded.reasons.push(format!("all {} checks that ran were right", graded.right));
     }
     graded.reasons.extend(found.into_iter().map(|(_, reason)| reason));
+    let other = sheet.computed_in.iter().find(|(asked, _)| *asked == Some(dtype).into());
+    graded
+        .reasons
+        .extend(other.map(|(_, other)| format!("the runtime computes some or all of it in {other}")));
     graded
 }
 

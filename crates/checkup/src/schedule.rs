@@ -154,6 +154,7 @@ impl Schedule<'_> {
         let Some(case) = self.alone(standard.program.clone(), Measure::Capacity, end)? else { return Ok(()) };
         let answer = Answer::of_case(&case, self.runner.batch_timeout().as_secs_f64());
         let figure = &mut self.sheet.figures[at];
+        self.sheet.computed_in.extend(case.computed_in.map(|other| (Some(figure.dtype).into(), other)));
         figure.missing = match answer {
             Answer::Right => None,
             Answer::Wrong(_) | Answer::Inexact(_) => Some("wrong".into()),

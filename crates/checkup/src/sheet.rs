@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use faultline_record::{Backend, Device, Figure, Returned};
+use faultline_record::{Backend, Device, Figure, Precision, Returned};
 
 use crate::check::Check;
 
@@ -28,6 +28,8 @@ pub struct Sheet {
     pub confirmed: Vec<Confirmed>,
     pub figures: Vec<Figure>,
     pub memory: Option<Returned>,
+    /// Each dtype that the runtime says it computed in another, with that one.
+    pub computed_in: Vec<(Precision, Precision)>,
 }
 
 impl Sheet {
@@ -43,6 +45,7 @@ impl Sheet {
             confirmed: Vec::new(),
             figures: Vec::new(),
             memory: None,
+            computed_in: Vec::new(),
         }
     }
 

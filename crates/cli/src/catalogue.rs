@@ -98,10 +98,16 @@ pub fn select_in(folder: &Path, filters: &[String]) -> anyhow::Result<Vec<Select
                 {
                     all_of(filter.as_ref(), Vec::new())?
                 }
-                (Err(_), Some(path)) => bail!(
-                    "{0} is a draft or does not load, so it runs only as a file: name {0}",
-                    path.display()
-                ),
+                (_, Some(path))
+                    if scenarios
+                        .iter()
+                        .all(|own| own.name != *filter && own.file.as_ref() != Some(&path)) =>
+                {
+                    bail!(
+                        "{0} is a draft or does not load, so it runs only as a file: name {0}",
+                        path.display()
+                    )
+                }
                 (matched, _) => matched?,
             },
         };

@@ -112,6 +112,23 @@ impl Comparing {
         stack.open(progress, |options| options.threads = Some(self.threads))
     }
 
+    /// A sentence for each limit that the project file has raised since the revision in this folder.
+    pub fn raised_limits(&self, base: &Path) -> anyhow::Result<Vec<String>> {
+        let (now, before) = (project::current()?, faultline_project::Project::find(base).ok().flatten());
+        let limits = |own: Option<&faultline_project::Project>| {
+            [own.and_then(|own| own.slower), own.and_then(|own| own.larger)]
+                .map(|own| own.unwrap_or(USUAL_LIMIT))
+        };
+        let flags = [("slower", self.slower), ("larger", self.larger)].into_iter();
+        let all = flags.zip(limits(before.as_ref()).into_iter().zip(limits(now)));
+        let raised = all.filter(|((_, flag), (before, now))| flag.is_none() && now > before);
+        Ok(raised
+            .map(|((key, _), (before, now))| {
+                format!("The limit `{key}` was raised from {before}% to {now}%.")
+            })
+            .collect())
+    }
+
     pub fn plan<'a>(
         &self,
         layout: &'a Layout,

@@ -61,7 +61,10 @@ impl Facts {
                     (Outcome::NonFinite, r"\bnans?\b"),
                     (Outcome::Creep, r"\bleak"),
                     (Outcome::Oom, "out of memory"),
-                    (Outcome::Crash, r"segfault|segmentation fault|\bcrash|\babort"),
+                    (
+                        Outcome::Crash,
+                        r"segfault|segmentation fault|\bcrash|\babort|floating point exception|core dump|\bSIG(SEGV|FPE|BUS|ILL|ABRT)",
+                    ),
                 ];
                 words.into_iter().filter(|(_, words)| has(words)).map(|(outcome, _)| outcome).collect()
             }
@@ -87,7 +90,7 @@ fn versions(text: &str) -> BTreeMap<String, String> {
     let forms = [
         format!(r"(?i)\bpy(torch) version[^:\n]*: {VERSION}"),
         format!(r"(?i)(?:^|[\s`])({PACKAGES})`?(?:==| version: ){VERSION}"),
-        format!(r"(?i)(?:^|\s)(?:py)?({PACKAGES}) +v?{VERSION}"),
+        format!(r"(?i)(?:^|\s)(?:py)?({PACKAGES}) +(?:version:? *)?`?v?{VERSION}"),
     ];
     let mut versions = BTreeMap::new();
     for form in forms {
@@ -95,19 +98,19 @@ fn versions(text: &str) -> BTreeMap<String, String> {
             versions.entry(found[1].to_lowercase().replace('_', "-")).or_insert(found[2].to_owned());
         }
     }
+    // Only torch's versions end like this.
+    if let Some(found) = pattern(&format!(r"{VERSION}\+(?:cpu|cu\d+|rocm|xpu)")).captures(text) {
+        versions.entry("torch".into()).or_insert(found[1].to_owned());
+    }
     versions
 }
 
 fn signature(text: &str) -> Option<String> {
-    let raised = pattern(r"(?m)^\s*(?:E\s+)?(?:\w+\.)*([A-Z]\w*(?:Error|Exception)): (.+)$");
+    let raised = pattern(r"(?m)(?:^\s*(?:E\s+)?|`)(?:\w+\.)*([A-Z]\w*(?:Error|Exception)): ([^`\n]+)");
     let found = raised.captures(&text[text.find("Traceback (most recent").unwrap_or(0)..])?;
-    let words = found[2]
-        .split(|c: char| c.is_ascii_digit() || "([/\\".contains(c))
-        .next()
-        .unwrap_or_default()
-        .split(". ")
-        .next()
-        .unwrap_or_default();
+    // Figures and paths differ from one run to the next. The brackets of `len()` do not.
+    let end = pattern(r"[\d\[/\\]|\([^)]|\. ").find(&found[2]).map_or(found[2].len(), |own| own.start());
+    let words = &found[2][..end];
     Some(format!("{}: {}", &found[1], words.chars().take(80).collect::<String>()).trim_end().to_owned())
 }
 

@@ -95,7 +95,7 @@ fn script(code: &Code, source: &str, check: Check) -> (String, Vec<String>) {
     ];
     let body = match check {
         Check::Its => source.to_owned(),
-        Check::Tracer => adapt::traced(source),
+        Check::Tracer => adapt::traced(source) + &adapt::comparison(source).unwrap_or_default(),
         Check::None => format!(
             "{source}\nraise SystemExit(77)  # TODO assert the right result in place of this line, which says `not-run`\n"
         ),

@@ -85,6 +85,23 @@ fn code_that_checks_nothing_is_traced_or_never_passes() {
 }
 
 #[test]
+fn what_the_report_calls_right_and_its_words_for_a_failure_are_used() {
+    let named = "~actual = torch.ones(1)\nexpected = scipy.special.expit(1)\nprint(actual, expected)~";
+    assert!(
+        code(named).contains("import scipy\n")
+            && code(named).contains("in (actual, expected)]\ntorch.testing.assert_close(")
+    );
+    for (words, line) in [
+        ("It raises `TypeError: len() of a 0-d tensor`", r#"signature = "TypeError: len() of a""#),
+        ("Floating point exception (core dumped)", r#"symptom = ["crash"]"#),
+        ("Seen with `2.7.0.dev20250208+cpu`", "torch 2.7.0.dev20250208"),
+    ] {
+        let text = draft(&report(&format!("Bug\n{words}~torch.ones(1)~"))).text;
+        assert!(text.contains(line), "{text}");
+    }
+}
+
+#[test]
 fn trials_say_where_it_fails_and_only_a_later_pass_is_a_fix() {
     let made =
         draft(&report("PyTorch version: 2.5.0.dev20240801+cpu\ndiffusers==0.29.2~import torch\nassert 0~"));

@@ -174,12 +174,34 @@ impl Plan<'_> {
         Ok(comparison)
     }
 
-    pub fn gate(&self, runner: &mut Runner, base: &Revision, head: &Revision) -> Result<Gate, RunError> {
+    /// `earlier` are the names of the base's own checks.
+    pub fn gate(
+        &self,
+        runner: &mut Runner,
+        base: &Revision,
+        head: &Revision,
+        earlier: &[String],
+    ) -> Result<Gate, RunError> {
         self.layout.give_checks(head, base).map_err(runner.scratch_error())?;
-        let Comparison { mut compared, problems, .. } =
+        let Comparison { mut compared, problems, head: cases } =
             self.compare_until(runner, [base, head], head, |own| own.standing == Standing::Regressed)?;
+        // A check that the head rewrote, as after a renaming, is not new, and nothing shows that it failed before.
+        for own in
+            compared.iter_mut().filter(|own| own.standing == Standing::New && earlier.contains(&own.scenario))
+        {
+            let is_it = |case: &&Case| {
+                (&case.scenario, &case.claim, &case.case) == (&own.scenario, &own.claim, &own.case)
+            };
+            if cases.iter().filter(is_it).any(|case| case.outcome.failed()) {
+                own.standing = Standing::Undecided;
+            }
+        }
         compared.sort_by_key(|own| (own.standing, own.what));
         let mut gate = Gate::default();
+        let removed =
+            earlier.iter().filter(|&name| self.selections.iter().all(|own| own.scenario.name != *name));
+        gate.notes =
+            removed.map(|name| format!("The check `{name}` was removed, so it did not run.")).collect();
         let has = |standing| compared.iter().any(|own| own.standing == standing);
         gate.problems = problems;
         if gate.problems.is_empty() && compared.iter().all(|own| own.standing == Standing::NotRun) {

@@ -45,9 +45,13 @@ fn verdict(pairs: &[Pair<'_>]) -> Weighed {
         (0, 0) if head.broken_setup && base.broken_setup => {
             (Standing::Undecided, format!("its set-up is broken on both: {}", head.detail))
         }
-        (0, 0) if !cannot_run(base) || (base.outcome, &base.detail) == (head.outcome, &head.detail) => {
+        (0, 0) if (base.outcome, &base.detail) == (head.outcome, &head.detail) => {
             (Standing::StillFailing, how)
         }
+        (0, 0) if !cannot_run(base) => (
+            if cannot_run(head) { Standing::Undecided } else { Standing::StillFailing },
+            format!("{how}; on the base it is {}: {}", base.outcome, base.detail),
+        ),
         (0, _) if cannot_run(base) => (
             Standing::New,
             format!(

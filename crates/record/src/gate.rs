@@ -111,6 +111,8 @@ pub struct Gate {
     pub unchanged: Vec<Compared>,
     /// Why something could not be compared at all.
     pub problems: Vec<String>,
+    /// What the head changed about the gate itself: checks that it removed, and limits that it raised.
+    pub notes: Vec<String>,
     /// The limits, in percent.
     pub slower: f64,
     pub larger: f64,

@@ -19,6 +19,10 @@ pub struct Row {
     pub(crate) size_label: Option<Profile>,
 }
 
+pub(crate) fn was_busy(case: &Case, machine: &faultline_record::Fingerprint) -> bool {
+    case.load.zip(machine.cores).is_some_and(|(load, cores)| load > f64::from(cores) + 0.5)
+}
+
 impl Row {
     pub fn trigger(&self, claim: &str) -> Option<&Case> {
         self.cases.iter().find(|case| case.claim == claim && case.role == Role::Trigger)
@@ -42,7 +46,13 @@ impl Row {
 
     /// Whether the machine had more to do than it has cores while this case was timed.
     pub fn was_busy(&self, case: &Case) -> bool {
-        case.load.zip(self.run.fingerprint.cores).is_some_and(|(load, cores)| load > f64::from(cores) + 0.5)
+        was_busy(case, &self.run.fingerprint)
+    }
+
+    /// Whether it is a project's own check, which passes or fails, and no reported bug.
+    pub(crate) fn is_a_check(&self) -> bool {
+        self.run.project.is_some()
+            && self.run.sources.as_ref().is_some_and(|all| all.contains_key(&self.cell.scenario))
     }
 
     /// Whether all that keeps it from a verdict is claims that ran and could not be judged.

@@ -50,8 +50,17 @@ pub fn or_nothing(value: Option<impl ToString>) -> String {
     value.map_or(NOTHING.into(), |value| value.to_string())
 }
 
+fn said(verdict: Verdict, is_a_check: bool) -> String {
+    match verdict {
+        Verdict::Reproduced if is_a_check => "failed".into(),
+        Verdict::NotReproduced if is_a_check => "passed".into(),
+        _ => verdict.to_string(),
+    }
+}
+
 pub fn verdict(row: &Row) -> String {
-    let verdict = qualified(row.cell.verdict, row.is_not_checked(), row.is_marginal());
+    let verdict =
+        qualified(said(row.cell.verdict, row.is_a_check()), row.is_not_checked(), row.is_marginal());
     match (row.stale, row.cell.news) {
         (true, _) => format!("stale: {verdict}"),
         (_, true) => format!("{verdict} !"),
@@ -62,6 +71,7 @@ pub fn verdict(row: &Row) -> String {
 pub fn kinship(row: &Row) -> String {
     match (row.cell.verdict, row.cell.kinship) {
         (Verdict::NotRun, _) => NOTHING.into(),
+        _ if row.is_a_check() => NOTHING.into(),
         (_, Kinship::Original) if row.cell.unproven => "same, unproven".into(),
         (_, Kinship::Original) => "same".into(),
         (_, Kinship::Analogue) => "other".into(),
@@ -167,7 +177,11 @@ fn finding(row: &Row, claim: &ClaimVerdict) -> Option<String> {
         .chain(known)
         .chain(cures.map(|cure| format!("The {cure}")))
         .collect();
-    let verdict = qualified(claim.verdict, claim.not_checked, claim.marginal);
+    if row.is_a_check() && claim.verdict == Verdict::Reproduced {
+        let name = if row.cell.claims.len() == 1 { "It" } else { &claim.claim };
+        return Some(format!("{news}{name} failed: {}.", sentences.join(". ")));
+    }
+    let verdict = qualified(said(claim.verdict, row.is_a_check()), claim.not_checked, claim.marginal);
     Some(format!("{news}{} is {verdict}: {}.", claim.claim, sentences.join(". ")))
 }
 
@@ -234,7 +248,7 @@ pub fn headline(matrix: &Matrix) -> String {
         .map(|verdict| {
             (
                 count(&|row| !row.stale && !row.is_not_checked() && row.cell.verdict == verdict),
-                verdict.to_string(),
+                said(verdict, matrix.rows.iter().all(Row::is_a_check)),
             )
         })
         .into_iter()

@@ -132,15 +132,19 @@ fn weigh(history: &History, trials: &[Trial<'_>], standing: &mut Standing) {
 
 fn add_cost(trials: &[Trial<'_>], standing: &mut Standing) {
     let runs = BTreeMap::from_iter(trials.iter().map(|own| (&own.run.id, own.run)));
-    for line in runs.into_values().flat_map(Recorded::lines) {
+    for (line, machine) in
+        runs.into_values().flat_map(|run| run.lines().into_iter().map(|line| (line, &run.fingerprint)))
+    {
         let Line::Case(case) = line else { continue };
         let is_it = |Trial { run, cure, .. }: &Trial<'_>| {
             let (work, place) = (&cure.work, &cure.work.place);
             (&run.id, &place.scenario, place.backend, place.dtype, &work.claim, &work.case)
                 == (&case.run, &case.scenario, case.backend, case.dtype, &case.claim, &case.case)
         };
+        let is_steady = !crate::matrix::was_busy(&case, machine);
         if let Some(cost) = case.workaround.filter(|_| trials.iter().any(is_it)) {
-            standing.time_ratio = standing.time_ratio.into_iter().chain(cost.time_ratio).reduce(f64::max);
+            standing.time_ratio =
+                standing.time_ratio.into_iter().chain(cost.time_ratio.filter(|_| is_steady)).reduce(f64::max);
             standing.extra_bytes = standing.extra_bytes.max(cost.extra_bytes);
         }
     }
@@ -208,8 +212,8 @@ impl Standing {
             .filter(|&more| more >= 1 << 20)
             .map(|more| format!("{} more memory", Bytes(more as u64)));
         let cost = time.into_iter().chain(memory).reduce(|all, own| all + " and " + &own);
-        let cost =
-            cost.map_or("; its cost was not measured".into(), |cost| format!("; it takes up to {cost}"));
+        let untimed = if self.time_ratio.is_none() { "; it was not timed on a quiet machine" } else { "" };
+        let cost = cost.map(|cost| format!("; it takes up to {cost}")).unwrap_or_default() + untimed;
         match self.need {
             Need::StillNeeded if self.cures == Some(false) => format!(
                 "the failure is still there{dtypes} with {}, and this does not cure it",

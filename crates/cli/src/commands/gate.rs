@@ -55,7 +55,10 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
     let targets = revisions::targets(&mut runner, &args.backends, &checks, &*display)?;
     let devices = targets.iter().map(|target| target.device.clone()).collect();
     let plan = args.comparing.plan(&layout, (checks, targets), args.dtypes.named, &*display)?;
-    let mut found = plan.gate(&mut runner, &base, &head)?;
+    let earlier = revisions::checks(&layout, &base, &args.filters).unwrap_or_default();
+    let earlier = Vec::from_iter(earlier.into_iter().map(|own| own.scenario.name));
+    let mut found = plan.gate(&mut runner, &base, &head, &earlier)?;
+    found.notes.extend(args.comparing.raised_limits(&layout.in_revision(&layout.root, &base))?);
     display.finish();
     crate::project::sign(&mut request)?;
     (request.revision, request.dirty) = (Some(head.commit.clone()), dirty);

@@ -119,6 +119,30 @@ fn a_gate_tells_what_changed_and_leaves_the_checkout_alone() {
 }
 
 #[test]
+fn a_change_to_the_checks_hides_nothing() {
+    let (desk, _) = project();
+    desk.write("checks/spare.py", "import app\nassert not app.SPARE\n");
+    commit(&desk);
+    assert!(desk.run("run spare").exits(0).out.starts_with("1 cell: 1 passed."));
+    std::fs::remove_file(desk.path("checks/spare.py")).unwrap();
+    desk.write("app.py", &APP.replace("double", "twice").replace("2 * x", "3 * x"));
+    desk.write("checks/double.py", &CHECK.replace("app.double", "app.twice"));
+    desk.write("pyproject.toml", &PACKAGE.replace("slower = 50", "slower = 95"));
+    let found = gate(&desk.run("gate --base HEAD --format json").exits(3));
+    assert_eq!(changes(&found), [("double", Aspect::Verdict, Standing::Undecided)]);
+    assert_eq!(
+        found.notes,
+        [
+            "The check `spare` was removed, so it did not run.",
+            "The limit `slower` was raised from 50% to 95%."
+        ]
+    );
+    // A check that does not load is not taken for a built-in scenario of a like name.
+    desk.write("checks/pool.toml", "[triger]");
+    desk.run("run pool").exits(2);
+}
+
+#[test]
 fn a_shallow_clone_is_told_how_to_fetch_the_base() {
     let ((origin, _), clone) = (project(), Desk::new());
     commit(&origin);

@@ -26,7 +26,8 @@ fn save(desk: &Desk, name: &str, graph: &str) {
     let python =
         worker.environment(backend, &Envs::new(faultline_envs::cache_folder(), |_| {}), &[]).unwrap();
     let code = "import onnx.parser, sys; onnx.save(onnx.parser.parse_model(sys.argv[1]), sys.argv[2])";
-    let text = format!("<ir_version: 8, opset_import: [\"\" : 18]> {graph}");
+    let header = if graph.starts_with('<') { "" } else { "<ir_version: 8, opset_import: [\"\" : 18]> " };
+    let text = format!("{header}{graph}");
     duct::cmd!(python.executable, "-c", code, text, desk.path(name)).run().unwrap();
 }
 
@@ -124,6 +125,26 @@ fn a_wrong_node_or_fusion_is_named_and_saved_and_a_healthy_model_is_clean() {
     desk.write("pointer.onnx", "version https://git-lfs.github.com/spec/v1\n");
     assert!(desk.run("diagnose pointer.onnx").exits(2).err.contains("Git LFS"));
     assert!(desk.run("diagnose chain.onnx --backend mlx:cpu").exits(2).err.contains("does not read ONNX"));
+}
+
+#[test]
+fn a_runtime_is_not_blamed_for_a_fault_of_the_reference() {
+    let desk = Desk::new();
+    let old = r#"<ir_version: 7, opset_import: ["" : 12]> g (float[2, 2, 4] x) => (float[2, 2, 4] y) <float[2] w = {1, 2}>
+        { a = BatchNormalization(x, w, w, w, w) y = Softmax(a) }"#;
+    save(&desk, "old.onnx", old);
+    assert_eq!(diagnosis(&desk.run("diagnose old.onnx --format json").exits(0)).checked, 2);
+    let pool = r#"g (float[1, 2, 7, 7] x) => (float[1, 2, H, W] y)
+        { y = MaxPool<kernel_shape = [2, 2], strides = [2, 2], auto_pad = "SAME_LOWER">(x) }"#;
+    save(&desk, "pool.onnx", pool);
+    for command in ["diagnose pool.onnx", "bench pool.onnx --backend onnxruntime:cpu --rounds 2"] {
+        // It is 0 once ONNX has mended its pooling.
+        let ran = desk.run(command);
+        assert!(
+            ran.status == 0 || (ran.status == 3 && (ran.out.clone() + &ran.err).contains("may")),
+            "{ran:?}"
+        );
+    }
 }
 
 #[test]

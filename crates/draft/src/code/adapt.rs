@@ -16,6 +16,7 @@ const IMPORTS: &[(&str, &str)] = &[
     ("random", "import random"),
     ("sys", "import sys"),
     ("time", "import time"),
+    ("warnings", "import warnings"),
     ("deepcopy", "from copy import deepcopy"),
     ("partial", "from functools import partial"),
     ("faultline", "import faultline"),
@@ -25,6 +26,7 @@ const IMPORTS: &[(&str, &str)] = &[
     ("onnx", "import onnx"),
     ("ort", "import onnxruntime as ort"),
     ("ov", "import openvino as ov"),
+    ("scipy", "import scipy"),
     ("torch", "import torch"),
     ("F", "import torch.nn.functional as F"),
     ("nn", "from torch import nn"),
@@ -84,6 +86,27 @@ pub fn asserts(source: &str) -> bool {
 pub fn catches(source: &str) -> bool {
     let masked = python::masked(source);
     pattern(r"(?m)^\s*except\b").is_match(&masked) && !pattern(r"(?m)^\s*raise\b").is_match(&masked)
+}
+
+/// A line that holds the result against what the code itself calls the right one, with room for any rounding.
+pub fn comparison(source: &str) -> Option<String> {
+    let masked = python::masked(source);
+    let last = |names: &str| {
+        Some(pattern(&format!(r"(?m)^({names}) *=[^=]")).captures_iter(&masked).last()?[1].to_owned())
+    };
+    let pairs = [
+        ("actual|got", "expected|want"),
+        (
+            r"\w*compiled_(?:out|res)\w*|\w*(?:out|res)\w*_compiled",
+            r"\w*eager_(?:out|res)\w*|\w*(?:out|res)\w*_eager",
+        ),
+    ];
+    let (actual, expected) =
+        pairs.into_iter().find_map(|(actual, expected)| last(actual).zip(last(expected)))?;
+    Some(format!(
+        "\nboth = [torch.as_tensor(own).cpu().cdouble().flatten() for own in ({actual}, {expected})]\n\
+        torch.testing.assert_close(*both, rtol=0.05, atol=0.001, equal_nan=True)\n"
+    ))
 }
 
 /// With all that follows its imports under the tracer.

@@ -92,7 +92,11 @@ pub fn table(gate: &Gate) -> String {
         table::paragraph(0, &format!("{}: {}", label(own), subject(own))) + &table::paragraph(2, &story(own))
     };
     let body = String::from_iter(
-        gate.problems.iter().map(|why| table::paragraph(0, why)).chain(items(gate).map(item)),
+        gate.problems
+            .iter()
+            .chain(&gate.notes)
+            .map(|why| table::paragraph(0, why))
+            .chain(items(gate).map(item)),
     );
     let gap = if body.is_empty() { "" } else { "\n" };
     format!("{}\n{body}{gap}{}", table::paragraph(0, &headline(gate)), table::paragraph(0, &closing(gate)))
@@ -103,7 +107,11 @@ pub fn markdown(gate: &Gate) -> String {
         format!("- **{}**: {}: {}\n", label(own), markdown::text(&subject(own)), markdown::text(&story(own)))
     };
     let body = String::from_iter(
-        gate.problems.iter().map(|why| format!("- {}\n", markdown::text(why))).chain(items(gate).map(item)),
+        gate.problems
+            .iter()
+            .chain(&gate.notes)
+            .map(|why| format!("- {}\n", markdown::text(why)))
+            .chain(items(gate).map(item)),
     );
     let figures = gate.unchanged.iter().filter(|own| own.ratio.is_some());
     let figures: Vec<[String; 2]> = figures.map(|own| [subject(own), story(own)]).collect();

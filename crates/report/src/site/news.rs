@@ -76,7 +76,13 @@ fn subject(survey: &Survey<'_>, change: &Change) -> (String, String) {
     let Some(bug) = survey.bug(&change.scenario) else {
         return (change.scenario.clone(), "news.html".into());
     };
-    (bug.title().into(), latest(bug, change).map_or_else(|| addresses::scenario(bug.name), addresses::result))
+    // What changed need not be what the title describes.
+    let title = if bug.is_check {
+        bug.title().into()
+    } else {
+        format!("The test for \u{201c}{}\u{201d}", bug.title())
+    };
+    (title, latest(bug, change).map_or_else(|| addresses::scenario(bug.name), addresses::result))
 }
 
 /// The latest result where the change was.

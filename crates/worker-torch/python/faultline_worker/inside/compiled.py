@@ -47,7 +47,10 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
 def own_copy(graph: Any) -> Any:
     """The compiler changes the graph that it is given."""
     for node in graph.graph.nodes:
-        home = str(getattr(node.target, "__module__", None) or "torch").split(".")[0]
+        module = str(getattr(node.target, "__module__", None) or "torch")
+        home = module.split(".")[0]
+        if "functorch" in module or "autograd" in module:
+            raise Unchecked("it is a compiled region that takes derivatives, or uses torch.func")
         if node.op in ("call_module", "get_attr") or (node.op == "call_function" and home not in HOMES):
             raise Unchecked("it is a compiled region that holds modules, or calls other code than torch's")
     return torch.fx.GraphModule(torch.nn.Module(), copy.deepcopy(graph.graph))

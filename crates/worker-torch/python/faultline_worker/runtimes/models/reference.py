@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Callable
 
 import numpy
@@ -10,6 +11,7 @@ from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
 from ..arrays import NAMES
+from . import trust
 from .model import Model, Values, is_float, needs
 
 RANDOM = ("Random", "Bernoulli", "Multinomial")
@@ -66,19 +68,33 @@ class Reference:
             and self._is_float(outputs[0])
         ):
             return {outputs[0]: given[node.input[0]]}
+        opsets, shape = self._opsets, None
+        # ONNX's implementation gives the first these ops' newest meaning, and the second that of training.
+        if node.op_type in ("Softmax", "LogSoftmax", "Hardmax") and opsets.get("", 13) < 13:
+            shape, axis = given[node.input[0]].shape, trust.attributes(node).get("axis", 1)
+            given = {node.input[0]: given[node.input[0]].reshape(math.prod(shape[:axis]), -1)}
+            node, opsets = helper.make_node(node.op_type, node.input, outputs, axis=1), {"": 13}
+        elif node.op_type == "BatchNormalization" and len(outputs) == 1:
+            epsilon = trust.attributes(node).get("epsilon", 1e-5)
+            node, opsets = helper.make_node(node.op_type, node.input, outputs, epsilon=epsilon), {"": 15}
         try:
             sides = (
                 [helper.make_empty_tensor_value_info(name) for name in names] for names in (given, outputs)
             )
             graph = helper.make_graph([node], "node", *sides)
-            evaluator = ReferenceEvaluator(graph, self._opsets, list(self._model.proto.functions) or None)
+            evaluator = ReferenceEvaluator(graph, opsets, list(self._model.proto.functions) or None)
             with numpy.errstate(all="ignore"):
                 results: Any = evaluator.run(None, given)
         except Exception as error:
             raise NoReference(f"ONNX's own implementation cannot compute {node.op_type}") from error
+        if shape is not None:
+            results = [results[0].reshape(shape)]
         if not all(getattr(own, "dtype", None) in NAMES for own in results):
             raise NoReference(f"{node.op_type} gives something that the judge does not know")
         return {name: converted(numpy.asarray(own), dtype) for name, own in zip(outputs, results)}
+
+    def is_sure(self, node: Any, values: Values) -> bool:
+        return trust.is_sure(node, self._opsets.get("", 0), values)
 
     def _is_float(self, name: str) -> bool:
         return name in self._dtypes and is_float(numpy.empty(0, self._dtypes[name]))

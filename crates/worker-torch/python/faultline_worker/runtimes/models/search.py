@@ -20,6 +20,7 @@ from .model import Model, Values, needs, widest
 from .reference import NoReference, Reference, for_the_judge
 
 NEAR = "it is off by little more than roundings explain"
+DISPUTED = "a node differs from a reference that may itself be wrong there"
 
 
 class Ruling(NamedTuple):
@@ -52,6 +53,8 @@ class Search:
         self._reference = Reference(self._model, run.beat)
         self._values: Values = {**self._model.constants, **self._model.inputs}
         self._nodes: list[Any] = []
+        # By a node's first result, for those that were tried alone.
+        self._alone: dict[str, Ruling] = {}
         self._found: dict[str, Any] = {"checked": 0, "unchecked": Counter(), "faults": [], "notes": []}
         if not self._model.are_given:
             shapes = ", ".join(f"{name} {list(own.shape)}" for name, own in self._model.inputs.items())
@@ -104,10 +107,34 @@ class Search:
             )
             ruling = self._run.rule(named)
             if ruling.startswith("wrong") and ruling != "wrong doubtful":
-                return Ruling(wrong=worst_value(name, actual, truths[name]))
+                return self._unless_disputed(nodes, worst_value(name, actual, truths[name]))
             if ruling != "right":
                 unchecked = NEAR if ruling.startswith("wrong") else ruling.split(" ", 1)[1]
         return Ruling(unchecked=unchecked)
+
+    def _unless_disputed(self, nodes: list[Any], wrong: str) -> Ruling:
+        """A node whose reference is not sure has to agree with it alone, for a group to be blamed."""
+        unsure = [node for node in nodes if not self._reference.is_sure(node, self._values)]
+        if len(nodes) > 1:
+            is_cleared = all(self._try_alone(node) == Ruling() for node in unsure)
+            return Ruling(wrong=wrong) if is_cleared else Ruling(unchecked=DISPUTED)
+        if not unsure:
+            return Ruling(wrong=wrong)
+        self._found["verdict"] = "inconclusive"
+        said = wrong.replace("and should be", "and there").replace("and should have", "and there")
+        note = (
+            f"{nodes[0].op_type} differs from ONNX's own implementation, and either may be wrong: {said} "
+            "If another backend agrees with that implementation, this one is wrong."
+        )
+        if note not in self._found["notes"] and len(self._found["notes"]) < 10:
+            self._note(note)
+        return Ruling(unchecked=DISPUTED)
+
+    def _try_alone(self, node: Any) -> Ruling:
+        name = next(filter(None, node.output))
+        if name not in self._alone:
+            self._alone[name] = self._try([node])
+        return self._alone[name]
 
     def _try(self, nodes: list[Any], more: tuple[str, ...] = ()) -> Ruling:
         try:
@@ -167,7 +194,7 @@ class Search:
                 )
                 self._count(None if is_covered else "the budget ran out", len(self._nodes) - at)
                 break
-            ruling = self._try([node])
+            ruling = self._try_alone(node)
             self._count(None if is_covered else ruling.unchecked, 1)
             if ruling.wrong:
                 self._blame([node], f"It is wrong alone, on right inputs: {ruling.wrong}")
@@ -224,6 +251,7 @@ class Search:
         whole = self._judge(self._nodes, results) if results else Ruling(unchecked="the whole model crashes")
         if whole.unchecked:
             self._note(f"Its outputs were not checked, so a wrong fusion would be missed: {whole.unchecked}.")
+            self._found["verdict"] = "inconclusive"
         deadline = None if whole.wrong or skips_the_whole else time.monotonic() + budget
         if not self._one_by_one(deadline, whole == Ruling()) and whole.wrong:
             self._together(whole.wrong)

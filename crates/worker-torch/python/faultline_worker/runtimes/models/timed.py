@@ -15,13 +15,14 @@ from .reference import NoReference, Reference, converted, for_the_judge
 
 
 def references(model: Model, run: Any) -> Values:
-    """Each output's truth and honest value, in f64, and whether any node's result can jump."""
+    """Each output's truth and honest value in f64; whether a result can jump, and whether all are sure."""
     reference, values = Reference(model, run.beat), {**model.constants, **model.inputs}
     nodes, outputs = list(model.proto.graph.node), [own.name for own in model.proto.graph.output]
     for node in nodes:
         values.update(reference.honest(node, values))
     truths = reference.truths(nodes, values, outputs)
     found = {"jumps": numpy.array(any(reference.jumps(node, values) for node in nodes))}
+    found["sure"] = numpy.array(all(reference.is_sure(node, values) for node in nodes))
     for at, name in enumerate(outputs):
         found[f"truth{at}"], found[f"honest{at}"] = truths[name], converted(values[name], numpy.float64)
     return found
@@ -50,7 +51,11 @@ def main(path: str, seconds: float, kept: str) -> None:
     known = numpy.load(file)
     for at, output in enumerate(model.proto.graph.output):
         named = for_the_judge(run.device.download(results[at]), known[f"truth{at}"], known[f"honest{at}"])
+        named["whole_model"] = numpy.empty(0, numpy.float32)
+        if not known["sure"] and run.rule(named).startswith("wrong"):
+            why = "it differs from a reference that may itself be wrong; `faultline diagnose` names the node"
+            raise Failure("unfinished", f"`{output.name[:200]}` was not checked: {why}")
         if is_float(named["truth"]) or not known["jumps"]:
-            run.compare(output.name, {**named, "whole_model": numpy.empty(0, numpy.float32)})
+            run.compare(output.name, named)
         elif not any(is_float(known[f"truth{own}"]) for own in range(len(results))):
             run.unjudged(f"`{output.name[:200]}` was not checked: one rounding can change its integers")
