@@ -11,7 +11,7 @@ fn a_mistyped_name_exits_with_2_and_offers_the_nearest() {
         ("run --backend torch:cdua --with accelerate==0.31.0", "the nearest: torch:cuda"),
         ("run --backend torch:vulkan", "If a plug-in brings that device, name it with --with"),
         ("doctor --backend torch:npu --with torch==2.0.1", "torch:cpu"),
-        ("run --backend mlx:gpu", "there is no backend `mlx:gpu`"),
+        ("run --backend jax:gpu", "there is no backend `jax:gpu`"),
         ("run --dtype bf61", "bf16"),
         ("run --with accelerate==0.31.7", "0.31.0, 0.32.0"),
         ("run --with accelerate=0.31.0", "PACKAGE==VERSION"),

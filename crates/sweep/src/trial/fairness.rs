@@ -6,11 +6,12 @@ use faultline_record::Device;
 use super::{Style, Trial};
 use crate::traits::{Trait, of_fill};
 
-/// Whether f32, f64 and whole numbers all pick the same source for each pixel. Kernels use all three.
+/// Whether f32, f64 and whole numbers all pick the same source for each pixel. Kernels use all three, and ONNX divides by the scale.
 fn nearest_is_clear(from: usize, to: usize) -> bool {
     (0..to).all(|at| {
         let exact = at * from / to;
         (at as f32 * (from as f32 / to as f32)) as usize == exact
+            && (at as f32 / (to as f32 / from as f32)) as usize == exact
             && (at as f64 * (from as f64 / to as f64)) as usize == exact
     })
 }
@@ -47,6 +48,11 @@ impl Trial {
             // Whether a square overflows or is flushed, and whether a masked key's NaN counts, is the kernel's choice.
             Dot | Sdpa | CausalSdpa if self.style == Style::Twice => {
                 !holds(&[Trait::Large, Trait::Tiny, Trait::Nan])
+            }
+            // Equal values normalise to the rounding of their mean, which a plain sum of this many makes large.
+            LayerNorm { .. } | GroupNorm { .. } => {
+                !matches!(self.operands[0].fill, Fill::Constant { .. })
+                    || self.sizes.iter().product::<usize>() <= 1 << 14
             }
             Interpolate { size } => {
                 self.sizes[2..].iter().zip(size).all(|(&from, &to)| nearest_is_clear(from, to))

@@ -121,7 +121,7 @@ class Search:
         if not unsure:
             return Ruling(wrong=wrong)
         self._found["verdict"] = "inconclusive"
-        said = wrong.replace("and should be", "and there").replace("and should have", "and there")
+        said = wrong.replace("and should be", "against").replace("and should have", "against")
         note = (
             f"{nodes[0].op_type} differs from ONNX's own implementation, and either may be wrong: {said} "
             "If another backend agrees with that implementation, this one is wrong."

@@ -53,8 +53,10 @@ def main(path: str, seconds: float, kept: str) -> None:
         named = for_the_judge(run.device.download(results[at]), known[f"truth{at}"], known[f"honest{at}"])
         named["whole_model"] = numpy.empty(0, numpy.float32)
         if not known["sure"] and run.rule(named).startswith("wrong"):
-            why = "it differs from a reference that may itself be wrong; `faultline diagnose` names the node"
-            raise Failure("unfinished", f"`{output.name[:200]}` was not checked: {why}")
+            doubt = (
+                "it differs from a reference that may itself be wrong; `faultline diagnose` names the node"
+            )
+            raise Failure("unfinished", f"`{output.name[:200]}` was not checked: {doubt}")
         if is_float(named["truth"]) or not known["jumps"]:
             run.compare(output.name, named)
         elif not any(is_float(known[f"truth{own}"]) for own in range(len(results))):

@@ -14,9 +14,16 @@ from onnx import helper
 from .model import Values, is_float
 
 OLDEST_OPSET = 9
-SURE = set(
-    ["Abs", "Acos", "Acosh", "Add", "And", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Clip", "Cos", "Cosh", "Elu", "Equal", "Erf", "Exp", "Floor", "Gelu", "Greater", "GreaterOrEqual", "HardSigmoid", "HardSwish", "IsInf", "IsNaN", "LeakyRelu", "Less", "LessOrEqual", "Log", "Max", "Mean", "Min", "Mish", "Mul", "Neg", "Not", "Or", "PRelu", "Reciprocal", "Relu", "Selu", "Sigmoid", "Sign", "Sin", "Sinh", "Softplus", "Softsign", "Sqrt", "Sub", "Sum", "Tan", "Tanh", "Where", "Xor", "Concat", "Constant", "ConstantOfShape", "Expand", "Flatten", "Gather", "GatherElements", "Identity", "Reshape", "Shape", "Size", "Slice", "Split", "Squeeze", "Tile", "Transpose", "Trilu", "Unsqueeze", "ArgMax", "ArgMin", "CumSum", "Einsum", "Gemm", "MatMul", "GlobalAveragePool", "ReduceL1", "ReduceL2", "ReduceLogSumExp", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare", "Softmax", "LogSoftmax", "BatchNormalization", "InstanceNormalization", "LayerNormalization", "RMSNormalization"]
-)
+PLAIN = """
+Abs Acos Acosh Add And Asin Asinh Atan Atanh Ceil Clip Cos Cosh Elu Equal Erf Exp Floor Gelu Greater
+GreaterOrEqual HardSigmoid HardSwish IsInf IsNaN LeakyRelu Less LessOrEqual Log Max Mean Min Mish Mul Neg
+Not Or PRelu Reciprocal Relu Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Sum Tan Tanh Where Xor
+Concat Constant ConstantOfShape Expand Flatten Gather GatherElements Identity Reshape Shape Size Slice Split
+Squeeze Tile Transpose Trilu Unsqueeze ArgMax ArgMin CumSum Einsum Gemm MatMul GlobalAveragePool ReduceL1
+ReduceL2 ReduceLogSumExp ReduceMax ReduceMin ReduceProd ReduceSum ReduceSumSquare Softmax LogSoftmax
+BatchNormalization InstanceNormalization LayerNormalization RMSNormalization
+"""
+SURE = set(PLAIN.split())
 # Division by zero and the rounding of integers are left open.
 SURE_OF_FLOATS = {"Div", "Pow", "ReduceMean", "Cast", "CastLike"}
 WINDOWS = {"Conv", "MaxPool", "AveragePool"}
