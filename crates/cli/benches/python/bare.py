@@ -38,7 +38,8 @@ def openvino():
     core = ov.Core()
     settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
     request = core.compile_model(core.read_model(model()), "CPU", settings).create_infer_request()
-    request.set_input_tensors([ov.Tensor(a), ov.Tensor(b)])
+    request.set_input_tensor(0, ov.Tensor(a))
+    request.set_input_tensor(1, ov.Tensor(b))
     return lambda: request.infer(share_outputs=True)
 
 

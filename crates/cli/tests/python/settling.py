@@ -10,7 +10,7 @@ class Link:
         self.laps = []
 
     def send(self, kind, **lap):
-        self.laps.append(lap)
+        self.laps.append(lap["lap"] if kind == "paced" else lap)
 
 
 def untimed(hungry, pages_each):
