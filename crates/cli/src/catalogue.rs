@@ -35,6 +35,12 @@ pub fn all(strict: bool) -> anyhow::Result<Vec<Scenario>> {
 
 fn with_those_in(folder: &Path, mut scenarios: Vec<Scenario>, strict: bool) -> anyhow::Result<Vec<Scenario>> {
     let is_alone = crate::project::current()?.is_some_and(|project| !project.builtin);
+    if is_alone && !folder.is_dir() {
+        say!(
+            "warning: there is no folder {}; `scenarios` in the project file names the folder of your checks",
+            folder.display()
+        );
+    }
     for (path, loaded) in faultline_casefile::discover(folder) {
         // A project's check may have the name of a scenario that it does not run.
         if let Some(own) = loaded.as_ref().ok().filter(|_| is_alone) {
@@ -92,10 +98,16 @@ pub fn select_in(folder: &Path, filters: &[String]) -> anyhow::Result<Vec<Select
                 {
                     all_of(filter.as_ref(), Vec::new())?
                 }
-                (Err(_), Some(path)) => bail!(
-                    "{0} is a draft or does not load, so it runs only as a file: name {0}",
-                    path.display()
-                ),
+                (_, Some(path))
+                    if scenarios
+                        .iter()
+                        .all(|own| own.name != *filter && own.file.as_ref() != Some(&path)) =>
+                {
+                    bail!(
+                        "{0} is a draft or does not load, so it runs only as a file: name {0}",
+                        path.display()
+                    )
+                }
                 (matched, _) => matched?,
             },
         };
@@ -139,11 +151,17 @@ fn slow_need(scenario: &Scenario) -> Option<&'static str> {
     })
 }
 
-/// A plain run downloads no model, and spares the corpus's slow imports and slow cases.
+/// A plain run downloads no model, and spares the corpus's slow imports and slow cases, and a CPU its GPU bugs.
 pub fn spare_installs(selections: &mut [Selection], pinned: &[String]) {
     let (corpus, trained) = (faultline_corpus::scenarios(), faultline_trained_weights::scenario().name);
     let usual: Vec<String> = crates().into_iter().flat_map(|scenario| scenario.packages).collect();
-    for Selection { scenario, held_back, .. } in selections {
+    for Selection { scenario, held_back, held_back_off_gpus, .. } in selections {
+        let reported = scenario.original.backends();
+        let is_a_gpus = !reported.is_empty() && reported.iter().all(|own| own.device() != "cpu");
+        if is_a_gpus && scenario.seen.is_none() && corpus.iter().any(|known| known.name == scenario.name) {
+            *held_back_off_gpus =
+                Some(format!("it is known on GPUs alone, so {}", faultline_record::HELD_BACK));
+        }
         let extra =
             scenario.packages.iter().find(|package| !usual.contains(package) && !pinned.contains(package));
         let needs = match extra.map(String::as_str).or_else(|| slow_need(scenario)) {

@@ -50,8 +50,17 @@ pub fn or_nothing(value: Option<impl ToString>) -> String {
     value.map_or(NOTHING.into(), |value| value.to_string())
 }
 
+fn said(verdict: Verdict, is_a_check: bool) -> String {
+    match verdict {
+        Verdict::Reproduced if is_a_check => "failed".into(),
+        Verdict::NotReproduced if is_a_check => "passed".into(),
+        _ => verdict.to_string(),
+    }
+}
+
 pub fn verdict(row: &Row) -> String {
-    let verdict = qualified(row.cell.verdict, row.is_not_checked(), row.is_marginal());
+    let verdict =
+        qualified(said(row.cell.verdict, row.is_a_check()), row.is_not_checked(), row.is_marginal());
     match (row.stale, row.cell.news) {
         (true, _) => format!("stale: {verdict}"),
         (_, true) => format!("{verdict} !"),
@@ -62,8 +71,10 @@ pub fn verdict(row: &Row) -> String {
 pub fn kinship(row: &Row) -> String {
     match (row.cell.verdict, row.cell.kinship) {
         (Verdict::NotRun, _) => NOTHING.into(),
-        (_, Kinship::Original) if row.cell.unproven => "original, unproven".into(),
-        (_, kinship) => kinship.to_string(),
+        _ if row.is_a_check() => NOTHING.into(),
+        (_, Kinship::Original) if row.cell.unproven => "same, unproven".into(),
+        (_, Kinship::Original) => "same".into(),
+        (_, Kinship::Analogue) => "other".into(),
     }
 }
 
@@ -82,7 +93,7 @@ pub fn its_per_sec(row: &Row, case: &Case) -> Option<String> {
 }
 
 pub const COLUMNS: [&str; 8] =
-    ["scenario", "backend", "dtype", "verdict", "kinship", "it/s", "peak", "failed"];
+    ["scenario", "backend", "dtype", "verdict", "device", "it/s", "peak", "failed"];
 
 /// A row under [`COLUMNS`].
 pub fn columns(matrix: &Matrix, row: &Row) -> [String; 8] {
@@ -166,7 +177,11 @@ fn finding(row: &Row, claim: &ClaimVerdict) -> Option<String> {
         .chain(known)
         .chain(cures.map(|cure| format!("The {cure}")))
         .collect();
-    let verdict = qualified(claim.verdict, claim.not_checked, claim.marginal);
+    if row.is_a_check() && claim.verdict == Verdict::Reproduced {
+        let name = if row.cell.claims.len() == 1 { "It" } else { &claim.claim };
+        return Some(format!("{news}{name} failed: {}.", sentences.join(". ")));
+    }
+    let verdict = qualified(said(claim.verdict, row.is_a_check()), claim.not_checked, claim.marginal);
     Some(format!("{news}{} is {verdict}: {}.", claim.claim, sentences.join(". ")))
 }
 
@@ -233,7 +248,7 @@ pub fn headline(matrix: &Matrix) -> String {
         .map(|verdict| {
             (
                 count(&|row| !row.stale && !row.is_not_checked() && row.cell.verdict == verdict),
-                verdict.to_string(),
+                said(verdict, matrix.rows.iter().all(Row::is_a_check)),
             )
         })
         .into_iter()
@@ -257,9 +272,10 @@ pub fn headline(matrix: &Matrix) -> String {
     )
 }
 
-pub const LEGEND: &str = "it/s and peak are those of the trigger that decided the verdict; ~ marks a rate from an overloaded machine. Where \
-    a trigger is repeated, `failed` counts its wrong results. (sw) is a software adapter. A clean analogue does not mean that the original is \
-    fixed, and nor does a clean original that is unproven.";
+pub const LEGEND: &str = "`device` says whether this is the same kind of device as in the bug's report. A pass on an `other` one does \
+    not show that the bug is fixed. Nor does an `unproven` pass: that check has never been seen to find the bug. it/s and peak memory are those \
+    of the case that decided the verdict, and `failed` counts its wrong results if it was repeated. ~ marks a rate from a busy machine, and (sw) a \
+    GPU that is emulated in software.";
 
 pub fn title(matrix: &Matrix, row: &Row) -> String {
     format!("{} on {}, {}", scenario(row), matrix.place(row), row.cell.dtype)
