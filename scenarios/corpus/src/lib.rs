@@ -51,6 +51,6 @@ mod tests {
             assert!(readme.contains(&format!("`{}`", scenario.name)), "{scenario:?}");
         }
         assert!(super::swept().iter().all(|scenario| readme.contains(&format!("`{}`", scenario.name))));
-        assert!(all.len() >= 25 && all.iter().filter(|scenario| scenario.seen.is_some()).count() >= 15);
+        assert!(all.len() >= 100 && all.iter().filter(|scenario| scenario.seen.is_some()).count() >= 40);
     }
 }

@@ -68,8 +68,6 @@ def mlx():
     return lambda: mx.eval(x @ y)
 
 
-# Linux shares the cores out by session, and faultline's worker has its own.
-os.setsid()
 call = globals()[runtime]()
 for line in sys.stdin:
     call()

@@ -15,14 +15,17 @@ fn trials(draft: &Draft, path: &Path, stack: &[String]) -> anyhow::Result<Vec<Tr
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["run", "--format=json"]).args(stack.iter().map(|pin| format!("--with={pin}")));
     let printed = command.arg("--").arg(path).stderr(Stdio::inherit()).output()?.stdout;
-    let (mut found, mut packages) = (Vec::new(), Default::default());
+    let (mut found, mut packages, mut covered) = (Vec::new(), Default::default(), String::new());
     for line in printed.split(|&byte| byte == b'\n').filter_map(|line| Line::parse(line).ok()?) {
         match line {
-            Line::Case(case) => packages = case.packages,
+            Line::Case(case) => (packages, covered) = (case.packages, case.detail),
             Line::Verdict(cell) if matches!(cell.verdict, Verdict::Reproduced | Verdict::NotReproduced) => {
                 let trial = Trial::new(cell.backend, packages.clone(), cell.verdict == Verdict::Reproduced);
-                let outcome =
-                    if trial.reproduced { format!("fails: {}", cell.reason) } else { "passes".into() };
+                let outcome = if trial.reproduced {
+                    format!("fails: {}", cell.reason)
+                } else {
+                    format!("passes: {covered}")
+                };
                 crate::print(&format!(
                     "{} with {}: {outcome}\n",
                     cell.backend,
@@ -66,7 +69,7 @@ pub fn run(draft: &Draft, path: &Path) -> anyhow::Result<Status> {
     }
     let Some(text) = draft.with_trials(&all) else {
         say!(
-            "\n{}, so nothing shows yet that the draft can find the bug. It may need the report's device, or an `assert` on the value that is wrong.",
+            "\n{}, so nothing shows yet that the draft can find the bug. It may need the report's device, another `symptom`, or an `assert` on the value that is wrong.",
             if all.is_empty() { "No run gave an answer" } else { "No run failed" }
         );
         return Ok(Status::of(all.is_empty(), false));
