@@ -58,7 +58,25 @@ mod tests {
             }
             p.read("b");
         });
-        insta::assert_snapshot!(Language::Onnx.translate(&program, true).unwrap(), @"");
+        insta::assert_snapshot!(Language::Onnx.translate(&program, true).unwrap(), @r#"
+        graph_0 = run.graph("f16", '''<ir_version: 8, opset_import: ["" : 18]>
+        work (float16[x_1_0, 4] x_1, float16[4, 2] w_2) => (float16[b_4_0, 2] b_4) {
+          a_3 = MatMul (x_1, w_2)
+          b_4 = Relu (a_3)
+        }''')
+        t2_w = run.full([4, 2], "f16", 1.0)
+        for shape in [[1, 4], [2, 4]]:
+            t1_x = run.input("x\"", shape)
+            pass
+            [t0_b] = graph_0(t1_x, t2_w)
+            pass
+        for shape in [[3, 4], [3, 4]]:
+            t1_x = run.input("x\"", shape)
+            pass
+            [t0_b] = graph_0(t1_x, t2_w)
+            pass
+        run.read(0, t0_b)
+        "#);
     }
 
     #[test]
