@@ -118,7 +118,7 @@ await test("filters are kept in the address", () =>
     await page.selectOption("[name=backend]", "torch:rocm");
     await page.selectOption("[name=status]", "never-tried");
     await page.fill(".finder input", "conv");
-    const chosen = ["scenario-rocm-patch-conv.html", "scenario-rocm-small-conv.html"];
+    const chosen = ["conv-input-grad", "patch-conv", "small-conv"].map((name) => `scenario-rocm-${name}.html`);
     assert.deepEqual(await listed(page), chosen);
     const { search } = new URL(page.url());
     assert.equal(search, "?q=conv&backend=torch%3Arocm&status=never-tried");

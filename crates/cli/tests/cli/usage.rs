@@ -147,7 +147,7 @@ fn the_action_runs_faultline_and_reports_its_status() {
     assert!(step("build", "") != Some(0) && !desk.path("faultline/bin").exists());
     std::fs::write(release.join("SHA256SUMS"), sums).unwrap();
     let good = "run narrow-sums/sum\n --backend candle:cpu --format markdown";
-    assert_eq!([step("key", ""), step("run", good), step("run", "run nothing")], [Some(0), Some(0), Some(2)]);
+    assert_eq!([step("key", ""), step("run", good), step("run", "run zzzz")], [Some(0), Some(0), Some(2)]);
     let read = |name| std::fs::read_to_string(desk.path(name)).unwrap();
     assert!(
         read("GITHUB_OUTPUT").starts_with("key=") && read("GITHUB_OUTPUT").ends_with("status=0\nstatus=2\n")
