@@ -48,6 +48,10 @@ fn announced(introduction: &str) -> i32 {
     }
 }
 
+fn has_a_framework(source: &str) -> bool {
+    pattern(r"\b(import|torch|mx|nn|F)\b").is_match(source)
+}
+
 /// How likely it is that this program is the one that shows the bug.
 fn promise(parts: &[&Block]) -> i32 {
     let (source, own) = (joined(parts), parts[parts.len() - 1]);
@@ -55,7 +59,6 @@ fn promise(parts: &[&Block]) -> i32 {
     let declares = pattern(r"^(\s|import |from |def |class |@)");
     let does_work = python::statements(&masked).into_iter().any(|own| !declares.is_match(&masked[own]));
     let is_whole = adapt::unknown_names(&source).is_empty();
-    let has_a_framework = pattern(r"\b(import|torch|mx|nn|F)\b").is_match(&source);
     // A block that goes on from one that announced the bug is where that bug shows.
     let said =
         parts.iter().rev().map(|own| announced(&own.introduction)).find(|&own| own != 0).unwrap_or_default();
@@ -63,7 +66,7 @@ fn promise(parts: &[&Block]) -> i32 {
     said + 3 * i32::from(own.fails) + i32::from(goes_on)
         - 6 * i32::from(!does_work)
         - 5 * i32::from(!is_whole)
-        - 8 * i32::from(!has_a_framework)
+        - 8 * i32::from(!has_a_framework(&source))
 }
 
 pub fn find(text: &str) -> Option<Code> {
@@ -73,8 +76,7 @@ pub fn find(text: &str) -> Option<Code> {
         (1..=all.len().min(40)).rev().map(|end| program(&all[..end])).max_by_key(|parts| promise(parts));
     let fenced =
         best.map(|parts| Code { source: joined(&parts), fenced: true, is_a_choice: parts.len() < all.len() });
-    let is_of_use = |code: &Code| pattern(r"\b(import|torch|mx|nn|F)\b").is_match(&code.source);
     fenced
-        .filter(is_of_use)
+        .filter(|code| has_a_framework(&code.source))
         .or_else(|| Some(Code { source: blocks::unfenced(text)?, fenced: false, is_a_choice: false }))
 }

@@ -76,28 +76,24 @@ impl Names {
         );
         let (assignment, plain) =
             (pattern(r"^\s*([\w, ()\[\]*]+?)(?:: ?[\w.\[\], |]+)? *=[^=]"), pattern(r"\w+"));
+        let (import, call_or_index) = (pattern(r"(?s)^\s*(?:from \S+ )?import (.*)"), pattern(r"\w *[(\[]"));
         let (masked, mut names, mut inner) = (masked(source), Self::default(), BTreeSet::new());
         for text in statements(&masked).into_iter().map(|range| &masked[range]) {
-            if let Some(list) = pattern(r"(?s)^\s*(?:from \S+ )?import (.*)").captures(text) {
+            if let Some(list) = import.captures(text) {
                 let bound = |item: &str| Some(plain.find(item.rsplit(" as ").next()?)?.as_str().to_owned());
                 names.defined.extend(list[1].split(',').filter_map(bound));
                 continue;
             }
             for found in binding.captures_iter(text) {
-                let list = found.iter().skip(1).flatten().flat_map(|list| plain.find_iter(list.as_str()));
+                let list = found.iter().skip(1).flatten().next().map_or("", |own| own.as_str());
                 // An annotation or a default among a function's parameters is read.
-                let before = |at: usize| {
-                    found.iter().skip(1).flatten().next().map_or("", |own| own.as_str()[..at].trim_end())
-                };
-                names.defined.extend(
-                    list.filter(|word| {
-                        before(word.start()).is_empty()
-                            || before(word.start()).ends_with(['(', '[', ',', '*'])
-                    })
-                    .map(|word| word.as_str().to_owned()),
-                );
+                let bound = plain.find_iter(list).filter(|word| {
+                    let before = list[..word.start()].trim_end();
+                    before.is_empty() || before.ends_with(['(', '[', ',', '*'])
+                });
+                names.defined.extend(bound.map(|word| word.as_str().to_owned()));
             }
-            let is_target = |list: &&str| !pattern(r"\w *[(\[]").is_match(list);
+            let is_target = |list: &&str| !call_or_index.is_match(list);
             let targets = assignment
                 .captures(text)
                 .and_then(|found| found.get(1))
