@@ -18,7 +18,6 @@ for _ in range(8):
 faultline.measured()
 
 
-@torch.no_grad()
 def plainly(dtype: torch.dtype) -> torch.Tensor:
     """The same picture on the CPU, without the app's own loop."""
     unet, scheduler, sample = copy.deepcopy(studio.unet).to("cpu", dtype), DDIMScheduler(), noise.to(dtype)

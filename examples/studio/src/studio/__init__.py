@@ -17,9 +17,9 @@ class Studio:
             down_block_types=("DownBlock2D", "DownBlock2D"),
             up_block_types=("UpBlock2D", "UpBlock2D"),
         ).to(device)
+        self.unet.requires_grad_(False)
         self.scheduler = DDIMScheduler()
 
-    @torch.no_grad()
     def paint(self, noise: torch.Tensor, steps: int = 6) -> torch.Tensor:
         """A picture with values from 0 to 1."""
         self.scheduler.set_timesteps(steps)
