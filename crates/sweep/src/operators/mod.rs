@@ -8,6 +8,7 @@ mod generate;
 mod hunt;
 mod ledger;
 mod screen;
+mod steps;
 mod values;
 mod variation;
 mod vary;
