@@ -145,7 +145,8 @@ fn a_wrong_backward_and_wrong_compiled_code_are_told_from_wrong_kernels() {
         forward = staticmethod(lambda ctx, x: ctx.save_for_backward(x) or x * x)\n    \
         backward = staticmethod(lambda ctx, g: g * ctx.saved_tensors[0])\n\
         Square.apply(torch.randn(8, requires_grad=True)).sum().backward()\n\
-        torch.compile(lambda x: x.exp() + 1, backend=lambda graph, _: lambda x: (x.exp(),))(torch.randn(8))\n";
+        torch.compile(lambda x: x.exp() + 1, backend=lambda graph, _: lambda x: (x.exp(),))(torch.randn(8))\n\
+        torch.compile(torch.func.grad(lambda x: (x * x).sum()), backend='eager')(torch.ones(3))\n";
     let found = of_text(&desk, &python(), text, 1);
     let named = Vec::from_iter(
         found.faults.iter().map(|own| (own.verdict, own.phase, own.source.as_deref().unwrap())),

@@ -107,7 +107,7 @@ fn what_has_no_reference_of_its_own_is_not_checked() {
 #[test]
 fn a_call_at_the_edge_of_its_reference_gets_no_false_verdict() {
     let cases = run(&Desk::new(), include_str!("../cases/edges.toml"), ON_CPU).exits(1).lines().cases;
-    assert_eq!(cases.len(), 12);
+    assert_eq!(cases.len(), 15);
     for case in cases {
         let answer = match case.outcome {
             Outcome::Pass => "right",

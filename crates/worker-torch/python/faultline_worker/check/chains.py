@@ -207,6 +207,6 @@ class DerivativeJudge:
         ops = [
             done
             for done in self._steps[:-1]
-            if not (done.is_source or done.aliases or done.step.name in TRACKS)
+            if not (done.is_source or done.aliases or done.step.name in TRACKS + DERIVES)
         ]
         return measured.contradicts(derivative) & (derivative.isfinite() | (len(ops) == 1))

@@ -11,8 +11,9 @@ from typing import Any, Callable, List
 import torch
 
 from ..tensors import plain
+from ..trace.calls import tensors_in
 from ..trace.reference import Unchecked, tame
-from . import kinds
+from . import kinds, special
 from .modes import (
     Called,
     Noting,
@@ -154,6 +155,11 @@ class Reference:
                     self.doubts[at] |= is_unsure
                 reals(second).copy_(reals(first).where(is_unsure, reals(second)))
             self.truths[at] = second
+        work = [call for call in self.calls if kinds.computes(call.op)]
+        if not takes_numbers and len(work) == 1 and work[0].name in special.FUNCTIONS:
+            # mpmath has no opinion there, and torch's kernel for f64 is the same formula.
+            with suppress(RuntimeError):
+                self.doubts[0] |= special.unconfirmed(tensors_in(work[0].args), self.truths[0])
 
     def is_changed_by_watching(self) -> bool:
         """A few composite ops take another way under a mode, on which they forget their `out`."""

@@ -7,6 +7,8 @@ from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any, Callable
 
+import torch
+
 # Each takes up to a millisecond.
 MOST_VALUES = 4096
 DIGITS = 30
@@ -30,10 +32,19 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "special_modified_bessel_i1": lambda mp, x: mp.besseli(1, x),
     "special_modified_bessel_k0": lambda mp, x: mp.besselk(0, x),
     "special_modified_bessel_k1": lambda mp, x: mp.besselk(1, x),
+    "special_bessel_j0": lambda mp, x: mp.besselj(0, x),
+    "special_bessel_j1": lambda mp, x: mp.besselj(1, x),
+    "special_spherical_bessel_j0": lambda mp, x: mp.sinc(x),
 }
 # Beyond it, mpmath's series may take minutes.
 LARGEST = 1e4
 LARGEST_FOR = {"igamma": 40, "igammac": 40}
+
+
+def unconfirmed(tensors: list[Any], result: Any) -> Any:
+    """Marks each number that a kernel has made of NaN, and each NaN that it has made of an infinity."""
+    takes_nan, takes_infinity = (sum(map(test, tensors)) > 0 for test in (torch.isnan, torch.isinf))
+    return (takes_nan & ~result.isnan()) | (takes_infinity & ~takes_nan & result.isnan())
 
 
 def elementwise(name: str) -> Callable[..., Any]:

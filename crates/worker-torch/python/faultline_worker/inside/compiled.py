@@ -109,6 +109,8 @@ def checked(
                 tracer.spool.finish(name, {str(at): own for at, own in enumerate(made)})
         return result
 
+    # Some releases of Dynamo would follow it to the compiled code, and call that instead.
+    vars(region).pop("_torchdynamo_orig_callable", None)
     return region
 
 

@@ -17,6 +17,7 @@ from .ops import Facts, may_be_coarse
 MOST_VALUES, MOST_IN_SLICES = 1 << 25, 1 << 28
 MOST_STEPS = 900
 TOO_LARGE = "it is too large"
+NOT_PLAIN = "it has a tensor that is sparse, nested, of a subclass or of a rare dtype"
 
 
 def is_plain(tensor: Any) -> bool:
@@ -30,7 +31,7 @@ def most_values(facts: Facts) -> int:
 
 def require_plain(tensors: list[Any], most: int = MOST_VALUES) -> None:
     if not all(map(is_plain, tensors)):
-        raise Unchecked("its tensors are not plain and dense")
+        raise Unchecked(NOT_PLAIN)
     if sum(own.numel() for own in tensors) > most:
         raise Unchecked(TOO_LARGE)
 

@@ -17,7 +17,7 @@ from .ops import Facts, facts_of
 from .overflow import TO_PYTHON, Origin, Overflows
 from .ranges import FINITE, NAN, NOT_FINITE, has_a_range, memory, range_of, state_of, state_of_numbers
 from .spool import Kind, Spool
-from .tape import Tape, is_plain, most_values, require_plain
+from .tape import NOT_PLAIN, Tape, is_plain, most_values, require_plain
 
 STOPS = re.compile(
     r"out of memory|can't allocate|(CUDA|HIP|Native API|UR) error|CUBLAS|CUDNN|INTERNAL ASSERT", re.I
@@ -114,7 +114,7 @@ class Tracer(Mode):
         start, call = time.monotonic(), Call(facts, args, kwargs)
         if not all(map(is_plain, call.given)) or str(kwargs.get("device")) == "meta":
             if not all(own.is_meta for own in call.given):
-                self._skip("its tensors are not plain and dense")
+                self._skip(NOT_PLAIN)
             return self._run(call)
         with self.guard():
             self._before(call)
