@@ -167,7 +167,7 @@ impl Schedule<'_> {
             (figure.its_per_sec, figure.peak_bytes) = (case.its_per_sec, case.peak_bytes);
             figure.peak_source = case.peak_source;
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            figure.overloaded = case.load.is_some_and(|load| load > cores as f64);
+            figure.overloaded = case.was_busy(cores as u32);
         } else if answer.is_fault() {
             let check = Check::new(standard.name, Kind::Timed, figure.dtype, &standard.program);
             self.sheet.checks.push(Check { answer, ..check });

@@ -61,6 +61,8 @@ struct Shared {
 #[derive(Deserialize)]
 struct Tools {
     faultline: Option<Written>,
+    #[serde(flatten)]
+    others: toml::Table,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -90,10 +92,22 @@ fn read(file: &Path) -> Result<Option<Written>, String> {
     match file.ends_with(OWN_FILE) {
         true => toml::from_str(&text).map(Some).map_err(place),
         // Another project's mistakes are none of faultline's business.
-        false if !text.contains("faultline") => Ok(None),
-        false => toml::from_str::<Shared>(&text)
-            .map(|own| own.tool.and_then(|tools| tools.faultline))
-            .map_err(place),
+        false if !text.to_lowercase().contains("fault") => Ok(None),
+        false => {
+            let tools = match toml::from_str::<Shared>(&text) {
+                Err(_) if !text.contains("faultline") => None,
+                shared => shared.map_err(place)?.tool,
+            };
+            let Some(tools) = tools else { return Ok(None) };
+            let is_a_slip =
+                |name: &&String| strsim::damerau_levenshtein(&name.to_lowercase(), "faultline") <= 1;
+            match tools.others.keys().find(is_a_slip).filter(|_| tools.faultline.is_none()) {
+                Some(name) => {
+                    Err(format!("{}: `[tool.{name}]` should be `[tool.faultline]`", file.display()))
+                }
+                None => Ok(tools.faultline),
+            }
+        }
     }
 }
 
@@ -162,6 +176,7 @@ mod tests {
             assert_eq!(project.scenarios, project.root.join("checks"));
         }
         assert_eq!(found(SHARED_FILE, "[project]\ndependencies = ['faultline-ml']"), Ok(None));
+        assert!(found(SHARED_FILE, "[tool.faultlin]").unwrap_err().contains("should be `[tool.faultline]`"));
         for (text, words) in [
             ("\nsloweer = 5", "faultline.toml:2: unknown field `sloweer`"),
             ("slower = -5", "percentage above 0"),

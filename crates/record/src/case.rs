@@ -179,6 +179,11 @@ pub struct Case {
 }
 
 impl Case {
+    /// Whether a machine with so many cores had more to do than that while this case was timed.
+    pub fn was_busy(&self, cores: u32) -> bool {
+        self.load.is_some_and(|load| load > f64::from(cores) + 0.5)
+    }
+
     /// A case that has not run.
     pub fn new([scenario, claim, case]: [&str; 3], role: Role, backend: Backend, dtype: Precision) -> Self {
         Self {

@@ -20,7 +20,7 @@ pub struct Row {
 }
 
 pub(crate) fn was_busy(case: &Case, machine: &faultline_record::Fingerprint) -> bool {
-    case.load.zip(machine.cores).is_some_and(|(load, cores)| load > f64::from(cores) + 0.5)
+    machine.cores.is_some_and(|cores| case.was_busy(cores))
 }
 
 impl Row {

@@ -71,13 +71,16 @@ fn closing(gate: &Gate) -> String {
     };
     let is_noisy =
         gate.changes.iter().any(|own| own.standing == Standing::Undecided && own.what != Aspect::Verdict);
+    let kinds = [
+        (Aspect::Verdict, "passing case", String::new()),
+        (Aspect::Speed, "speed", format!(" within {}%", gate.slower)),
+        (Aspect::Memory, "peak", format!(" within {}%", gate.larger)),
+    ];
+    let unchanged = kinds.into_iter().filter(|own| count(own.0) > 0);
+    let unchanged = Vec::from_iter(unchanged.map(|(what, noun, limit)| plural(count(what), noun) + &limit));
     format!(
-        "Unchanged: {}, {} within {}% and {} within {}%. It took {:.0} s.{}",
-        plural(count(Aspect::Verdict), "passing case"),
-        plural(count(Aspect::Speed), "speed"),
-        gate.slower,
-        plural(count(Aspect::Memory), "peak"),
-        gate.larger,
+        "Unchanged: {}. It took {:.0} s.{}",
+        if unchanged.is_empty() { "nothing".into() } else { unchanged.join(", ") },
         gate.seconds,
         if is_noisy {
             " An undecided figure has the limit inside its interval; a larger --budget gives it more rounds."
