@@ -22,7 +22,8 @@ pub fn imported(scripts: &[&Script]) -> Vec<String> {
 
 /// A guess, for lists and for a script that fails before it gets that far.
 pub fn seems_to_call(script: &Script, function: &str) -> bool {
-    let imports =
-        |line: &str| line.trim_start().starts_with("from faultline import") && line.contains(function);
-    script.source.contains(&format!("faultline.{function}")) || script.source.lines().any(imports)
+    script.source.lines().map(str::trim_start).filter(|line| !line.starts_with('#')).any(|line| {
+        line.contains(&format!("faultline.{function}"))
+            || (line.starts_with("from faultline import") && line.contains(function))
+    })
 }

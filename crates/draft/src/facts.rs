@@ -25,6 +25,15 @@ pub struct Facts {
 }
 
 impl Facts {
+    pub fn is_of_values(&self) -> bool {
+        self.signature.is_none() && !self.symptoms.contains(&Outcome::Creep)
+    }
+
+    /// The signature without its exception's type, if that leaves enough to know it by.
+    pub fn error_words(&self) -> Option<&str> {
+        Some(self.signature.as_ref()?.split_once(": ")?.1).filter(|words| words.len() >= 8)
+    }
+
     pub fn of(text: &str) -> Self {
         // `collect_env` names CUDA, ROCm and HIP whatever the device is, and never MPS.
         let boilerplate = pattern(
@@ -71,7 +80,7 @@ impl Facts {
         };
         Self {
             backend: backend(&said, text),
-            names_the_cpu: has(r"\b(on|for|and) (the )?cpu\b"),
+            names_the_cpu: has(r"\b(on|for|and|both) (the )?cpu\b|\bcpu(,| and )"),
             dtypes: dtypes.into_iter().filter(|(_, words)| has(words)).map(|(dtype, _)| dtype).collect(),
             versions: versions(text),
             symptoms,

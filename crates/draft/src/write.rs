@@ -52,6 +52,8 @@ pub fn blank() -> Draft {
 enum Check {
     /// It raises, crashes or asserts.
     Its,
+    /// It catches the report's exception, and prints that.
+    Caught,
     Tracer,
     /// It has none, so it ends as `not-run`.
     None,
@@ -59,18 +61,18 @@ enum Check {
 
 fn check(source: &str, facts: &Facts) -> Check {
     let is_loud = facts.signature.is_some() || matches!(facts.symptoms[..], [Outcome::Crash | Outcome::Oom]);
-    let is_of_values = facts.signature.is_none() && !facts.symptoms.contains(&Outcome::Creep);
     let uses_torch = crate::pattern(r"\btorch\b").is_match(&(adapt::missing_imports(source) + source));
     match () {
         () if (is_loud || adapt::asserts(source)) && !adapt::catches(source) => Check::Its,
         () if facts.signature.is_none() && facts.symptoms == [Outcome::Crash] => Check::Its,
-        () if is_of_values && uses_torch => Check::Tracer,
+        () if facts.error_words().is_some() && adapt::prints_what_it_catches(source) => Check::Caught,
+        () if facts.is_of_values() && uses_torch => Check::Tracer,
         () => Check::None,
     }
 }
 
 /// The script, and what is left to do in it.
-fn script(code: &Code, source: &str, check: Check) -> (String, Vec<String>) {
+fn script(code: &Code, source: &str, check: Check, facts: &Facts) -> (String, Vec<String>) {
     let unknown = adapt::unknown_names(source);
     let todo = [
         (true, "read the code before you run it: it is a stranger's".to_owned()),
@@ -93,12 +95,23 @@ fn script(code: &Code, source: &str, check: Check) -> (String, Vec<String>) {
             "the code checks nothing, so it ends as `not-run`; make it fail on the bug".into(),
         ),
     ];
+    let has_output = !code.printed.is_empty() && source.contains("print(") && facts.is_of_values();
+    let comparison = adapt::comparison(source).unwrap_or_default();
+    let (tracer, unlike) = ("faultline.trace({})", adapt::unlike(&code.printed));
+    let give_up = "\nraise SystemExit(77)  # TODO assert the right result in place of this line, which says `not-run`\n";
     let body = match check {
         Check::Its => source.to_owned(),
-        Check::Tracer => adapt::traced(source) + &adapt::comparison(source).unwrap_or_default(),
-        Check::None => format!(
-            "{source}\nraise SystemExit(77)  # TODO assert the right result in place of this line, which says `not-run`\n"
-        ),
+        Check::Caught => {
+            let [words, exception] =
+                [facts.error_words(), facts.signature.as_deref()].map(|own| quoted(own.unwrap_or_default()));
+            adapt::within(adapt::CAPTURED, source) + &adapt::without(&words, &exception)
+        }
+        Check::Tracer if has_output => {
+            adapt::within(&format!("{tracer}, {}", adapt::CAPTURED), source) + &comparison + &unlike
+        }
+        Check::Tracer => adapt::within(tracer, source) + &comparison,
+        Check::None if has_output => adapt::within(adapt::CAPTURED, source) + &unlike + give_up,
+        Check::None => source.to_owned() + give_up,
     };
     let (future, body) =
         body.split_at(crate::pattern(r"^(from __future__ .*\n)*").find(&body).map_or(0, |own| own.end()));
@@ -113,6 +126,11 @@ pub fn draft(issue: &Issue) -> Draft {
     let (code, mut lines, mut todo) = (code::find(&issue.text), Vec::new(), Vec::<String>::new());
     let source = code.as_ref().map(|code| adapt::on_any_device(&code.source)).unwrap_or_default();
     let check = check(&source, &facts);
+    // Code that names no device runs on the CPU, whatever else the report speaks of.
+    let names_a_device = crate::pattern(r"(?i)device\(|device_map|accelerat|cuda|mps|xpu|dml|gpu");
+    if source.contains("torch") && !names_a_device.is_match(&source) && facts.names_the_cpu {
+        facts.backend = Some(USUAL);
+    }
     if code.is_some()
         && facts.signature.is_none()
         && facts.symptoms != [Outcome::Crash]
@@ -135,7 +153,6 @@ pub fn draft(issue: &Issue) -> Draft {
     let also_cpu = (facts.names_the_cpu && facts.backend != Some(USUAL)).then_some(USUAL);
     let backends = match source.contains("faultline.device()") {
         true => Some(list([USUAL.framework()])),
-        // Code that names no device runs on the CPU, whatever else the report speaks of.
         false if check == Check::Tracer => Some(list([USUAL])),
         false => facts.backend.map(|backend| list(also_cpu.into_iter().chain([backend]))),
     };
@@ -158,6 +175,10 @@ pub fn draft(issue: &Issue) -> Draft {
         "none was found, so any failure counts",
     );
     lines.extend(facts.signature.iter().map(|signature| format!("signature = {}", quoted(signature))));
+    let breaks_down = facts.symptoms == [Outcome::Crash] || issue.text.contains("INTERNAL ASSERT FAILED");
+    if breaks_down && check == Check::Its {
+        lines.push("refusal = \"pass\"  # A fix may turn the call down with an ordinary error.".into());
+    }
     lines.extend(facts.backend.map(|backend| format!("original = {{ backend = \"{backend}\" }}")));
     match (&facts.dtypes[..], &code) {
         ([], None) => todo.push("dtypes: none was found".into()),
@@ -177,7 +198,7 @@ pub fn draft(issue: &Issue) -> Draft {
     lines.push(DRAFT.into());
     todo.push("the settings above are guessed from the report's words; check each, and narrow `original` to its devices".into());
     let (body, left) = match &code {
-        Some(code) => script(code, &source, check),
+        Some(code) => script(code, &source, check, &facts),
         None => (
             "\n[trigger]\ncode = \"raise SystemExit(77)\"  # TODO; this says `not-run`\n".into(),
             vec![

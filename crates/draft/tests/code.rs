@@ -78,7 +78,7 @@ fn code_that_checks_nothing_is_traced_or_never_passes() {
     for unseen in [
         "It leaks.~import torch\ntorch.ones(1)~",
         "~import mlx.core as mx\nprint(mx.ones(1))~",
-        "~import torch\ntry:\n    torch.ones(-1)\nexcept Exception as error:\n    print(error)~~RuntimeError: negative~",
+        "~import torch\ntry:\n    torch.ones(-1)\nexcept Exception:\n    print('no')~~RuntimeError: negative~",
     ] {
         assert!(code(unseen).contains("\nraise SystemExit(77)"), "{unseen}");
     }
@@ -126,4 +126,30 @@ fn trials_say_where_it_fails_and_only_a_later_pass_is_a_fix() {
     assert_eq!(seen([false, true]).unwrap(), r#"# seen = { bad = ["torch==2.9.0"] } 1"#);
     assert_eq!(seen([true, true]).unwrap(), r#"# seen = { bad = ["torch==2.9.0"] } 2"#);
     assert_eq!(seen([false, false]), None);
+}
+
+#[test]
+fn the_values_that_the_report_shows_are_those_of_the_bug() {
+    let shown = |text: &str| {
+        let line = code(text).lines().find(|line| line.starts_with("assert _values"))?.to_owned();
+        Some(line.split('"').nth(1)?.to_owned())
+    };
+    let program = "~import torch\nprint(torch.ones(2))~";
+    for text in [
+        format!("{program}Output:~2.5.1+cpu\ntensor([nan, -1.5e-3], dtype=torch.float16)~"),
+        format!("{program}Expected:~tensor([1., 1.])~But I get:~tensor([nan, -1.5e-3])~"),
+        "~import torch\nprint(torch.ones(2))  # tensor([nan, -1.5e-3])~".into(),
+        "~import torch\nprint(torch.ones(2))\ntensor([nan, -1.5e-3])~".into(),
+        "~In [1]: x = torch.ones(2)\nIn [2]: x.to(dtype=x.dtype)[0:]  # odd\nOut[2]: tensor([nan, -1.5e-3])~"
+            .into(),
+    ] {
+        assert_eq!(shown(&text).as_deref(), Some("nan -1.5e-3"), "{text}");
+    }
+    for unclear in [
+        format!("{program}It should print:~tensor([1., 1.])~"),
+        format!("{program}On 2.0:~tensor([1., 1.])~On 2.1:~tensor([0., 1.])~"),
+        "~import torch\nprint(torch.ones(2))  # 1, as it should be~".into(),
+    ] {
+        assert_eq!(shown(&unclear), None, "{unclear}");
+    }
 }

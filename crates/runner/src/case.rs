@@ -144,6 +144,9 @@ impl Runner {
                 faultline_program::digest(format!("{} {:?}", line.program_hash, line.models).as_bytes());
         }
         self.conclude(target, &seen, values, None, (terms, limits), line);
+        if !line.broken_setup {
+            terms.refusal.weigh(line, false);
+        }
         if let Some(run) = &self.attachments {
             script::keep(&seen, folder.path(), run, line)
                 .map_err(|cause| record::WriteError { path: run.clone(), cause })?;

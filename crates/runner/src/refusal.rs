@@ -28,7 +28,7 @@ impl Refusal {
         Self { passes: claim.refusal_passes && role == Role::Trigger, may_be_the_bug }
     }
 
-    /// For a case of steps. `is_torchs_rule` is for a call that torch refuses on the CPU too.
+    /// `is_torchs_rule` is for a step that torch refuses on the CPU too.
     pub fn weigh(self, line: &mut Case, is_torchs_rule: bool) {
         let is_refusal = matches!(line.outcome, Outcome::Error | Outcome::Unsupported)
             && REFUSALS.iter().any(|kind| line.detail.starts_with(kind))

@@ -64,6 +64,29 @@ fn a_report_that_only_prints_gets_its_verdict_with_no_edit() {
 }
 
 #[test]
+fn a_draft_knows_its_bug_by_the_reports_output_and_its_fix_by_a_refusal() {
+    let desk = Desk::new();
+    let (wraps, refused) = ("print(torch.tensor([1], dtype=torch.uint8) - 2)", "torch.ones(2).view(3)");
+    let caught = |call| format!("try:\n    {call}\nexcept RuntimeError as error:\n    print(error)");
+    let raised = "RuntimeError: shape '[3]' is invalid";
+    let reports = [
+        (wraps.into(), "tensor([255], dtype=torch.uint8)", Verdict::Reproduced),
+        (wraps.into(), "tensor([0], dtype=torch.uint8)", Verdict::NotReproduced),
+        (caught("torch.ones(-1)"), "RuntimeError: Trying to create tensor", Verdict::Reproduced),
+        (caught("torch.ones(1)"), "RuntimeError: Trying to create tensor", Verdict::NotReproduced),
+        (refused.into(), "Segmentation fault", Verdict::NotReproduced),
+        (format!("{refused}.half()"), raised, Verdict::Reproduced),
+    ];
+    for (at, (code, output, _)) in reports.iter().enumerate() {
+        desk.write("report.md", &format!("In float16\n```\n{code}\n```\n```\n{output}\n```\n"));
+        desk.run(&format!("new report-{at} --from-issue report.md")).exits(0);
+    }
+    let files = String::from_iter((0..reports.len()).map(|at| format!("scenarios/report-{at}.py ")));
+    let cells = desk.run(&format!("run {files}--backend torch:cpu --format json")).lines().cells;
+    assert_eq!(Vec::from_iter(cells.iter().map(|cell| cell.verdict)), reports.map(|own| own.2), "{cells:?}");
+}
+
+#[test]
 fn a_script_is_judged_by_how_it_ends() {
     let helper = "import faultline, torch\nx = torch.linspace(1, 2, 99, dtype=torch.float64)\n";
     let timed = format!(

@@ -2,18 +2,22 @@
 
 use regex_lite::Captures;
 
+use super::output::VALUE;
 use super::python::{self, Names};
 use crate::pattern;
 
 /// The names that mean the same in every report.
 const IMPORTS: &[(&str, &str)] = &[
+    ("contextlib", "import contextlib"),
     ("copy", "import copy"),
     ("functools", "import functools"),
     ("gc", "import gc"),
+    ("io", "import io"),
     ("itertools", "import itertools"),
     ("math", "import math"),
     ("os", "import os"),
     ("random", "import random"),
+    ("re", "import re"),
     ("sys", "import sys"),
     ("time", "import time"),
     ("warnings", "import warnings"),
@@ -70,7 +74,7 @@ pub fn on_any_device(source: &str) -> String {
     })
 }
 
-/// Whether it fails by itself on a wrong value. To ask for a device, a dtype or a shape is no such check.
+/// Whether it fails by itself on a wrong value. To ask for a device, a layout or a version is no such check.
 pub fn asserts(source: &str) -> bool {
     let (check, set_up) = (
         pattern(r"(^|[\s.;:])(assert(\b|_|[A-Z])|gradcheck\(|gradgradcheck\()"),
@@ -86,6 +90,11 @@ pub fn asserts(source: &str) -> bool {
 pub fn catches(source: &str) -> bool {
     let masked = python::masked(source);
     pattern(r"(?m)^\s*except\b").is_match(&masked) && !pattern(r"(?m)^\s*raise\b").is_match(&masked)
+}
+
+pub fn prints_what_it_catches(source: &str) -> bool {
+    let named = pattern(r"(?m)^\s*except\b.* as (\w+):");
+    named.captures_iter(source).any(|found| pattern(&format!(r"print\(.*\b{}\b", &found[1])).is_match(source))
 }
 
 /// A line that holds the result against what the code itself calls the right one, with room for any rounding.
@@ -109,14 +118,35 @@ pub fn comparison(source: &str) -> Option<String> {
     ))
 }
 
-/// With all that follows its imports under the tracer.
-pub fn traced(source: &str) -> String {
+/// Has what the code prints in `_printed`.
+pub const CAPTURED: &str = "contextlib.redirect_stdout(io.StringIO()) as _printed";
+
+/// Lines that fail if the code has printed just these values.
+pub fn unlike(values: &[String]) -> String {
+    format!(
+        "\n# The report shows these values where the bug is.\nprint(_printed.getvalue())\nimport re\n\
+        _values = \" \".join(filter(None, re.findall(r\"{VALUE}\", _printed.getvalue())))\n\
+        assert _values != \"{}\", \"it prints the same values as in the report: \" + _printed.getvalue()\n",
+        values.join(" ")
+    )
+}
+
+/// Lines that fail if the code has printed the words of this exception, which is quoted.
+pub fn without(words: &str, exception: &str) -> String {
+    format!(
+        "\n# The code catches the report's exception, and prints it.\nprint(_printed.getvalue())\n\
+        assert {words} not in _printed.getvalue(), {exception}\n"
+    )
+}
+
+/// With all that follows its imports inside a `with` of these contexts.
+pub fn within(contexts: &str, source: &str) -> String {
     let (masked, import) = (python::masked(source), pattern(r"^((import|from) |\s*$)"));
     let work = python::statements(&masked).into_iter().find(|own| !import.is_match(&masked[own.clone()]));
     let (imports, work) = source.split_at(work.map_or(source.len(), |own| own.start));
     format!(
-        "{}\n\nwith faultline.trace({{}}):\n{}",
-        imports.trim_end(),
+        "{}\nwith {contexts}:\n{}",
+        if imports.trim().is_empty() { String::new() } else { format!("{}\n", imports.trim_end()) },
         python::indented(if work.is_empty() { "pass\n" } else { work })
     )
 }

@@ -2,13 +2,16 @@
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
-use super::python;
+use super::{output, python};
 use crate::pattern;
 
 pub const IMPORT: &str =
     r"(?m)^\s*(import [\w.]+( as \w+)?(, ?[\w.]+( as \w+)?)*\s*(#.*)?$|from [\w.]+ import )";
 const PROMPT: &str = r"(?m)^\s*(>>>|In \[\d+\]:) ";
 const RAISED: &str = r"(?m)^\s*(Traceback \(most recent|[\w.]*(Error|Exception): |Segmentation fault|Floating point exception)";
+
+/// Of the blocks after some code, so many may be its output.
+const MOST_OUTPUTS: usize = 3;
 
 #[derive(Debug)]
 pub struct Block {
@@ -17,6 +20,8 @@ pub struct Block {
     pub introduction: String,
     /// A traceback or a crash is pasted into it, or right after it.
     pub fails: bool,
+    /// The values that the report says it printed.
+    pub printed: Vec<String>,
 }
 
 /// Whether a masked statement at the margin is something that a program or a shell printed.
@@ -35,17 +40,35 @@ fn is_output(text: &str) -> bool {
     (pattern(&format!("(?s){printed}")).is_match(text) && !is_own_call) || labelled || prose
 }
 
-fn tidy(block: &str) -> String {
-    let text = if pattern(PROMPT).is_match(block) {
-        let typed = pattern(r"^\s*(?:>>>|\.\.\.+:?|In \[\d+\]:)(?: (.*))?$");
-        block
-            .lines()
-            .filter_map(|line| {
-                Some(format!("{}\n", typed.captures(line)?.get(1).map_or("", |own| own.as_str())))
-            })
-            .collect()
+/// What was typed at a prompt, with a `print` where the prompt showed a value; and the answers.
+fn of_a_session(block: &str) -> (String, String) {
+    let typed = pattern(r"^\s*(?:(>>>|In \[\d+\]:)|\.\.\.+:?)(?: (.*))?$");
+    let is_no_value = pattern(r"^(print\(|assert\b|import |from |del |[^(]*[^=!<>]=[^=])|[:;]");
+    let (mut source, mut answers, mut unanswered) = (Vec::<String>::new(), String::new(), false);
+    for line in block.lines().filter(|line| !line.trim().is_empty()) {
+        if let Some(found) = typed.captures(line) {
+            source.push(found.get(2).map_or("", |own| own.as_str()).to_owned());
+            unanswered = found.get(1).is_some();
+            continue;
+        }
+        if let Some(last) = source.last_mut() {
+            let code = python::masked(last).trim_end().to_owned();
+            let is_value = !is_no_value.is_match(&pattern(r"\[.*\]").replace_all(&code, ""));
+            if std::mem::take(&mut unanswered) && is_value && !code.is_empty() {
+                *last = format!("print(repr({})){}", &last[..code.len()], &last[code.len()..]);
+            }
+            answers += &format!("{}\n", pattern(r"^\s*Out\[\d+\]:").replace(line, ""));
+        }
+    }
+    (source.join("\n"), answers)
+}
+
+/// Its code, and the output that was pasted into it.
+fn tidy(block: &str) -> (String, String) {
+    let (text, mut pasted) = if pattern(PROMPT).is_match(block) {
+        of_a_session(block)
     } else {
-        block.replace('\u{a0}', " ")
+        (block.replace('\u{a0}', " "), String::new())
     };
     let text = textwrap::dedent(&text);
     let text = &text[..pattern(r"(?m)^Traceback \(most recent")
@@ -56,9 +79,13 @@ fn tidy(block: &str) -> String {
         if !masked[range.clone()].starts_with(char::is_whitespace) {
             is_dropped = is_output(&masked[range.clone()]);
         }
+        if is_dropped && !text[range.clone()].starts_with(['$', '%', '!']) {
+            pasted += &text[range.clone()];
+        }
         !is_dropped
     });
-    kept.map(|range| &text[range]).collect::<String>().trim_start_matches('\n').trim_end().to_owned() + "\n"
+    let source = kept.map(|range| &text[range]).collect::<String>();
+    (source.trim_start_matches('\n').trim_end().to_owned() + "\n", pasted)
 }
 
 fn is_python(language: &str, block: &str, source: &str) -> bool {
@@ -69,7 +96,8 @@ fn is_python(language: &str, block: &str, source: &str) -> bool {
     !others.split(' ').any(|own| own == language)
         && !is_output
         && (pattern(IMPORT).is_match(&masked)
-            || pattern(r"(?m)^(def |class |assert |[\w., ]+ = \S|[\w.]+\()").is_match(&masked))
+            || pattern(r"(?m)^(def |class |assert |try:$|(with|for) .*:$|[\w., ]+ = \S|[\w.]+\()")
+                .is_match(&masked))
 }
 
 /// The Python among the fenced blocks.
@@ -92,11 +120,18 @@ pub fn of(text: &str) -> Vec<Block> {
         }
     }
     let block = |(at, (language, said, block)): (usize, &(String, String, String))| {
-        let source = Some(tidy(block)).filter(|source| is_python(language, block, source))?;
+        let (source, pasted) = Some(tidy(block)).filter(|own| is_python(language, block, &own.0))?;
         let next = all.get(at + 1).map(|(_, _, next)| next).filter(|next| !pattern(IMPORT).is_match(next));
         let comment = source.lines().next().filter(|line| line.starts_with('#')).unwrap_or_default();
         let fails = [block].into_iter().chain(next).any(|own| pattern(RAISED).is_match(own));
-        Some(Block { introduction: format!("{said} {comment}"), fails, source })
+        let following = all[at + 1..]
+            .iter()
+            .take_while(|(language, _, next)| !is_python(language, next, &tidy(next).0))
+            .take(MOST_OUTPUTS)
+            .map(|(_, said, next)| (&**said, &**next));
+        let printed = [output::values(&pasted), output::in_comments(&source), output::in_blocks(following)];
+        let printed = printed.into_iter().find(|own| !own.is_empty()).unwrap_or_default();
+        Some(Block { introduction: format!("{said} {comment}"), fails, source, printed })
     };
     all.iter().enumerate().filter_map(block).collect()
 }

@@ -2,6 +2,7 @@
 
 pub mod adapt;
 mod blocks;
+mod output;
 mod python;
 
 use blocks::Block;
@@ -16,6 +17,8 @@ pub struct Code {
     pub fenced: bool,
     /// The report has other code, which was left out.
     pub is_a_choice: bool,
+    /// The values that the report says it printed.
+    pub printed: Vec<String>,
 }
 
 /// The last of these blocks, after the earlier ones that define what it reads.
@@ -74,9 +77,19 @@ pub fn find(text: &str) -> Option<Code> {
     // Of equals, the first counts.
     let best =
         (1..=all.len().min(40)).rev().map(|end| program(&all[..end])).max_by_key(|parts| promise(parts));
-    let fenced =
-        best.map(|parts| Code { source: joined(&parts), fenced: true, is_a_choice: parts.len() < all.len() });
-    fenced
-        .filter(|code| has_a_framework(&code.source))
-        .or_else(|| Some(Code { source: blocks::unfenced(text)?, fenced: false, is_a_choice: false }))
+    let fenced = best.map(|parts| Code {
+        source: joined(&parts),
+        fenced: true,
+        is_a_choice: parts.len() < all.len(),
+        // What an earlier part prints may be all that is right about it.
+        printed: match parts.last() {
+            Some(last) if !last.printed.is_empty() => {
+                parts.iter().flat_map(|own| own.printed.clone()).collect()
+            }
+            _ => Vec::new(),
+        },
+    });
+    fenced.filter(|code| has_a_framework(&code.source)).or_else(|| {
+        Some(Code { source: blocks::unfenced(text)?, fenced: false, is_a_choice: false, printed: Vec::new() })
+    })
 }
