@@ -1,10 +1,17 @@
 #![doc = include_str!("../README.md")]
 
-use faultline_scenario::Scenario;
+use faultline_scenario::{Case, Scenario, Work};
 use include_dir::{Dir, File, include_dir};
 
 static CASES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/cases");
 static SWEPT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/swept");
+
+/// No script here depends on how torch is imported, which takes longer than its work. Other variables need a new import.
+fn warm(case: &mut Case) {
+    if let Work::Script(script) = &mut case.work {
+        script.warm = case.env.is_empty();
+    }
+}
 
 fn load(folder: &Dir<'_>) -> Vec<Scenario> {
     let parse = |file: &File<'_>| {
@@ -15,7 +22,7 @@ fn load(folder: &Dir<'_>) -> Vec<Scenario> {
         })
     };
     let files = folder.dirs().flat_map(Dir::files).chain(folder.files());
-    let mut all = Vec::from_iter(files.filter_map(parse));
+    let mut all = Vec::from_iter(files.filter_map(parse).map(|scenario| scenario.with_cases(warm)));
     all.sort_by(|one, other| one.name.cmp(&other.name));
     all
 }

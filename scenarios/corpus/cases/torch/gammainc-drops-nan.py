@@ -6,17 +6,19 @@
 # backends = ["torch:cpu"]
 # seen = { bad = "torch==2.16.0" }
 # signature = "should be NaN"
-# control = [{ name = "limit-of-1", env = { LIMIT = "1" } }]
+#
+# [[control]]
+# name = "limit-of-1"
+# code = "import torch; assert torch.igamma(torch.tensor(torch.nan), torch.tensor(1.0)).isnan()"
 #
 # [[expect]]
 # outcome = "intermittent"
 # note = "it is still there in torch 2.16.0"
 # ///
 import math
-import os
 
 import torch
 
-limit = torch.full((1,), float(os.getenv("LIMIT", "0")))
+limit = torch.full((1,), 0.0)
 value = torch.special.gammainc(torch.full((1,), math.nan), limit).item()
 assert math.isnan(value), f"{value} should be NaN"

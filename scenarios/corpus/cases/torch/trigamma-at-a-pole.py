@@ -6,16 +6,18 @@
 # backends = ["torch:cpu"]
 # seen = { bad = "torch==2.16.0" }
 # signature = "should be infinite"
-# control = [{ name = "pole-at-0", env = { POLE = "0" } }]
+#
+# [[control]]
+# name = "pole-at-0"
+# code = "import torch; assert torch.zeros(1).polygamma(1).isposinf()"
 #
 # [[expect]]
 # outcome = "intermittent"
 # note = "it is still there in torch 2.16.0"
 # ///
 import math
-import os
 
 import torch
 
-value = torch.full((1,), float(os.getenv("POLE", "-1"))).polygamma(1).item()
+value = torch.full((1,), -1.0).polygamma(1).item()
 assert value == math.inf, f"{value} should be infinite"

@@ -6,15 +6,15 @@
 # backends = ["torch:cpu"]
 # seen = { bad = "torch==2.16.0" }
 # signature = "should be below"
-# control = [{ name = "255", env = { BOUND = "255" } }]
+#
+# [[control]]
+# name = "255"
+# code = "import torch; assert torch.ones(1, dtype=torch.uint8) < 255"
 #
 # [[expect]]
 # outcome = "intermittent"
 # note = "it is still there in torch 2.16.0"
 # ///
-import os
-
 import torch
 
-bound = int(os.getenv("BOUND", "256"))
-assert torch.ones(1, dtype=torch.uint8).lt(bound).item(), f"1 should be below {bound}"
+assert torch.ones(1, dtype=torch.uint8).lt(256).item(), "1 should be below 256"

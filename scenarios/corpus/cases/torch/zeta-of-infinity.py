@@ -6,15 +6,16 @@
 # backends = ["torch:cpu"]
 # seen = { bad = "torch==2.16.0" }
 # signature = "should be near"
-# control = [{ name = "finite", env = { SHIFT = "1e9" } }]
+#
+# [[control]]
+# name = "finite"
+# code = "import torch; assert torch.special.zeta(2.0, torch.tensor(1e9)).abs() < 1e-6"
 #
 # [[expect]]
 # outcome = "intermittent"
 # note = "it is still there in torch 2.16.0"
 # ///
-import os
-
 import torch
 
-value = torch.special.zeta(2.0, torch.full((1,), float(os.getenv("SHIFT", "inf")))).item()
+value = torch.special.zeta(2.0, torch.full((1,), torch.inf)).item()
 assert abs(value) < 1e-6, f"{value} should be near 0"
