@@ -11,6 +11,7 @@ import torch
 from ..derivatives import direction
 from ..runtime import Runtime
 from ..trace.reference import Unchecked
+from . import kinds
 from .calls import coarsest
 from .differences import Slope, places_to_try, size_of, slope
 from .evidence import Evidence, Weigher, unchecked
@@ -80,6 +81,8 @@ class DerivativeJudge:
         ops = [done for done in self._steps if not done.is_source and done.step.name not in TRACKS + DERIVES]
         if any(bool((made.value != made.value).any()) for done in ops for made in done.results):
             return "torch promises no derivative where a function is NaN"
+        if any(kinds.short_name(done.step.name) == "linalg_eigvals" for done in ops):
+            return "its eigenvalues may come in another order than the reference's"
         # No step moves an infinite value, so any function seems flat there.
         if own.reference == FINITE_DIFFERENCES and not all(map(is_finite, self._forward.given)):
             return "finite differences say nothing at infinity"

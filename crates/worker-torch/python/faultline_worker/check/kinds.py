@@ -34,7 +34,7 @@ EXACT = re.compile(
 )
 # These give floats for integers.
 MAKES_FLOATS = re.compile(
-    r"a?(sin|cos|tan)h?|(exp|log|erf|special_).*|r?sqrt|sigmoid|reciprocal|sinc|([dl]i?|poly)gamma"
+    r"a?(sin|cos|tan)h?|(exp|log|erf|special_|fft_).*|r?sqrt|sigmoid|reciprocal|sinc|([dl]i?|poly)gamma"
 )
 # At a singular matrix these give infinity or NaN, and one rounding away from it any number.
 FACTORISES = re.compile(r"linalg_(slogdet|det|lu.*|solve.*|inv.*|cholesky.*|svd|eig.*)")

@@ -215,7 +215,8 @@ class Reference:
             draws, by = itertools.count(2, 2), rounding(self._dtype)
             for _ in range(4):
                 runs.append(self._others(self._mode(), lambda own: moved_if_inexact(own, by, next(draws))))
-        if self.widens and all(kinds.MAKES_FLOATS.fullmatch(call.name) for call in self.calls):
+        work = [call for call in self.calls if kinds.computes(call.op)]
+        if self.widens and work and all(kinds.MAKES_FLOATS.fullmatch(call.name) for call in work):
             # It takes an integer for a float, and may round that as it goes.
             by = rounding(self._dtype)
             for draw in (0, 1):
