@@ -86,7 +86,7 @@ fn code_that_checks_nothing_is_traced_or_never_passes() {
 
 #[test]
 fn what_the_report_calls_right_and_its_words_for_a_failure_are_used() {
-    let named = "~actual = torch.ones(1)\nexpected = scipy.special.expit(1)\nprint(actual, expected)~";
+    let named = "~_, actual = torch.ones(2)\nexpected = scipy.special.expit(1)\nprint(actual, expected)~";
     assert!(
         code(named).contains("import scipy\n")
             && code(named).contains("in (actual, expected)]\ntorch.testing.assert_close(")

@@ -101,7 +101,12 @@ pub fn prints_what_it_catches(source: &str) -> bool {
 pub fn comparison(source: &str) -> Option<String> {
     let masked = python::masked(source);
     let last = |names: &str| {
-        Some(pattern(&format!(r"(?m)^({names}) *=[^=]")).captures_iter(&masked).last()?[1].to_owned())
+        Some(
+            pattern(&format!(r"(?m)^\(?(?:\w+, *)*({names})(?:, *\w*)*\)? *=[^=]"))
+                .captures_iter(&masked)
+                .last()?[1]
+                .to_owned(),
+        )
     };
     let pairs = [
         ("actual|got", "expected|want"),

@@ -28,6 +28,7 @@ from .calls import PATCHED, tensors_in
 # Of one kind of call in one module, so many are checked, and after those the 8th, the 16th and so on.
 TIMES, TIMES_IF_SMALL, SMALL = 2, 64, 1 << 12
 MOST_SUSPECTS = 3
+DRAWS, REPEATS = "it draws random numbers", "it repeats a call that was checked"
 
 
 class Judging(Spool):
@@ -50,7 +51,7 @@ class Judging(Spool):
         if not kind.tensors:
             return False
         if where.is_in_dropout():
-            self.skip("it draws random numbers")
+            self.skip(DRAWS)
             return False
         key = (place.module, kind.op, kind.tensors, kind.ranges[:1])
         self._seen[key] += 1
@@ -60,7 +61,7 @@ class Judging(Spool):
         if self._suspects >= MOST_SUSPECTS or os.getpid() != self._process:
             return False
         if not is_due:
-            self.skip("it repeats a call that was checked")
+            self.skip(REPEATS)
         return is_due
 
     def _hand_over(self, name: str, draft: str, path: str) -> None:
@@ -146,6 +147,8 @@ def traced(runtime: Runtime, models: Mapping[str, Any]) -> Iterator[None]:
             threads.leave()
             threads.mode = None
             runtime.traced(spool.checked, spool.unchecked)
-    if not spool.checked:
+    beyond_it = sum(count for why, count in spool.unchecked.items() if why not in (DRAWS, REPEATS))
+    if not spool.checked or spool.checked < beyond_it:
         reasons = ", ".join(f"{count} because {why}" for why, count in spool.unchecked.items())
-        runtime.unjudged(f"a trace checked no op{f', and passed over {reasons}' if reasons else ''}")
+        checked = f"only {spool.checked} of its ops" if spool.checked else "no op"
+        runtime.unjudged(f"a trace checked {checked}{f', and passed over {reasons}' if reasons else ''}")
