@@ -98,6 +98,7 @@ fn backend(said: &str, all: &str) -> Option<Backend> {
 fn versions(text: &str) -> BTreeMap<String, String> {
     let forms = [
         format!(r"(?i)\bpy(torch) version[^:\n]*: {VERSION}"),
+        format!(r#"({PACKAGES})\.__version__\)?\s+(?:# *|Out\[\d+\]: )?['"]?{VERSION}"#),
         format!(r"(?i)(?:^|[\s`])({PACKAGES})`?(?:==| version: ){VERSION}"),
         format!(r"(?i)(?:^|\s)(?:py)?({PACKAGES}) +(?:version:? *)?`?v?{VERSION}"),
     ];

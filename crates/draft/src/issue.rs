@@ -47,7 +47,7 @@ impl Issue {
             text.lines().map(|line| line.trim_start_matches(['#', ' ']).trim()).find(|line| !line.is_empty());
         let title = first
             .filter(|line| {
-                line.split(' ').count() >= 4
+                line.split(' ').count() >= if text.trim_start().starts_with("# ") { 3 } else { 4 }
                     && line.len() <= 150
                     && !line.to_lowercase().contains("describe the bug")
             })

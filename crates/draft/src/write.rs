@@ -63,6 +63,13 @@ fn check(source: &str, facts: &Facts) -> Check {
     let is_loud = facts.signature.is_some() || matches!(facts.symptoms[..], [Outcome::Crash | Outcome::Oom]);
     let uses_torch = crate::pattern(r"\btorch\b").is_match(&(adapt::missing_imports(source) + source));
     match () {
+        () if !is_loud
+            && uses_torch
+            && facts.is_of_values()
+            && adapt::prints_a_value_after_its_asserts(source) =>
+        {
+            Check::Tracer
+        }
         () if (is_loud || adapt::asserts(source)) && !adapt::catches(source) => Check::Its,
         () if facts.signature.is_none() && facts.symptoms == [Outcome::Crash] => Check::Its,
         () if facts.error_words().is_some() && adapt::prints_what_it_catches(source) => Check::Caught,
@@ -74,6 +81,13 @@ fn check(source: &str, facts: &Facts) -> Check {
 /// The script, and what is left to do in it.
 fn script(code: &Code, source: &str, check: Check, facts: &Facts) -> (String, Vec<String>) {
     let unknown = adapt::unknown_names(source);
+    // Beside a GPU's, a report often shows the CPU's right values. On a GPU the tracer has a reference for every op.
+    let has_output = !code.printed.is_empty()
+        && matches!(check, Check::Tracer | Check::None)
+        && source.contains("print(")
+        && !source.contains("faultline.device()")
+        && facts.is_of_values();
+    let cannot_pass = check == Check::None || (check == Check::Tracer && adapt::swallows_errors(source));
     let todo = [
         (true, "read the code before you run it: it is a stranger's".to_owned()),
         (
@@ -91,15 +105,19 @@ fn script(code: &Code, source: &str, check: Check, facts: &Facts) -> (String, Ve
             "the code downloads a model; cut it down to the op that fails".into(),
         ),
         (
-            check == Check::None,
-            "the code checks nothing, so it ends as `not-run`; make it fail on the bug".into(),
+            has_output,
+            "it fails if it prints the same values as in the report; check that those are the wrong ones"
+                .into(),
+        ),
+        (
+            cannot_pass,
+            "the code checks nothing or hides errors, so it ends as `not-run`; make it fail on the bug"
+                .into(),
         ),
     ];
-    let has_output = !code.printed.is_empty() && source.contains("print(") && facts.is_of_values();
     let comparison = adapt::comparison(source).unwrap_or_default();
     let (tracer, unlike) = ("faultline.trace({})", adapt::unlike(&code.printed));
-    let give_up = "\nraise SystemExit(77)  # TODO assert the right result in place of this line, which says `not-run`\n";
-    let body = match check {
+    let mut body = match check {
         Check::Its => source.to_owned(),
         Check::Caught => {
             let [words, exception] =
@@ -110,9 +128,12 @@ fn script(code: &Code, source: &str, check: Check, facts: &Facts) -> (String, Ve
             adapt::within(&format!("{tracer}, {}", adapt::CAPTURED), source) + &comparison + &unlike
         }
         Check::Tracer => adapt::within(tracer, source) + &comparison,
-        Check::None if has_output => adapt::within(adapt::CAPTURED, source) + &unlike + give_up,
-        Check::None => source.to_owned() + give_up,
+        Check::None if has_output => adapt::within(adapt::CAPTURED, source) + &unlike,
+        Check::None => source.to_owned(),
     };
+    if cannot_pass {
+        body += "\nraise SystemExit(77)  # TODO assert the right result in place of this line, which says `not-run`\n";
+    }
     let (future, body) =
         body.split_at(crate::pattern(r"^(from __future__ .*\n)*").find(&body).map_or(0, |own| own.end()));
     (
@@ -196,7 +217,7 @@ pub fn draft(issue: &Issue) -> Draft {
         ));
     }
     lines.push(DRAFT.into());
-    todo.push("the settings above are guessed from the report's words; check each, and narrow `original` to its devices".into());
+    todo.push("the settings above are guessed from the report's words; check each".into());
     let (body, left) = match &code {
         Some(code) => script(code, &source, check, &facts),
         None => (

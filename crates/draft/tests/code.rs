@@ -75,9 +75,12 @@ fn code_that_checks_nothing_is_traced_or_never_passes() {
         code(&format!("~{printed}~")),
         "import faultline\nimport torch\n# assert that they differ\n\nwith faultline.trace({}):\n    assert True\n    print('''assert\n''', torch.ones(1))\n"
     );
+    assert!(code("~x = torch.ones(1)\nassert x\nprint(x.log())~").contains("faultline.trace"));
+    assert!(!code("~x = torch.ones(1)\nassert x\nprint('done')~").contains("faultline.trace"));
     for unseen in [
         "It leaks.~import torch\ntorch.ones(1)~",
         "~import mlx.core as mx\nprint(mx.ones(1))~",
+        "~import torch\ntry:\n    torch.ones(1).half()\nexcept Exception as error:\n    print('FAILED', error)~",
         "~import torch\ntry:\n    torch.ones(-1)\nexcept Exception:\n    print('no')~~RuntimeError: negative~",
     ] {
         assert!(code(unseen).contains("\nraise SystemExit(77)"), "{unseen}");
@@ -89,11 +92,12 @@ fn what_the_report_calls_right_and_its_words_for_a_failure_are_used() {
     let named = "~_, actual = torch.ones(2)\nexpected = scipy.special.expit(1)\nprint(actual, expected)~";
     assert!(
         code(named).contains("import scipy\n")
-            && code(named).contains("in (actual, expected)]\ntorch.testing.assert_close(")
+            && code(named).contains("in (actual, expected)]\nif len(both[0]) == len(both[1])")
     );
     for (words, line) in [
         ("It raises `TypeError: len() of a 0-d tensor`", r#"signature = "TypeError: len() of a""#),
         ("Floating point exception (core dumped)", r#"symptom = ["crash"]"#),
+        (">>> torch.__version__\n'2.0.1'", "torch 2.0.1"),
         ("Seen with `2.7.0.dev20250208+cpu`", "torch 2.7.0.dev20250208"),
     ] {
         let text = draft(&report(&format!("Bug\n{words}~torch.ones(1)~"))).text;
@@ -147,6 +151,9 @@ fn the_values_that_the_report_shows_are_those_of_the_bug() {
     }
     for unclear in [
         format!("{program}It should print:~tensor([1., 1.])~"),
+        format!("{program}NumPy gives:~[1., 1.]~and torch gives inf."),
+        format!("{program}Before the update:~tensor([1., 1.])~"),
+        "~>>> x = torch.ones(2)\n>>> x.relu()\ntensor([1., 1.])\n>>> y = x.to('mps').relu()~".into(),
         format!("{program}On 2.0:~tensor([1., 1.])~On 2.1:~tensor([0., 1.])~"),
         "~import torch\nprint(torch.ones(2))  # 1, as it should be~".into(),
     ] {

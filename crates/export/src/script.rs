@@ -67,7 +67,7 @@ pub fn source(
         .join("\n");
     let traces = all.contains("faultline.trace") || all.contains("faultline.rounded");
     if !script.modules.is_empty() || traces {
-        return Err("a whole pipeline has no standalone form; export the case that `run` saves of the op that diverges".into());
+        return Err("a pipeline, or a script that traces its ops, has no standalone form; `faultline run` saves the wrong op as a file, so export that".into());
     }
     if claim.measure != Measure::Values {
         return Err(format!(

@@ -35,7 +35,7 @@ fn calls_that_would_mislead_a_reference_raise_no_alarm() {
     let ran = run(&Desk::new(), include_str!("../cases/delicate.toml"), ON_CPU);
     let cases = ran.lines().cases;
     assert!(
-        cases.len() == 29 && cases.iter().all(|case| case.outcome == Outcome::Pass || case.not_checked),
+        cases.len() == 31 && cases.iter().all(|case| case.outcome == Outcome::Pass || case.not_checked),
         "{ran:?}"
     );
 }

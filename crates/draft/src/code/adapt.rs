@@ -74,16 +74,31 @@ pub fn on_any_device(source: &str) -> String {
     })
 }
 
-/// Whether it fails by itself on a wrong value. To ask for a device, a layout or a version is no such check.
-pub fn asserts(source: &str) -> bool {
+/// Where its last check of a value ends. To ask for a device, a layout or a version is no such check.
+fn end_of_its_asserts(masked: &str) -> Option<usize> {
     let (check, set_up) = (
         pattern(r"(^|[\s.;:])(assert(\b|_|[A-Z])|gradcheck\(|gradgradcheck\()"),
         pattern(r"^\s*assert (True\b|.*(is_available|is_contiguous|is_cuda|__version__))|raise_exception"),
     );
+    let is_a_check = |text: &str| check.is_match(text) && !set_up.is_match(text);
+    python::statements(masked).into_iter().rfind(|own| is_a_check(&masked[own.clone()])).map(|own| own.end)
+}
+
+/// Whether it fails by itself on a wrong value.
+pub fn asserts(source: &str) -> bool {
+    end_of_its_asserts(&python::masked(source)).is_some()
+}
+
+/// Its asserts may then be those of a healthy first part.
+pub fn prints_a_value_after_its_asserts(source: &str) -> bool {
     let masked = python::masked(source);
-    python::statements(&masked)
-        .into_iter()
-        .any(|own| check.is_match(&masked[own.clone()]) && !set_up.is_match(&masked[own]))
+    end_of_its_asserts(&masked).is_some_and(|end| pattern(r"\bprint\(.*[A-Za-z]").is_match(&masked[end..]))
+}
+
+/// Whether it goes on after any error of the framework.
+pub fn swallows_errors(source: &str) -> bool {
+    let any_error = pattern(r"(?m)^\s*except(\s*:|.*\b(Exception|RuntimeError|NotImplementedError)\b)");
+    catches(source) && any_error.is_match(&python::masked(source))
 }
 
 /// Whether it may swallow the very exception that the report is about.
@@ -118,8 +133,10 @@ pub fn comparison(source: &str) -> Option<String> {
     let (actual, expected) =
         pairs.into_iter().find_map(|(actual, expected)| last(actual).zip(last(expected)))?;
     Some(format!(
-        "\nboth = [torch.as_tensor(own).cpu().cdouble().flatten() for own in ({actual}, {expected})]\n\
-        torch.testing.assert_close(*both, rtol=0.05, atol=0.001, equal_nan=True)\n"
+        "\nboth = [torch.as_tensor(own).detach().cpu().cdouble().flatten() for own in ({actual}, {expected})]\n\
+        if len(both[0]) == len(both[1]) > 0:\n    \
+        typical = both[1].abs().nan_to_num(0, 0, 0).mean().item()\n    \
+        torch.testing.assert_close(*both, rtol=0.05, atol=0.001 + 0.05 * typical, equal_nan=True)\n"
     ))
 }
 
@@ -129,7 +146,7 @@ pub const CAPTURED: &str = "contextlib.redirect_stdout(io.StringIO()) as _printe
 /// Lines that fail if the code has printed just these values.
 pub fn unlike(values: &[String]) -> String {
     format!(
-        "\n# The report shows these values where the bug is.\nprint(_printed.getvalue())\nimport re\n\
+        "\n# The report shows these values. TODO check that they are the wrong ones.\nprint(_printed.getvalue())\nimport re\n\
         _values = \" \".join(filter(None, re.findall(r\"{VALUE}\", _printed.getvalue())))\n\
         assert _values != \"{}\", \"it prints the same values as in the report: \" + _printed.getvalue()\n",
         values.join(" ")

@@ -5,7 +5,8 @@ use crate::pattern;
 /// The values in printed text, as its group. A version is none. Python reads the same pattern.
 pub const VALUE: &str = r"\d+\.\d+\.\d\S*|(-?\b(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf|True|False)\b)";
 const MOST_VALUES: usize = 400;
-const SAYS_IT_IS_RIGHT: &str = r"(?i)\b(expect|should|correct\b|fine\b|works\b|fixed\b|right\b)";
+/// Words before an output that is right, or that comes from other code or another release.
+const SAYS_IT_IS_RIGHT: &str = r"(?i)\b(expect|should|correct(ly)?\b|fine\b|work(s|ed)\b|fixed\b|right\b|numpy|scipy|jax|tensorflow|matlab|mpmath|before|previous|earlier|older|used to|if (i|you|we)\b)";
 
 pub fn values(printed: &str) -> Vec<String> {
     let all = Vec::from_iter(
@@ -31,7 +32,7 @@ pub fn in_comments(source: &str) -> Vec<String> {
 
 /// Of the blocks that follow some code, each with the words before it. Two outputs of one form leave open which is the bug's.
 pub fn in_blocks<'a>(blocks: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<String> {
-    let (right, wrong) = (pattern(SAYS_IT_IS_RIGHT), pattern(r"(?i)\b(actual|observed|but|instead|got)\b"));
+    let (right, wrong) = (pattern(SAYS_IT_IS_RIGHT), pattern(r"(?i)\b(actual|observed|but)\b"));
     let mut shown = blocks
         .filter(|(said, _)| !right.is_match(said) || wrong.is_match(said))
         .map(|(_, block)| values(block))

@@ -187,7 +187,9 @@ fn next(findings: &[Finding], sweeps: &[Sweep]) -> String {
         "`faultline run FILE` shows a fault again, {}and `faultline export FILE` writes a script and a report to send upstream.",
         bisect.unwrap_or_default()
     );
-    table::paragraph(0, &words)
+    let is_exotic = |own: &Finding| own.severity == Some(faultline_record::Severity::Low);
+    let caution = " One of low severity may be allowed: frameworks promise little for extreme values, or for an out= that is an input too.";
+    table::paragraph(0, &(words + if findings.iter().any(is_exotic) { caution } else { "" }))
 }
 
 const COLUMNS: [&str; 10] = [
@@ -204,7 +206,7 @@ const COLUMNS: [&str; 10] = [
 ];
 const LEGEND: &str = "The counts are of programs. Failed ones are part of a finding. Unconfirmed ones failed, and then passed alone, were only \
     slow, or were left when the time ran out. Doubtful ones are past the tolerance by no more than rounding may explain. Unchecked ones could not have \
-    been found wrong. Refused ones the framework lacks or rejects. Without `all pairs`, the budget ended before every two factors had met in every op.";
+    been found wrong. Refused ones the framework lacks or rejects. `all pairs` says whether each op was tried with every pair of settings before the time ran out.";
 
 fn columns(sweep: &Sweep) -> [String; 10] {
     let ops =

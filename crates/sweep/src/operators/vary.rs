@@ -69,6 +69,8 @@ fn vary_numbers(own: &mut Variation, dice: &mut Dice) {
     for _ in 0..if scalars.is_empty() { 0 } else { dice.pick(&[0, 0, 0, 1, 1, 1, 2, 3]) } {
         let at = dice.below(scalars.len());
         let other = match *scalars[at] {
+            // Outside training it needs running statistics, which this call may lack.
+            Argument::Flag(true) if sample.op.contains("batch_norm") => continue,
             Argument::Flag(flag) => Argument::Flag(!flag),
             Argument::Integer(whole) if whole.abs() < 1 << 16 => {
                 Argument::Integer(dice.pick(&[whole + 1, whole - 1, 2 * whole, 0, 1, -1, whole + 7]))

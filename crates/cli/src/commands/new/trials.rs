@@ -33,6 +33,9 @@ fn trials(draft: &Draft, path: &Path, stack: &[String]) -> anyhow::Result<Vec<Tr
                 ));
                 found.push(trial);
             }
+            Line::Verdict(cell) if cell.reason.ends_with("exited with 77") => {
+                say!("{} cannot tell: the draft needs an `assert` in place of its last line", cell.backend);
+            }
             Line::Verdict(cell) => say!("{} cannot tell: {}", cell.backend, cell.reason),
             _ => {}
         }

@@ -19,7 +19,7 @@ from ..trace.reference import Unchecked
 from . import kinds, promises
 from .evidence import Evidence, Weigher, exactly, unchecked
 from .kinds import short_name
-from .modes import is_inexact, widest
+from .modes import is_inexact, reals, widest
 from .reference import Draws, Reference, alike
 from .steps import Done, Tensor
 
@@ -44,11 +44,10 @@ def coarsest(tensors: list[Any]) -> Any:
 
 def is_subnormal(tensor: Any) -> bool:
     """Kernels compute narrower dtypes in f32, and may take such values for 0."""
-    if not tensor.is_floating_point() or not tensor.numel() or tensor.layout != torch.strided:
+    if not is_inexact(tensor) or not tensor.numel() or tensor.layout != torch.strided:
         return False
-    return bool(
-        0 < tensor.double().abs().max() < torch.finfo(torch.float32).tiny * (tensor.element_size() < 8)
-    )
+    parts = reals(tensor)
+    return bool(0 < parts.double().abs().max() < torch.finfo(torch.float32).tiny * (parts.element_size() < 8))
 
 
 class CallJudge:

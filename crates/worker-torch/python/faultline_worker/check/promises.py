@@ -241,6 +241,8 @@ def why_its_dtype_is_too_narrow(calls: list[Called], truths: list[Any], dtype: A
             and (call.args[0].abs() * 10.0 ** call.argument("decimals", 0) > limits.max).any()
         ):
             return "it overflows in the way that its documentation warns of"
+        if call.name.startswith("special_shifted_") and (torch.as_tensor(call.args[0]).abs() < 0.01).any():
+            return "it rounds 2x - 1 first, which loses the digits of a small x"
         if call.name == "logit" and 0 < (call.argument("eps") or 0) < limits.eps:
             return "its dtype cannot tell 1 - eps from 1"
     return None

@@ -85,7 +85,7 @@ class Judging(Spool):
         is_op = "written" in call
         short = kinds.short_name(replay.full_name(call["steps"][0])) if is_op else "compiled code"
         short = short.replace("native_", "")
-        title = f"{call['module'] or 'pipeline'}: {short}"
+        title = f"{call['module']}: {short}" if call["module"] else short
         self._runtime.compare(title, wrong.named)
         if is_op:
             stem = self._runtime.scratch(f"{short.replace('_', '-')}-{self._suspects}")
