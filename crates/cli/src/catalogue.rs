@@ -158,7 +158,8 @@ pub fn spare_installs(selections: &mut [Selection], pinned: &[String]) {
     for Selection { scenario, held_back, held_back_off_gpus, .. } in selections {
         let reported = scenario.original.backends();
         let is_a_gpus = !reported.is_empty() && reported.iter().all(|own| own.device() != "cpu");
-        if is_a_gpus && scenario.seen.is_none() && corpus.iter().any(|known| known.name == scenario.name) {
+        let is_in_corpus = corpus.iter().any(|known| known.name == scenario.name);
+        if is_a_gpus && scenario.seen.is_none() && is_in_corpus {
             *held_back_off_gpus =
                 Some(format!("it is known on GPUs alone, so {}", faultline_record::HELD_BACK));
         }
@@ -166,7 +167,7 @@ pub fn spare_installs(selections: &mut [Selection], pinned: &[String]) {
             scenario.packages.iter().find(|package| !usual.contains(package) && !pinned.contains(package));
         let needs = match extra.map(String::as_str).or_else(|| slow_need(scenario)) {
             _ if scenario.name == trained => "pretrained models",
-            Some(need) if corpus.iter().any(|known| known.name == scenario.name) => need,
+            Some(need) if is_in_corpus => need,
             _ => continue,
         };
         *held_back = Some(format!("it needs {needs}, so {}", faultline_record::HELD_BACK));

@@ -20,12 +20,7 @@ pub fn json_lines(text: &str) -> Outcome<Vec<Value>> {
 fn files(folder: &Path, extensions: &[&str]) -> Vec<PathBuf> {
     let wanted =
         |path: &PathBuf| extensions.iter().any(|end| path.extension().is_some_and(|own| own == *end));
-    let within = |path: PathBuf| if path.is_dir() { entries(&path) } else { vec![path] };
-    // The corpus has a folder for each framework.
-    let all = entries(folder)
-        .into_iter()
-        .flat_map(|path| if folder.ends_with("cases") { within(path) } else { vec![path] });
-    all.filter(wanted).collect()
+    entries(folder).into_iter().filter(wanted).collect()
 }
 
 /// Each results folder with its name: the committed one, and one for each frozen sample.
@@ -51,7 +46,10 @@ pub fn gather(subject: &Subject, release: &Release, _: &Facts) -> Outcome<Facts>
         "scenarios/get-backend/scripts",
         "crates/draft/src",
     ];
-    let cases = folders.iter().flat_map(|folder| files(&release.files.join(folder), &["toml", "py"]));
+    let folders = folders.map(|folder| release.files.join(folder));
+    // The corpus has a folder for each framework.
+    let by_framework = entries(&folders[0]).into_iter().filter(|path| path.is_dir());
+    let cases = by_framework.chain(folders).flat_map(|folder| files(&folder, &["toml", "py"]));
     let machines = entries(&release.files.join("results")).into_iter();
     let runs =
         machines.chain([release.files.join("crates/record/tests")]).flat_map(|one| files(&one, &["jsonl"]));

@@ -44,6 +44,7 @@ fn is_output(text: &str) -> bool {
 fn of_a_session(block: &str) -> (String, String) {
     let typed = pattern(r"^\s*(?:(>>>|In \[\d+\]:)|\.\.\.+:?)(?: (.*))?$");
     let is_no_value = pattern(r"^(print\(|assert\b|import |from |del |[^(]*[^=!<>]=[^=])|[:;]");
+    let (index, answered) = (pattern(r"\[.*\]"), pattern(r"^\s*Out\[\d+\]:"));
     let (mut source, mut answers, mut unanswered) = (Vec::<String>::new(), String::new(), false);
     for line in block.lines().filter(|line| !line.trim().is_empty()) {
         if let Some(found) = typed.captures(line) {
@@ -53,11 +54,11 @@ fn of_a_session(block: &str) -> (String, String) {
         }
         if let Some(last) = source.last_mut() {
             let code = python::masked(last).trim_end().to_owned();
-            let is_value = !is_no_value.is_match(&pattern(r"\[.*\]").replace_all(&code, ""));
+            let is_value = !is_no_value.is_match(&index.replace_all(&code, ""));
             if std::mem::take(&mut unanswered) && is_value && !code.is_empty() {
                 *last = format!("print(repr({})){}", &last[..code.len()], &last[code.len()..]);
             }
-            answers += &format!("{}\n", pattern(r"^\s*Out\[\d+\]:").replace(line, ""));
+            answers += &format!("{}\n", answered.replace(line, ""));
         }
     }
     (source.join("\n"), answers)
@@ -119,16 +120,17 @@ pub fn of(text: &str) -> Vec<Block> {
             _ => {}
         }
     }
-    let block = |(at, (language, said, block)): (usize, &(String, String, String))| {
-        let (source, pasted) = Some(tidy(block)).filter(|own| is_python(language, block, &own.0))?;
+    let tidied = Vec::from_iter(
+        all.iter()
+            .map(|(language, _, block)| Some(tidy(block)).filter(|own| is_python(language, block, &own.0))),
+    );
+    let block = |(at, (_, said, block)): (usize, &(String, String, String))| {
+        let (source, pasted) = tidied[at].clone()?;
         let next = all.get(at + 1).map(|(_, _, next)| next).filter(|next| !pattern(IMPORT).is_match(next));
         let comment = source.lines().next().filter(|line| line.starts_with('#')).unwrap_or_default();
         let fails = [block].into_iter().chain(next).any(|own| pattern(RAISED).is_match(own));
-        let following = all[at + 1..]
-            .iter()
-            .take_while(|(language, _, next)| !is_python(language, next, &tidy(next).0))
-            .take(MOST_OUTPUTS)
-            .map(|(_, said, next)| (&**said, &**next));
+        let outputs = tidied[at + 1..].iter().take(MOST_OUTPUTS).take_while(|own| own.is_none()).count();
+        let following = all[at + 1..][..outputs].iter().map(|(_, said, next)| (&**said, &**next));
         let printed = [output::values(&pasted), output::in_comments(&source), output::in_blocks(following)];
         let printed = printed.into_iter().find(|own| !own.is_empty()).unwrap_or_default();
         Some(Block { introduction: format!("{said} {comment}"), fails, source, printed })

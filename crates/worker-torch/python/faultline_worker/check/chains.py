@@ -75,10 +75,14 @@ class DerivativeJudge:
             for own in found
         ]
 
+    def _ops(self) -> list[Done]:
+        """The steps of the function that is differentiated."""
+        return [done for done in self._steps if not done.is_source and done.step.name not in TRACKS + DERIVES]
+
     def _is_undefined(self, own: Evidence) -> str | None:
         if own.ruling != "wrong":
             return None
-        ops = [done for done in self._steps if not done.is_source and done.step.name not in TRACKS + DERIVES]
+        ops = self._ops()
         if any(bool((made.value != made.value).any()) for done in ops for made in done.results):
             return "torch promises no derivative where a function is NaN"
         if any(kinds.short_name(done.step.name) == "linalg_eigvals" for done in ops):
@@ -207,9 +211,5 @@ class DerivativeJudge:
 
     def _contradicts(self, measured: Slope, derivative: Any) -> Any:
         """Through several ops, 0 times infinity is NaN in every framework, as for `where` of a root."""
-        ops = [
-            done
-            for done in self._steps[:-1]
-            if not (done.is_source or done.aliases or done.step.name in TRACKS + DERIVES)
-        ]
+        ops = [done for done in self._ops() if not done.aliases]
         return measured.contradicts(derivative) & (derivative.isfinite() | (len(ops) == 1))

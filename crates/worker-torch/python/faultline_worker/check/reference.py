@@ -12,7 +12,7 @@ import torch
 
 from ..tensors import plain
 from ..trace.calls import tensors_in
-from ..trace.reference import Unchecked, tame
+from ..trace.reference import DRAWS, Unchecked, tame
 from . import kinds, special
 from .modes import (
     Called,
@@ -52,7 +52,7 @@ def is_finite(tensor: Any) -> bool:
 
 class Draws(Unchecked):
     def __init__(self, calls: list[Called]) -> None:
-        super().__init__("it draws random numbers")
+        super().__init__(DRAWS)
         self.calls = calls
 
 
@@ -155,8 +155,7 @@ class Reference:
                     self.doubts[at] |= is_unsure
                 reals(second).copy_(reals(first).where(is_unsure, reals(second)))
             self.truths[at] = second
-        work = [call for call in self.calls if kinds.computes(call.op)]
-        if not takes_numbers and len(work) == 1 and work[0].name in special.FUNCTIONS:
+        if not takes_numbers and len(work := self._computing()) == 1 and work[0].name in special.FUNCTIONS:
             # mpmath has no opinion there, and torch's kernel for f64 is the same formula.
             with suppress(RuntimeError):
                 self.doubts[0] |= special.unconfirmed(tensors_in(work[0].args), self.truths[0])
@@ -183,8 +182,11 @@ class Reference:
         tamed = self._others(Plain(self.widens), tame_any) if any(own.any() for own in nans) else None
         return [nan & ~reals(own).isnan() for nan, own in zip(nans, tamed or self.truths)]
 
+    def _computing(self) -> list[Called]:
+        return [call for call in self.calls if kinds.computes(call.op)]
+
     def _is_exact(self) -> bool:
-        return all(kinds.EXACT.fullmatch(call.name) or not kinds.computes(call.op) for call in self.calls)
+        return all(kinds.EXACT.fullmatch(call.name) for call in self._computing())
 
     def _mode(self) -> Any:
         """For moved inputs. The kernel under test may jump where it goes from one formula to another."""
@@ -215,7 +217,7 @@ class Reference:
             draws, by = itertools.count(2, 2), rounding(self._dtype)
             for _ in range(4):
                 runs.append(self._others(self._mode(), lambda own: moved_if_inexact(own, by, next(draws))))
-        work = [call for call in self.calls if kinds.computes(call.op)]
+        work = self._computing()
         if self.widens and work and all(kinds.MAKES_FLOATS.fullmatch(call.name) for call in work):
             # It takes an integer for a float, and may round that as it goes.
             by = rounding(self._dtype)

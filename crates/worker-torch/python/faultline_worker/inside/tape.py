@@ -10,7 +10,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from ..tensors import NAMES, leaves, plain
 from ..trace.calls import tensors_in
-from ..trace.reference import Unchecked
+from ..trace.reference import DRAWS, Unchecked
 from .ops import Facts, may_be_coarse
 
 # Of the inputs together, and of the results: 256 MiB in f64, or more where it is checked in slices.
@@ -92,7 +92,7 @@ class Tape:
         if not facts.is_torchs:
             raise Unchecked("it is an extension's op")
         if facts.draws(args, kwargs):
-            raise Unchecked("it draws random numbers")
+            raise Unchecked(DRAWS)
         if len(self.steps) >= MOST_STEPS:
             raise Unchecked(TOO_LARGE)
         self.write(facts.name, facts.short, args, kwargs)

@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterator
 
 from .. import tensors
 from ..trace.calls import tensors_in
-from ..trace.reference import Unchecked
+from ..trace.reference import DRAWS, Unchecked
 from . import threads, where
 from .mode import Mode, is_being_captured
 from .ops import Facts, facts_of
@@ -149,7 +149,7 @@ class Tracer(Mode):
             call.origin = self.overflows.origin_of(call.kept() if overwrites else call.given)
             call.old_state = FINITE if overwrites else max(map(state_of, call.written), default=FINITE)
         if call.facts.draws(call.args, call.kwargs):
-            raise Unchecked("it draws random numbers")
+            raise Unchecked(DRAWS)
         if not call.facts.is_torchs:
             raise Unchecked("it is an extension's op")
         require_plain(call.given, most_values(call.facts))

@@ -24,11 +24,12 @@ from ..runtime import Runtime
 from ..tensors import load_shaped
 from . import saved
 from .calls import PATCHED, tensors_in
+from .reference import DRAWS
 
 # Of one kind of call in one module, so many are checked, and after those the 8th, the 16th and so on.
 TIMES, TIMES_IF_SMALL, SMALL = 2, 64, 1 << 12
 MOST_SUSPECTS = 3
-DRAWS, REPEATS = "it draws random numbers", "it repeats a call that was checked"
+REPEATS = "it repeats a call that was checked"
 
 
 class Judging(Spool):

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+DRAWS = "it draws random numbers"
+
 
 class Unchecked(Exception):
     """Says why a call has no reference."""
